@@ -1,0 +1,2 @@
+// Package cli holds wapgate's commands: flags in, exit code out.
+package cli

@@ -1,0 +1,4 @@
+package config
+
+// Serving holds the keys of the server and of notifications.
+type Serving struct{}

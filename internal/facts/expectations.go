@@ -1,0 +1,4 @@
+package facts
+
+// Expectations holds the facts of the expectations gate.
+type Expectations struct{}

@@ -1,0 +1,4 @@
+package facts
+
+// HITL holds the facts of the hitl gate.
+type HITL struct{}

@@ -1,0 +1,4 @@
+package facts
+
+// Ratio holds the facts of the ratio gate.
+type Ratio struct{}

@@ -1,0 +1,88 @@
+// Package lake turns Iceberg refs into changes, and changes into commits.
+package lake
+
+import (
+	"context"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	iceio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/table"
+)
+
+// Change is what publishing a branch would do, pinned to snapshots.
+type Change struct {
+	Branch string
+	// Tables holds every governed table, sorted by name. One without the
+	// branch has main on both sides.
+	Tables []*TableChange
+	// Ungoverned names the tables of governed namespaces that have the branch
+	// but are not governed.
+	Ungoverned []string
+}
+
+// TableChange is one table's part of a change.
+type TableChange struct {
+	Name string
+	UUID string
+	// Table is the metadata that the change was resolved from.
+	Table       *table.Table
+	IO          iceio.IO
+	NameMapping iceberg.NameMapping
+
+	HasBranch bool
+	// FastForward reports that main is an ancestor of the head. If not, Head
+	// holds the branch's own change replayed on main.
+	FastForward bool
+	Base, Head  Side
+	// Added are the units only in Head, and Removed those only in Base, both
+	// sorted by key. A data file whose deletes changed is in both.
+	Added, Removed []Unit
+	// Commits are the branch's own, oldest first.
+	Commits []Commit
+}
+
+// Side is a table as it is at base or head.
+type Side struct {
+	// Snapshot is the ref's snapshot, or nil if the table has none.
+	Snapshot *table.Snapshot
+	Schema   *iceberg.Schema
+	// Groups hold each live unit of the side exactly once.
+	Groups []*Group
+}
+
+// Group is a set of units that can be named without being listed, as a rule
+// those of one data manifest.
+type Group struct {
+	// Key determines the units: groups with equal keys have equal units, on
+	// either side and in any later audit.
+	Key string
+	// Files and Rows come from the manifest list; Rows ignores deletes.
+	Files int
+	Rows  int64
+	// Units lists the group, reading its manifest on the first call only. It is
+	// safe for concurrent use.
+	Units func(context.Context) ([]Unit, error)
+}
+
+// Unit is a data file with the deletes that apply to it.
+type Unit struct {
+	// Key determines the unit's rows. It is a hex digest of the data file and
+	// the deletes, and holds no sequence number, so a rebase keeps it.
+	Key  string
+	Data iceberg.DataFile
+	// Deletes are position deletes, deletion vectors and equality deletes.
+	Deletes []iceberg.DataFile
+}
+
+// Commit is one snapshot of a branch.
+type Commit struct {
+	Snapshot int64
+	Time     time.Time
+	// Author is a claim, and empty if unknown.
+	Author string
+	// Operation is what the snapshot's summary says, which proves nothing.
+	Operation string
+	// Added and Removed compare the snapshot with its parent.
+	Added, Removed []Unit
+}

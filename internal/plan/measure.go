@@ -1,0 +1,84 @@
+package plan
+
+import "math/big"
+
+// Rows says which rows a measure aggregates.
+type Rows int
+
+const (
+	// Sides measures the base and the head.
+	Sides Rows = iota
+	// Added measures the real rows that the change adds to one table. Its
+	// result has only a Head.
+	Added
+	// Committed measures the real rows that one of the branch's commits added.
+	// Its result has only a Head.
+	Committed
+)
+
+// Measure is a set of aggregates that an evaluator needs.
+//
+// Measures read raw columns. Whoever builds one from a user's SQL first proves
+// that no restricted cell can come out of it.
+type Measure struct {
+	// Name says, in errors and reports, who asked: "KPI revenue (wapgate.yaml:12)".
+	Name string
+	// Table names one governed table. Otherwise From is a FROM clause.
+	Table, From string
+	Rows        Rows
+	// Commit is the snapshot id, for Committed.
+	Commit int64
+	// Values are aggregate expressions, such as `sum(a) / sum(b)`.
+	Values []string
+	// By are the expressions to group by.
+	By []string
+}
+
+// Result holds a measure's rows, sorted by key. Without By, a side has exactly one row.
+type Result struct {
+	Base, Head []Row
+}
+
+// Row is one group of a measure.
+type Row struct {
+	// Key holds the By expressions as text; nil is null.
+	Key    []*string
+	Values []Value
+}
+
+// Value is one figure. The zero Value is null.
+type Value struct {
+	// Rat is set for a finite number.
+	Rat *big.Rat
+	// Scale is the number of decimals of Rat's SQL type, or -1 if it has none.
+	Scale int
+	// Float reports that Rat comes from binary floats, and so holds about 15 digits.
+	Float bool
+	// Text is set for anything else, as DuckDB prints it, or as "NaN",
+	// "Infinity" or "-Infinity" with Float set.
+	Text *string
+}
+
+// Query asks for rows. In its SQL `sales.orders` is the head, and
+// `base.sales.orders`, `added.sales.orders` and `removed.sales.orders` are the
+// base and the real rows added and removed.
+type Query struct {
+	Name string
+	SQL  string
+	// Raw lifts the masks. Only SQL whose result holds no cell may set it.
+	Raw bool
+	// Near lists what the query can do without.
+	Near []Near
+}
+
+// Near says that a query needs only those rows of Relation whose Column holds a
+// value that the query Keys gives, so that files can be skipped by their bounds.
+type Near struct {
+	Relation, Column, Keys string
+}
+
+// Table is the result of a Query.
+type Table struct {
+	Columns []string
+	Rows    [][]Value
+}

@@ -1,0 +1,28 @@
+package plan
+
+import "strings"
+
+// Ident quotes a name for SQL. Several parts are joined with dots.
+func Ident(parts ...string) string {
+	quoted := make([]string, len(parts))
+	for i, part := range parts {
+		quoted[i] = quote(part, `"`)
+	}
+	return strings.Join(quoted, ".")
+}
+
+// TableIdent quotes a dotted table name.
+func TableIdent(name string) string { return Ident(strings.Split(name, ".")...) }
+
+// Literal quotes text for SQL.
+func Literal(text string) string {
+	if !strings.Contains(text, "\x00") {
+		return quote(text, "'")
+	}
+	// A NUL would end the statement where it crosses into C.
+	return "(" + strings.ReplaceAll(quote(text, "'"), "\x00", "' || chr(0) || '") + ")"
+}
+
+func quote(s, mark string) string {
+	return mark + strings.ReplaceAll(s, mark, mark+mark) + mark
+}

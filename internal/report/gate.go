@@ -1,0 +1,86 @@
+package report
+
+// Kind is the Rego set that a finding came from.
+type Kind string
+
+// The three sets that a gate may define.
+const (
+	KindDeny    Kind = "deny"
+	KindWarn    Kind = "warn"
+	KindApprove Kind = "approve"
+)
+
+// Gate is one gate's result.
+type Gate struct {
+	Name     string    `json:"name"`
+	Title    string    `json:"title,omitempty"`
+	Status   Status    `json:"status"`
+	Findings []Finding `json:"findings"`
+	// Overrides say where the config tuned the gate, set it to warn or switched it off.
+	Overrides []string `json:"overrides,omitempty"`
+}
+
+// Finding is one thing that a gate has to say.
+type Finding struct {
+	// ID comes from the gate, rule and subject, never from a figure.
+	ID      string `json:"id"`
+	Kind    Kind   `json:"kind"`
+	Rule    string `json:"rule"`
+	Subject string `json:"subject,omitempty"`
+	Table   string `json:"table,omitempty"`
+	KPI     string `json:"kpi,omitempty"`
+	Message string `json:"message"`
+	// Next says what to do about it.
+	Next string `json:"next,omitempty"`
+	// Magnitude says how bad it is, as a decimal: a move in percent, or a
+	// number of rows. An approval that allows a rebase tolerates a little more.
+	Magnitude *string `json:"magnitude,omitempty"`
+	// Role and Count say who must sign a finding of KindApprove.
+	Role  string `json:"role,omitempty"`
+	Count int    `json:"count,omitempty"`
+	// SignedBy are the people whose approvals count, and CanSign those who still may.
+	SignedBy []string `json:"signed_by,omitempty"`
+	CanSign  []string `json:"can_sign,omitempty"`
+	Waiver   *Waiver  `json:"waiver,omitempty"`
+	Sample   *Sample  `json:"sample,omitempty"`
+	Place    *Place   `json:"place,omitempty"`
+}
+
+// Status is the finding's part in the verdict, given its signatures.
+func (f *Finding) Status() Status {
+	switch {
+	case f.Kind == KindWarn, f.Kind == KindDeny && f.Waiver != nil:
+		return Warn
+	case f.Kind != KindApprove:
+		return Blocked
+	case len(f.SignedBy) < max(f.Count, 1):
+		return NeedsApproval
+	}
+	return Pass
+}
+
+// Decide sets each gate's status, and the verdict, from the findings.
+func (r *Report) Decide() {
+	r.Verdict = Pass
+	for i := range r.Gates {
+		g := &r.Gates[i]
+		if g.Status == Off && len(g.Findings) == 0 {
+			continue
+		}
+		g.Status = Pass
+		for j := range g.Findings {
+			g.Status = worse(g.Status, g.Findings[j].Status())
+		}
+		if g.Status != Warn {
+			r.Verdict = worse(r.Verdict, g.Status)
+		}
+	}
+}
+
+func worse(a, b Status) Status {
+	rank := map[Status]int{Warn: 1, NeedsApproval: 2, Blocked: 3}
+	if rank[b] > rank[a] {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,60 @@
+package report
+
+// Move compares a figure on base and head. Figures are decimal strings, or
+// "NaN", "Infinity" or "-Infinity"; one that doesn't exist is nil.
+type Move struct {
+	Baseline *string `json:"baseline"`
+	Branch   *string `json:"branch"`
+	Delta    *string `json:"delta"`
+	// DeltaPct is the delta over the baseline's magnitude, in percent.
+	DeltaPct *string `json:"delta_pct"`
+}
+
+// KPI is one row of the matrix. A KPI in the `percent` format is a fraction: 0.46 is 46%.
+type KPI struct {
+	Name  string `json:"name"`
+	Title string `json:"title,omitempty"`
+	Move
+	Format   string `json:"format"`
+	Currency string `json:"currency,omitempty"`
+	Better   string `json:"better"`
+	// The limits are in percent.
+	MaxChange        *string   `json:"max_change"`
+	MaxSegmentChange *string   `json:"max_segment_change,omitempty"`
+	MaxPeriodChange  *string   `json:"max_period_change,omitempty"`
+	Tables           []string  `json:"tables"`
+	Segments         []Segment `json:"segments,omitempty"`
+	Periods          []Period  `json:"periods,omitempty"`
+	// Drivers is set when the KPI is past its limit.
+	Drivers *Drivers `json:"drivers,omitempty"`
+	Place   *Place   `json:"place,omitempty"`
+}
+
+// Segment is a KPI for one value of one `by` expression.
+type Segment struct {
+	By    string  `json:"by"`
+	Value *string `json:"value"`
+	Move
+}
+
+// Period is a KPI for one recent or changed period. The oldest comes first.
+type Period struct {
+	Start string `json:"start"`
+	Move
+	// Median and VsMedianPct are set for the newest periods, if the branch changed them.
+	Median      *string `json:"trailing_median,omitempty"`
+	VsMedianPct *string `json:"vs_median_pct,omitempty"`
+	Restated    bool    `json:"restated,omitempty"`
+}
+
+// Drivers are the segments and rows that explain most of a KPI's move.
+type Drivers struct {
+	Segments []Segment `json:"segments,omitempty"`
+	Rows     *Sample   `json:"rows,omitempty"`
+}
+
+// Sample is a few masked rows, as text. A nil cell is null.
+type Sample struct {
+	Columns []string    `json:"columns"`
+	Rows    [][]*string `json:"rows"`
+}
