@@ -1,0 +1,14 @@
+// Package cloud links in the backends whose client libraries are large: the
+// Glue and Hive catalogs, the SQL catalog on PostgreSQL, and tables on S3,
+// Google Cloud Storage and Azure. The wapgate command has them all. A Go
+// program that uses package engine gets them with
+//
+//	import _ "github.com/wapgate/wapgate/engine/cloud"
+package cloud
+
+import (
+	_ "github.com/apache/iceberg-go/catalog/glue" // type: glue
+	_ "github.com/apache/iceberg-go/catalog/hive" // type: hive
+	_ "github.com/apache/iceberg-go/io/gocloud"   // s3://, gs://, abfss://
+	_ "github.com/jackc/pgx/v5/stdlib"            // postgresql://
+)

@@ -1,0 +1,85 @@
+// Package catalogs opens Iceberg catalogs from PyIceberg's property names.
+//
+// SQLite and REST catalogs on local files need nothing else. PostgreSQL, Glue,
+// Hive and object storage are linked in by importing engine/cloud.
+package catalogs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/apache/iceberg-go/catalog"
+)
+
+// ErrMissing reports that an SQL catalog has not been created yet.
+var ErrMissing = errors.New("the catalog does not exist")
+
+// linkHint is the next step when a backend was left out of the program.
+const linkHint = `add import _ "github.com/wapgate/wapgate/engine/cloud" to this program`
+
+// Open connects to the catalog that props describe. It writes nothing, so it
+// works without the right to write, and it wraps ErrMissing if an SQL catalog
+// is not there. Release the result with Close.
+func Open(ctx context.Context, props map[string]string) (catalog.Catalog, error) {
+	return open(ctx, props, false)
+}
+
+// Create is Open, but first makes an SQL catalog that is not there yet.
+func Create(ctx context.Context, props map[string]string) (catalog.Catalog, error) {
+	return open(ctx, props, true)
+}
+
+func open(ctx context.Context, given map[string]string, create bool) (catalog.Catalog, error) {
+	props, err := Properties(given)
+	if err != nil {
+		return nil, err
+	}
+	switch kind := props["type"]; kind {
+	case "sql":
+		return openSQL(ctx, props, create)
+	case "rest":
+		return openREST(ctx, props)
+	default:
+		cat, err := catalog.Load(ctx, props["name"], props)
+		if errors.Is(err, catalog.ErrCatalogNotFound) {
+			return nil, fmt.Errorf("support for %s catalogs is not linked in: %s", kind, linkHint)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("open the %s catalog: %w", kind, err)
+		}
+		return cat, nil
+	}
+}
+
+// Close releases the catalog's connections.
+func Close(cat catalog.Catalog) error {
+	if c, ok := cat.(catalog.Closer); ok {
+		return c.Close()
+	}
+	return nil
+}
+
+// Transactional returns the catalog's multi-table transaction, if it has one.
+func Transactional(cat catalog.Catalog) (catalog.TransactionalCatalog, bool) {
+	if r, ok := cat.(*REST); ok && !r.transactions {
+		return nil, false
+	}
+	tx, ok := cat.(catalog.TransactionalCatalog)
+	return tx, ok
+}
+
+// Remote reports whether the catalog that props describe outlives this
+// machine, as any but an SQLite file does.
+func Remote(given map[string]string) (bool, error) {
+	props, err := Properties(given)
+	if err != nil {
+		return false, err
+	}
+	return props["type"] != "sql" || !isSQLite(props["uri"]), nil
+}
+
+func isSQLite(uri string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(uri, "jdbc:"), "sqlite")
+}

@@ -1,0 +1,135 @@
+package catalogs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Properties completes the config's catalog properties: it adds those that
+// PyIceberg would find for the same name, infers the type, and adds the
+// spellings that iceberg-go knows.
+func Properties(given map[string]string) (map[string]string, error) {
+	name := cmp.Or(given["name"], "default")
+	props, err := pyIcebergProperties(name)
+	if err != nil {
+		return nil, err
+	}
+	// Most catalogs are named "default". Settings kept for another one, its
+	// token above all, must not be sent to this one.
+	if !sameCatalog(given, props) {
+		clear(props)
+	}
+	maps.Copy(props, given)
+	props["name"] = name
+	props["type"] = kindOf(props)
+	switch props["type"] {
+	case "glue":
+	case "sql", "rest", "hive":
+		if props["uri"] == "" {
+			return nil, fmt.Errorf("catalog %s has no uri: set catalog.uri in wapgate.yaml", name)
+		}
+	case "":
+		return nil, fmt.Errorf("cannot tell what catalog %s is: set catalog.type (sql, rest, glue or hive) and catalog.uri in wapgate.yaml, or describe it in .pyiceberg.yaml", name)
+	default:
+		return nil, fmt.Errorf("catalog type %q is not supported: use sql, rest, glue or hive", props["type"])
+	}
+	respell(props)
+	return props, nil
+}
+
+func sameCatalog(given, found map[string]string) bool {
+	if given["uri"] != "" && found["uri"] != "" && given["uri"] != found["uri"] {
+		return false
+	}
+	a, b := kindOf(given), kindOf(found)
+	return a == "" || b == "" || a == b
+}
+
+func kindOf(props map[string]string) string {
+	uri := strings.TrimPrefix(props["uri"], "jdbc:")
+	switch kind := strings.ToLower(props["type"]); {
+	case kind == "jdbc":
+		return "sql"
+	case kind != "":
+		return kind
+	case strings.HasPrefix(uri, "http"):
+		return "rest"
+	case strings.HasPrefix(uri, "thrift"):
+		return "hive"
+	case strings.HasPrefix(uri, "sqlite"), strings.HasPrefix(uri, "postgres"):
+		return "sql"
+	}
+	return ""
+}
+
+// respell gives PyIceberg's client.* settings to each AWS service that has none of its own.
+func respell(props map[string]string) {
+	for _, key := range []string{"region", "access-key-id", "secret-access-key", "session-token"} {
+		for _, service := range []string{"s3.", "glue."} {
+			if v := props["client."+key]; v != "" && props[service+key] == "" {
+				props[service+key] = v
+			}
+		}
+	}
+}
+
+// pyIcebergProperties reads the first .pyiceberg.yaml, in PyIceberg's order of
+// search, and then the PYICEBERG_CATALOG__NAME__KEY variables.
+func pyIcebergProperties(name string) (map[string]string, error) {
+	props := map[string]string{}
+	home, _ := os.UserHomeDir() // without one, the other folders are still searched
+	for _, dir := range []string{os.Getenv("PYICEBERG_HOME"), home, "."} {
+		if dir == "" {
+			continue
+		}
+		path := filepath.Join(dir, ".pyiceberg.yaml")
+		text, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+			continue
+		}
+		var file struct{ Catalog map[string]yaml.Node }
+		if err == nil {
+			err = yaml.Unmarshal(text, &file)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", path, err)
+		}
+		for key, node := range file.Catalog {
+			if strings.EqualFold(key, name) {
+				flatten(props, "", &node)
+			}
+		}
+		break
+	}
+	spell := strings.NewReplacer("__", ".", "_", "-")
+	prefix := spell.Replace(strings.ToLower("pyiceberg_catalog__" + name + "__"))
+	for _, pair := range os.Environ() {
+		variable, value, _ := strings.Cut(pair, "=")
+		if key, ok := strings.CutPrefix(spell.Replace(strings.ToLower(variable)), prefix); ok {
+			props[key] = value
+		}
+	}
+	return props, nil
+}
+
+func flatten(props map[string]string, key string, node *yaml.Node) {
+	switch node.Kind {
+	case yaml.AliasNode:
+		flatten(props, key, node.Alias)
+	case yaml.MappingNode:
+		for i := 0; i+1 < len(node.Content); i += 2 {
+			flatten(props, strings.TrimPrefix(key+"."+node.Content[i].Value, "."), node.Content[i+1])
+		}
+	case yaml.ScalarNode:
+		props[key] = node.Value
+	default:
+	}
+}

@@ -1,0 +1,114 @@
+package catalogs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/apache/iceberg-go/catalog"
+	icesql "github.com/apache/iceberg-go/catalog/sql"
+	"github.com/apache/iceberg-go/table"
+)
+
+// CommitTable is a transaction over one table, or else the commit that ends a
+// staged create.
+func (c *SQL) CommitTable(ctx context.Context, ident table.Identifier, requirements []table.Requirement, updates []table.Update) (table.Metadata, string, error) {
+	if slices.ContainsFunc(requirements, func(r table.Requirement) bool { return r.GetType() == "assert-create" }) {
+		if _, err := c.location(ctx, c.db, ident, ""); errors.Is(err, catalog.ErrNoSuchTable) {
+			return c.Catalog.CommitTable(ctx, ident, requirements, updates)
+		}
+	}
+	drafts, err := c.commit(ctx, []table.TableCommit{{Identifier: ident, Requirements: requirements, Updates: updates}})
+	if err != nil {
+		return nil, "", err
+	}
+	return drafts[0].metadata, drafts[0].to, nil
+}
+
+// CommitTransaction applies all the commits or none. A commit without updates
+// only asserts. The error wraps table.ErrCommitFailed if a requirement failed;
+// a concurrent commit that breaks no requirement is no conflict.
+func (c *SQL) CommitTransaction(ctx context.Context, commits []table.TableCommit) error {
+	_, err := c.commit(ctx, commits)
+	return err
+}
+
+// commit drafts each table's new metadata before it takes any lock, so that
+// other writers seldom wait for storage. A table that moved meanwhile is drafted
+// again under the lock, so that no writer starves however busy the table is.
+func (c *SQL) commit(ctx context.Context, commits []table.TableCommit) ([]*draft, error) {
+	commits, err := inLockOrder(commits)
+	if err != nil {
+		return nil, err
+	}
+	drafts := make([]*draft, len(commits))
+	mayBeLive := false
+	defer func() {
+		for _, d := range drafts {
+			if !mayBeLive {
+				d.discard()
+			}
+		}
+	}()
+	for i, commit := range commits {
+		location, err := c.location(ctx, c.db, commit.Identifier, "")
+		if err != nil {
+			return nil, err
+		}
+		if drafts[i], err = c.draft(ctx, commit, location); err != nil {
+			return nil, err
+		}
+	}
+
+	tx, err := c.db.BeginTx(ctx, nil)
+	if err != nil {
+		return nil, fmt.Errorf("begin a commit in %s: %w", c.db.label, err)
+	}
+	defer func() { _ = tx.Rollback() }() // fails only if the transaction is over already
+	lock := ""                           // SQLite has locked the whole file
+	if c.db.dialect == icesql.Postgres {
+		lock = " FOR UPDATE"
+	}
+	for i, commit := range commits {
+		location, err := c.location(ctx, tx, commit.Identifier, lock)
+		if err != nil {
+			return nil, err
+		}
+		if location != drafts[i].from {
+			drafts[i].discard()
+			if drafts[i], err = c.draft(ctx, commit, location); err != nil {
+				return nil, err
+			}
+		}
+		if drafts[i].to == location {
+			continue
+		}
+		const swap = `UPDATE iceberg_tables SET metadata_location = $4, previous_metadata_location = $5` + whereTable
+		if _, err := tx.ExecContext(ctx, swap, append(c.key(commit.Identifier), drafts[i].to, location)...); err != nil {
+			return nil, fmt.Errorf("commit to table %s in %s: %w", dotted(commit.Identifier), c.db.label, err)
+		}
+	}
+	// A COMMIT that reports an error may still have happened: keep the files.
+	mayBeLive = true
+	if err := tx.Commit(); err != nil {
+		return nil, fmt.Errorf("commit in %s: %w", c.db.label, err)
+	}
+	return drafts, nil
+}
+
+// inLockOrder sorts commits by table, so that two transactions cannot deadlock.
+func inLockOrder(commits []table.TableCommit) ([]table.TableCommit, error) {
+	if len(commits) == 0 {
+		return nil, catalog.ErrEmptyCommitList
+	}
+	commits = slices.SortedFunc(slices.Values(commits), func(a, b table.TableCommit) int {
+		return slices.Compare(a.Identifier, b.Identifier)
+	})
+	for i := 1; i < len(commits); i++ {
+		if slices.Equal(commits[i-1].Identifier, commits[i].Identifier) {
+			return nil, fmt.Errorf("a transaction names table %s twice", dotted(commits[i].Identifier))
+		}
+	}
+	return commits, nil
+}
