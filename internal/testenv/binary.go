@@ -1,0 +1,56 @@
+package testenv
+
+import (
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// Binary returns the path of wapgate, built from this checkout. It is linked
+// once for all test packages, and again when a source file changes.
+func Binary(t testing.TB) string {
+	t.Helper()
+	root := Root(t)
+	dir := Install(t, "wapgate-"+fingerprint(root), sources(t, root), func(dir string) {
+		// Leaving out the debugging tables halves the time that linking takes.
+		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w",
+			"-o", filepath.Join(dir, "wapgate"), "./cmd/wapgate")
+		build.Dir = root
+		run(t, build)
+	})
+	return filepath.Join(dir, "wapgate")
+}
+
+// sources fingerprints the files that the binary may be built from. Looking at
+// them also ties `go test`'s cached result to them, though the test imports none.
+func sources(t testing.TB, root string) string {
+	t.Helper()
+	state := []string{runtime.Version()}
+	check(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		name := entry.Name()
+		if entry.IsDir() {
+			unused := name == "testdata" || name == "docs" || name == "integrations" || name == "wapgate-demo"
+			if path != root && (unused || name[0] == '.' || name[0] == '_') {
+				return fs.SkipDir
+			}
+			return nil
+		}
+		if strings.HasSuffix(name, "_test.go") {
+			return nil
+		}
+		info, err := os.Lstat(path)
+		if err == nil {
+			state = append(state, fmt.Sprint(path, info.Size(), info.ModTime().UnixNano()))
+		}
+		return err
+	}))
+	return fingerprint(state...)
+}

@@ -1,0 +1,121 @@
+// Package testenv gives tests the real programs that they run against.
+//
+// Each program is installed on first use under $WAPGATE_TOOLS, or else under
+// the user's cache folder, and is then shared by every test process.
+package testenv
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+)
+
+// Slow skips the test unless WAPGATE_SLOW=1.
+func Slow(t testing.TB) {
+	t.Helper()
+	if os.Getenv("WAPGATE_SLOW") != "1" {
+		t.Skip("slow test: set WAPGATE_SLOW=1 to run it")
+	}
+}
+
+// Root returns the checkout's top folder. The working folder must be inside it.
+func Root(t testing.TB) string {
+	t.Helper()
+	dir, err := os.Getwd()
+	check(t, err)
+	for !exists(filepath.Join(dir, "go.mod")) {
+		if dir == filepath.Dir(dir) {
+			t.Fatal("no go.mod above the working folder: call testenv before changing folders")
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}
+
+// SharedData returns the path of a real data set that is kept beside the
+// checkout, in ../shared/data. It skips the test if the data isn't there.
+func SharedData(t testing.TB, rel string) string {
+	t.Helper()
+	path := filepath.Join(Root(t), "..", "shared", "data", filepath.FromSlash(rel))
+	if !exists(path) {
+		t.Skipf("skipped: the data set %s is absent", path)
+	}
+	return path
+}
+
+// Tools returns the folder that holds the installed programs.
+func Tools(t testing.TB) string {
+	t.Helper()
+	dir := os.Getenv("WAPGATE_TOOLS")
+	if dir == "" {
+		cache, err := os.UserCacheDir()
+		check(t, err)
+		dir = filepath.Join(cache, "wapgate-tools")
+	}
+	dir, err := filepath.Abs(dir)
+	check(t, err)
+	check(t, os.MkdirAll(dir, 0o755))
+	return dir
+}
+
+// Install returns the folder of the tool called name, first calling build to
+// fill it unless that was done for this version. The folder doesn't exist yet
+// when build is called. Other processes wait meanwhile, and an install that
+// failed or was cut short is started afresh.
+func Install(t testing.TB, name, version string, build func(dir string)) string {
+	t.Helper()
+	dir := filepath.Join(Tools(t), name)
+	unlock, err := lockedfile.MutexAt(dir + ".lock").Lock()
+	check(t, err)
+	defer unlock()
+
+	stamp := dir + ".version"
+	if built, err := os.ReadFile(stamp); err == nil && string(built) == version && exists(dir) {
+		return dir
+	}
+	check(t, os.RemoveAll(stamp))
+	check(t, os.RemoveAll(dir))
+	build(dir)
+	check(t, os.WriteFile(stamp, []byte(version), 0o644))
+	return dir
+}
+
+// Missing skips a test whose program can't be had. Under CI=true it fails the
+// test instead, so that CI never passes by skipping.
+func Missing(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatal(why)
+	}
+	t.Skip("skipped: " + why)
+}
+
+func run(t testing.TB, cmd *exec.Cmd) {
+	t.Helper()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%s: %v\n%s", cmd, err, out)
+	}
+}
+
+func fingerprint(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\n")))
+	return hex.EncodeToString(sum[:6])
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
