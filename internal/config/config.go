@@ -1,45 +1,65 @@
 // Package config reads wapgate.yaml.
+//
+// The loader follows the yaml tags of [Config] by reflection, so a new key is a
+// new field. A `config` tag holds any of these, separated by commas:
+//
+//	required     the key must be there, and not be empty
+//	default=V    the value of an absent key, as it would be written
+//	oneof=a|b    the only values allowed
+//	path         a path or list of paths, made absolute; a URL is left alone. Not in the digest
+//	nodigest     a setting that may differ between machines: not in the digest
+//	set          a list whose order means nothing, so that the digest ignores it
+//
+// A field of type [Place] gets the line of its struct. For rules that tags can't
+// state, give the struct the method `check(*scope)`: it runs once the struct's
+// fields are read. A secret that only some commands need is a [Secret].
 package config
+
+import "time"
 
 // Config is a checked wapgate.yaml: variables are expanded, paths are absolute
 // and defaults are filled in.
 type Config struct {
-	Version        int                 `yaml:"version"`
-	Catalog        map[string]string   `yaml:"catalog"`
-	State          string              `yaml:"state"`
-	Signer         string              `yaml:"signer"`
-	SignerPublic   string              `yaml:"signer_public"`
-	TrustedRoot    string              `yaml:"trusted_root"`
-	RollbackWindow Duration            `yaml:"rollback_window"`
+	Version        int                 `yaml:"version" config:"default=1"`
+	Catalog        Properties          `yaml:"catalog" config:"required,nodigest"`
+	State          string              `yaml:"state" config:"path,default=.wapgate"`
+	Signer         string              `yaml:"signer" config:"path"`
+	SignerPublic   string              `yaml:"signer_public" config:"path"`
+	TrustedRoot    string              `yaml:"trusted_root" config:"path"`
+	RollbackWindow Duration            `yaml:"rollback_window" config:"default=7d"`
 	Rebase         bool                `yaml:"rebase"`
 	NonAtomic      bool                `yaml:"non_atomic"`
 	RequireAuthor  bool                `yaml:"require_author"`
-	Timezone       string              `yaml:"timezone"`
-	Policies       []string            `yaml:"policies"`
-	Tables         map[string]Table    `yaml:"tables"`
+	Timezone       string              `yaml:"timezone" config:"default=UTC"`
+	Policies       []string            `yaml:"policies" config:"path"`
+	Tables         map[string]Table    `yaml:"tables" config:"required"`
 	KPIs           map[string]KPI      `yaml:"kpis"`
 	Downstream     map[string]Consumer `yaml:"downstream"`
 	People         map[string]Person   `yaml:"people"`
 	Gating         `yaml:",inline"`
 	Sources        `yaml:",inline"`
-	Serving        `yaml:",inline"`
-	Spark          Spark `yaml:"spark"`
+	Serving        `yaml:",inline" config:"nodigest"`
+	Spark          Spark `yaml:"spark" config:"nodigest"`
 
 	// Path is the file that was read, and Dir its folder.
 	Path string `yaml:"-"`
 	Dir  string `yaml:"-"`
 	// StateIsDefault reports that the file names no state.
 	StateIsDefault bool `yaml:"-"`
+	// Location is Timezone, loaded.
+	Location *time.Location `yaml:"-"`
+
+	kpiOrder []string
 }
 
 // Table holds the rules of one governed table, or of a namespace (`sales.*`).
 type Table struct {
 	Owner        string            `yaml:"owner"`
-	Key          []string          `yaml:"key"`
+	Key          []string          `yaml:"key" config:"set"`
 	Routine      *Routine          `yaml:"routine"`
-	DirectWrites string            `yaml:"direct_writes"`
+	DirectWrites string            `yaml:"direct_writes" config:"oneof=deny|allow"`
 	Columns      map[string]Column `yaml:"columns"`
-	Expect       []Expectation     `yaml:"expect"`
+	Expect       []Expectation     `yaml:"expect" config:"set"`
 	Place        Place             `yaml:"-"`
 }
 
@@ -53,8 +73,8 @@ type Routine struct {
 
 // Column holds the rules of one column. A nested field is named with dots.
 type Column struct {
-	Tags        []string `yaml:"tags"`
-	Mask        string   `yaml:"mask"`
+	Tags        []string `yaml:"tags" config:"set"`
+	Mask        string   `yaml:"mask" config:"oneof=stored|on_read"`
 	MaskPattern string   `yaml:"mask_pattern"`
 	Ratio       string   `yaml:"ratio"`
 	// NotSensitive silences the search for e-mail addresses and the like.
@@ -75,11 +95,11 @@ type KPI struct {
 	From             string   `yaml:"from"`
 	SQL              string   `yaml:"sql"`
 	Expr             string   `yaml:"expr"`
-	Format           string   `yaml:"format"`
+	Format           string   `yaml:"format" config:"default=number,oneof=number|currency|percent|ratio|days"`
 	Currency         string   `yaml:"currency"`
-	Better           string   `yaml:"better"`
+	Better           string   `yaml:"better" config:"default=higher,oneof=higher|lower"`
 	MaxChange        *Percent `yaml:"max_change"`
-	By               []string `yaml:"by"`
+	By               []string `yaml:"by" config:"set"`
 	MaxSegmentChange *Percent `yaml:"max_segment_change"`
 	Period           *Period  `yaml:"period"`
 	Drift            *Drift   `yaml:"drift"`
@@ -88,22 +108,22 @@ type KPI struct {
 
 // Period compares a KPI's newest periods with the ones before them.
 type Period struct {
-	Column    string   `yaml:"column"`
-	Grain     string   `yaml:"grain"`
-	Window    int      `yaml:"window"`
+	Column    string   `yaml:"column" config:"required"`
+	Grain     string   `yaml:"grain" config:"default=day,oneof=hour|day|week|month|quarter|year"`
+	Window    int      `yaml:"window" config:"default=28"`
 	MaxChange *Percent `yaml:"max_change"`
 }
 
 // Drift limits a KPI's move summed over the last publishes and this one.
 type Drift struct {
-	Publishes int      `yaml:"publishes"`
-	MaxChange *Percent `yaml:"max_change"`
+	Publishes int      `yaml:"publishes" config:"default=10"`
+	MaxChange *Percent `yaml:"max_change" config:"required"`
 }
 
 // Consumer is something that reads governed tables.
 type Consumer struct {
 	// DependsOn names tables, columns (`sales.orders.revenue`) or other consumers.
-	DependsOn []string `yaml:"depends_on"`
+	DependsOn []string `yaml:"depends_on" config:"required,set"`
 	Critical  bool     `yaml:"critical"`
 	Owner     string   `yaml:"owner"`
 	Place     Place    `yaml:"-"`
@@ -111,9 +131,12 @@ type Consumer struct {
 
 // Person is known by a public key, or by an OIDC identity and its issuer.
 type Person struct {
-	Key      string   `yaml:"key"`
-	Identity string   `yaml:"identity"`
-	Issuer   string   `yaml:"issuer"`
-	Roles    []string `yaml:"roles"`
-	Place    Place    `yaml:"-"`
+	// Key is a file, a KMS reference, or the PEM text itself.
+	Key string `yaml:"key" config:"nodigest"`
+	// PublicKey is the key's PEM text; it is empty for a KMS reference.
+	PublicKey []byte   `yaml:"-"`
+	Identity  string   `yaml:"identity"`
+	Issuer    string   `yaml:"issuer"`
+	Roles     []string `yaml:"roles" config:"set"`
+	Place     Place    `yaml:"-"`
 }

@@ -2,8 +2,8 @@ package config
 
 // Expectation is one entry of a table's `expect` list. Exactly one check is set.
 type Expectation struct {
-	NotNull    []string    `yaml:"not_null"`
-	Unique     []string    `yaml:"unique"`
+	NotNull    []string    `yaml:"not_null" config:"set"`
+	Unique     []string    `yaml:"unique" config:"set"`
 	InSet      *InSet      `yaml:"in_set"`
 	Between    *Between    `yaml:"between"`
 	Matches    *Matches    `yaml:"matches"`
@@ -12,42 +12,43 @@ type Expectation struct {
 	RowCount   *RowCount   `yaml:"row_count"`
 	SQL        string      `yaml:"sql"`
 
-	Severity string   `yaml:"severity"`
+	// Severity is deny or warn, and Scope is added or table.
+	Severity string   `yaml:"severity" config:"default=deny,oneof=deny|error|warn"`
 	Mostly   *Percent `yaml:"mostly"`
-	Scope    string   `yaml:"scope"`
+	Scope    string   `yaml:"scope" config:"default=added,oneof=added|table"`
 	Place    Place    `yaml:"-"`
 }
 
 // InSet allows only the listed values, kept as they were typed.
 type InSet struct {
-	Column string   `yaml:"column"`
-	Values []string `yaml:"values"`
+	Column string   `yaml:"column" config:"required"`
+	Values []string `yaml:"values" config:"required,set"`
 }
 
 // Between bounds a column on one side or both, inclusively.
 type Between struct {
-	Column string  `yaml:"column"`
+	Column string  `yaml:"column" config:"required"`
 	Min    *string `yaml:"min"`
 	Max    *string `yaml:"max"`
 }
 
 // Matches holds a column to a regular expression.
 type Matches struct {
-	Column  string `yaml:"column"`
-	Pattern string `yaml:"pattern"`
+	Column  string `yaml:"column" config:"required"`
+	Pattern string `yaml:"pattern" config:"required"`
 }
 
 // References is a foreign key.
 type References struct {
-	Column string `yaml:"column"`
-	Table  string `yaml:"table"`
-	To     string `yaml:"to"`
+	Column string `yaml:"column" config:"required"`
+	Table  string `yaml:"table" config:"required"`
+	To     string `yaml:"to" config:"required"`
 }
 
 // Fresh bounds the age of a column's newest value.
 type Fresh struct {
-	Column string   `yaml:"column"`
-	Within Duration `yaml:"within"`
+	Column string   `yaml:"column" config:"required"`
+	Within Duration `yaml:"within" config:"required"`
 }
 
 // RowCount bounds the rows that a branch adds or removes, and the table's size.

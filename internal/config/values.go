@@ -1,11 +1,18 @@
 package config
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/shopspring/decimal"
 )
 
-// Place is a line of a file, for errors and CI annotations.
+// Place is a line of a file, for errors and CI annotations. File is relative to
+// the config's folder.
 type Place struct {
 	File string
 	Line int
@@ -13,8 +20,37 @@ type Place struct {
 
 func (p Place) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
 
+// Properties are a catalog's settings. Nested keys are joined with dots.
+type Properties = map[string]string
+
+var (
+	percentText = regexp.MustCompile(`^(\d+\.?\d*|\.\d+) ?%$`)
+	dayText     = regexp.MustCompile(`(\d+\.?\d*)([dw])`)
+	numberText  = regexp.MustCompile(`^[-+]?(0|[1-9]\d*)(\.\d+)?$`)
+)
+
 // Percent is an exact decimal number of percent: `8.5%` is "8.5".
 type Percent string
+
+// UnmarshalText insists on the percent sign, since 0.1 could mean two things.
+func (p *Percent) UnmarshalText(text []byte) error {
+	s := strings.TrimSpace(string(text))
+	if s == "0" {
+		s = "0%"
+	}
+	m := percentText.FindStringSubmatch(s)
+	if m == nil {
+		return fmt.Errorf("%q is not a percentage; write one like 8.5%%, with the percent sign and no minus", s)
+	}
+	d, err := decimal.NewFromString(m[1])
+	*p = Percent(d.String())
+	return err
+}
+
+func (p Percent) overHundred() bool {
+	d, err := decimal.NewFromString(string(p))
+	return err == nil && d.GreaterThan(decimal.NewFromInt(100))
+}
 
 // Amount is a number of rows (`10`) or a share of them (`5%`).
 type Amount struct {
@@ -23,5 +59,67 @@ type Amount struct {
 	Percent bool
 }
 
+// UnmarshalText reads a whole number or a percentage.
+func (a *Amount) UnmarshalText(text []byte) error {
+	if n, err := parseInt(string(text)); err == nil && n >= 0 {
+		*a = Amount{Value: strconv.FormatInt(n, 10)}
+		return nil
+	}
+	var p Percent
+	if p.UnmarshalText(text) != nil {
+		return fmt.Errorf("%q is neither a number of rows like 10 nor a share like 5%%", text)
+	}
+	*a = Amount{Value: string(p), Percent: true}
+	return nil
+}
+
+func parseInt(s string) (int64, error) {
+	return strconv.ParseInt(strings.ReplaceAll(strings.TrimSpace(s), "_", ""), 10, 64)
+}
+
 // Duration is a time.Duration that may also be written in days and weeks.
 type Duration time.Duration
+
+// ParseDuration reads `90s`, `26h`, `7d`, `2w` or a sum such as `1d12h`.
+func ParseDuration(s string) (time.Duration, error) {
+	inHours := dayText.ReplaceAllStringFunc(strings.ReplaceAll(s, " ", ""), func(part string) string {
+		hours := map[byte]float64{'d': 24, 'w': 168}[part[len(part)-1]]
+		n, _ := strconv.ParseFloat(part[:len(part)-1], 64) // the pattern admits only numbers
+		return strconv.FormatFloat(n*hours, 'f', -1, 64) + "h"
+	})
+	d, err := time.ParseDuration(inHours)
+	if err != nil || d < 0 {
+		return 0, fmt.Errorf("%q is not a duration; write one like 90s, 30m, 26h, 7d or 2w", s)
+	}
+	return d, nil
+}
+
+// UnmarshalText reads what [ParseDuration] does.
+func (d *Duration) UnmarshalText(text []byte) error {
+	parsed, err := ParseDuration(string(text))
+	*d = Duration(parsed)
+	return err
+}
+
+// Secret is text that only some commands need, such as a webhook's URL. A
+// variable that isn't set is an error when the secret is used, not when the
+// config is read. It is never printed, and is no part of the digest.
+type Secret struct {
+	text, fault string
+}
+
+// NewSecret wraps text.
+func NewSecret(text string) Secret { return Secret{text: text} }
+
+// IsSet reports whether the config has the key.
+func (s Secret) IsSet() bool { return s != Secret{} }
+
+// Value returns the text, or says which variable is missing and where it is named.
+func (s Secret) Value() (string, error) {
+	if s.fault != "" {
+		return "", errors.New(s.fault)
+	}
+	return s.text, nil
+}
+
+func (Secret) String() string { return "(secret)" }

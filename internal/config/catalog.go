@@ -1,0 +1,58 @@
+package config
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/suggest"
+)
+
+// checkCatalog fills in the catalog's name and type as PyIceberg would, and
+// anchors local paths at the config's folder. Errors never quote the URI, which
+// may hold a password.
+func checkCatalog(s *scope, props Properties) {
+	if props["name"] == "" {
+		props["name"] = "default"
+	}
+	uri := props["uri"]
+	kind := strings.ToLower(props["type"])
+	if kind == "" {
+		kind = catalogTypeOf(uri)
+	}
+	props["type"] = kind
+	switch kinds := []string{"sql", "rest", "glue", "hive"}; {
+	case kind == "":
+		s.errorf("catalog", "give the catalog's type: one of %s", strings.Join(kinds, ", "))
+	case !slices.Contains(kinds, kind):
+		s.errorf("catalog", "the type %q is not one of %s; did you mean %q?", kind, strings.Join(kinds, ", "), suggest.Nearest(kind, kinds))
+	case uri == "" && kind != "glue":
+		s.errorf("catalog", "a %s catalog needs a uri", kind)
+	}
+	if scheme, file, ok := strings.Cut(uri, ":///"); ok && strings.HasPrefix(scheme, "sqlite") && !strings.HasPrefix(file, ":memory:") {
+		file, options, hasOptions := strings.Cut(file, "?")
+		props["uri"] = scheme + ":///" + filepath.ToSlash(s.path(file))
+		if hasOptions {
+			props["uri"] += "?" + options
+		}
+	}
+	// To a REST catalog a warehouse may be just a name, and to Glue an account.
+	if warehouse := props["warehouse"]; warehouse != "" && kind == "sql" {
+		local := strings.TrimPrefix(strings.TrimPrefix(warehouse, "file:"), "//")
+		if !filepath.IsAbs(local) && !urlText.MatchString(local) && !strings.HasPrefix(local, "localhost/") {
+			props["warehouse"] = "file://" + filepath.ToSlash(s.path(local))
+		}
+	}
+}
+
+func catalogTypeOf(uri string) string {
+	switch {
+	case strings.HasPrefix(uri, "http"):
+		return "rest"
+	case strings.HasPrefix(uri, "thrift"):
+		return "hive"
+	case strings.HasPrefix(uri, "sqlite"), strings.HasPrefix(uri, "postgres"), strings.HasPrefix(uri, "mysql"):
+		return "sql"
+	}
+	return ""
+}

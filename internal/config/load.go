@@ -1,0 +1,108 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// FileName is the config's usual name.
+const FileName = "wapgate.yaml"
+
+// ErrNotFound is wrapped by [Find] and [Load] when there is no config.
+var ErrNotFound = errors.New("no config")
+
+// maxFaults is how many faults one error lists.
+const maxFaults = 10
+
+// Find returns the path of the wapgate.yaml in startDir or its nearest parent.
+func Find(startDir string) (string, error) {
+	start, err := filepath.Abs(startDir)
+	if err != nil {
+		return "", err
+	}
+	for dir := start; ; dir = filepath.Dir(dir) {
+		for _, name := range []string{FileName, "wapgate.yml"} {
+			// Any fault but absence is Load's to report: a parent's config mustn't stand in.
+			if _, err := os.Lstat(filepath.Join(dir, name)); !errors.Is(err, fs.ErrNotExist) {
+				return filepath.Join(dir, name), nil
+			}
+		}
+		if dir == filepath.Dir(dir) {
+			return "", fmt.Errorf("%w: %s is not in %s or a folder above it; name one with --config, or run `wapgate init`",
+				ErrNotFound, FileName, start)
+		}
+	}
+}
+
+// Load reads and checks the config at path, or the wapgate.yaml in that folder.
+func Load(path string) (*Config, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, FileName)
+	}
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %s doesn't exist; check --config and WAPGATE_CONFIG, or run `wapgate init`", ErrNotFound, path)
+	} else if err != nil {
+		return nil, fmt.Errorf("reading the config: %w", err)
+	}
+	return Parse(data, path)
+}
+
+// Parse reads data as if it were the file at path. It opens only people's keys.
+func Parse(data []byte, path string) (*Config, error) {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	c := &Config{Path: abs, Dir: filepath.Dir(abs)}
+	if err := Decode(data, path, c); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Decode reads any YAML file into the struct that out points to, by the config's
+// rules: its tags, variables and errors.
+func Decode(data []byte, path string, out any) error {
+	abs, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
+	text, err := PlainText(path, data)
+	if err != nil {
+		return err
+	}
+	d := &decoder{name: path, file: filepath.Base(abs), dir: filepath.Dir(abs)}
+	root, err := parseYAML(path, d.vars.hide(text))
+	if err != nil {
+		return err
+	}
+	// A newer file's keys would all be reported as unknown, which hides the cause.
+	var head struct{ Version int }
+	if root.Decode(&head) == nil && head.Version > Version {
+		return fmt.Errorf("%s: version %d is newer than this wapgate reads (%d); upgrade wapgate", path, head.Version, Version)
+	}
+	d.decode(value{Node: root, line: root.Line}, reflect.ValueOf(out).Elem())
+	return d.err()
+}
+
+func (d *decoder) err() error {
+	if len(d.faults) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(d.faults, func(a, b fault) int { return a.line - b.line })
+	var lines []string
+	for _, f := range d.faults[:min(len(d.faults), maxFaults)] {
+		lines = append(lines, f.text)
+	}
+	if more := len(d.faults) - maxFaults; more > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", more))
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}

@@ -1,0 +1,83 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// defaultRevenueLimit is the max_change of the KPI named revenue.
+const defaultRevenueLimit Percent = "8.5"
+
+// Governed lists the table names and `namespace.*` patterns, sorted.
+func (c *Config) Governed() []string { return slices.Sorted(maps.Keys(c.Tables)) }
+
+// namespacePattern returns the `namespace.*` that covers a table.
+func namespacePattern(table string) string {
+	return table[:strings.LastIndex(table, ".")+1] + "*"
+}
+
+// Table returns a table's rules, and whether it is governed. The table's own
+// entry is laid over its namespace's: its settings win, while tags and
+// expectations add up. DirectWrites and each column's Mask are never empty.
+func (c *Config) Table(name string) (Table, bool) {
+	own, named := c.Tables[name]
+	shared, covered := c.Tables[namespacePattern(name)]
+	if name == namespacePattern(name) {
+		shared = Table{}
+	}
+	t := Table{
+		Owner:        cmp.Or(own.Owner, shared.Owner),
+		Key:          own.Key,
+		Routine:      cmp.Or(own.Routine, shared.Routine),
+		DirectWrites: cmp.Or(own.DirectWrites, shared.DirectWrites, "deny"),
+		Columns:      map[string]Column{},
+		Expect:       slices.Concat(shared.Expect, own.Expect),
+		Place:        cmp.Or(own.Place, shared.Place),
+	}
+	if t.Key == nil {
+		t.Key = shared.Key
+	}
+	for _, columns := range []map[string]Column{shared.Columns, own.Columns} {
+		for name, column := range columns {
+			t.Columns[name] = column.over(t.Columns[name])
+		}
+	}
+	return t, named || covered
+}
+
+func (c Column) over(shared Column) Column {
+	c.Tags = slices.Compact(slices.Sorted(slices.Values(slices.Concat(shared.Tags, c.Tags))))
+	if c.Mask == "" && c.MaskPattern == "" {
+		c.Mask, c.MaskPattern = shared.Mask, shared.MaskPattern
+	}
+	c.Mask = cmp.Or(c.Mask, MaskStored)
+	c.Ratio = cmp.Or(c.Ratio, shared.Ratio)
+	c.NotSensitive = c.NotSensitive || shared.NotSensitive
+	return c
+}
+
+// AddKPI sets a KPI, fills in its defaults, and lists it after the others.
+func (c *Config) AddKPI(name string, k KPI) {
+	k.Format, k.Better = cmp.Or(k.Format, "number"), cmp.Or(k.Better, "higher")
+	if name == "revenue" && k.MaxChange == nil {
+		k.MaxChange = new(defaultRevenueLimit)
+	}
+	if c.KPIs == nil {
+		c.KPIs = map[string]KPI{}
+	}
+	c.KPIs[name] = k
+	if !slices.Contains(c.kpiOrder, name) {
+		c.kpiOrder = append(c.kpiOrder, name)
+	}
+}
+
+// KPINames lists the KPIs in the file's order. That order is for display, and
+// must stay out of every digest.
+func (c *Config) KPINames() []string {
+	rank := func(name string) uint { return uint(slices.Index(c.kpiOrder, name)) } // absent ones go last
+	return slices.SortedFunc(maps.Keys(c.KPIs), func(a, b string) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b))
+	})
+}

@@ -1,0 +1,134 @@
+package config
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// PlainText turns a file as editors save it (with a byte order mark, in UTF-16,
+// with CRLF) into UTF-8 with line feeds. Errors start with name.
+func PlainText(name string, data []byte) (string, error) {
+	if order := utf16Order(data); order != nil {
+		if len(data)%2 != 0 {
+			return "", fmt.Errorf("%s: the file is UTF-16 but cut short; save it again as UTF-8", name)
+		}
+		units := make([]uint16, len(data)/2)
+		for i := range units {
+			units[i] = order.Uint16(data[2*i:])
+		}
+		data = []byte(string(utf16.Decode(units)))
+	}
+	text := strings.TrimPrefix(string(data), "\ufeff")
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	for i, line := range strings.Split(text, "\n") {
+		if !utf8.ValidString(line) || strings.Contains(line, "\x00") {
+			return "", fmt.Errorf("%s:%d: this line is not UTF-8 text; save the file as UTF-8", name, i+1)
+		}
+	}
+	return text, nil
+}
+
+func utf16Order(data []byte) binary.ByteOrder {
+	switch {
+	case len(data) < 2:
+		return nil
+	case bytes.HasPrefix(data, []byte{0xff, 0xfe}), data[0] != 0 && data[1] == 0:
+		return binary.LittleEndian
+	case bytes.HasPrefix(data, []byte{0xfe, 0xff}), data[0] == 0 && data[1] != 0:
+		return binary.BigEndian
+	}
+	return nil
+}
+
+var (
+	variableText = regexp.MustCompile(`\$?\$\{[A-Za-z_]\w*(:-[^}\n]*)?\}`)
+	markText     = regexp.MustCompile("\ue000\\d+\ue001")
+	yamlLine     = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+)
+
+// variables holds the `${VAR}` references of a file. They are swapped for marks
+// while YAML is parsed and filled in afterwards, so that their braces are legal
+// inside `{...}`, a comment needs no variable, and no value can add a key.
+type variables []string
+
+func (v *variables) hide(text string) string {
+	return variableText.ReplaceAllStringFunc(text, func(ref string) string {
+		*v = append(*v, ref)
+		return fmt.Sprintf("\ue000%d\ue001", len(*v)-1)
+	})
+}
+
+func (v variables) expand(text string) (string, error) {
+	var err error
+	text = markText.ReplaceAllStringFunc(text, func(mark string) string {
+		i, bad := strconv.Atoi(strings.Trim(mark, "\ue000\ue001"))
+		if bad != nil || i >= len(v) {
+			return mark
+		}
+		if strings.HasPrefix(v[i], "$$") {
+			return v[i][1:]
+		}
+		name, fallback, hasFallback := strings.Cut(v[i][2:len(v[i])-1], ":-")
+		value, set := os.LookupEnv(name)
+		if hasFallback && value == "" {
+			return fallback
+		}
+		if !set {
+			err = fmt.Errorf("the environment variable %s is not set; set it, or write ${%s:-default}", name, name)
+		}
+		return value
+	})
+	return text, err
+}
+
+// parseYAML returns the root of the file's only document.
+func parseYAML(name, text string) (*yaml.Node, error) {
+	dec := yaml.NewDecoder(strings.NewReader(text))
+	var root *yaml.Node
+	for {
+		var doc yaml.Node
+		switch err := dec.Decode(&doc); {
+		case errors.Is(err, io.EOF) && root == nil:
+			return nil, fmt.Errorf("%s:1: the file is empty", name)
+		case errors.Is(err, io.EOF):
+			return root, nil
+		case err != nil:
+			return nil, syntaxError(name, text, err)
+		case isNull(doc.Content[0]):
+		case root != nil:
+			return nil, fmt.Errorf("%s:%d: a second YAML document starts here; remove the `---`", name, doc.Line)
+		default:
+			root = doc.Content[0]
+		}
+	}
+}
+
+func syntaxError(name, text string, err error) error {
+	line, cause := 1, err.Error()
+	if m := yamlLine.FindStringSubmatch(cause); m != nil {
+		cause = cause[len(m[0]):]
+		if n, bad := strconv.Atoi(m[1]); bad == nil {
+			line = n
+		}
+	}
+	// The parser names the line at which the value began, which may be the one before the tab.
+	lines := strings.Split(text, "\n")
+	for i := line - 1; i < min(line+1, len(lines)); i++ {
+		if strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t") {
+			return fmt.Errorf("%s:%d: this line is indented with a tab, which YAML doesn't allow; use spaces", name, i+1)
+		}
+	}
+	return fmt.Errorf("%s:%d: not valid YAML: %s; check the indentation and brackets from here on, "+
+		"and quote values that hold `: ` or start with a symbol", name, line, cause)
+}
