@@ -1,0 +1,127 @@
+// Package mask knows which fields are restricted, and writes the SQL that hides them.
+package mask
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/config"
+)
+
+// TokenPattern matches a cell that wapgate has masked.
+const TokenPattern = `^wgt1_[0-9a-f]{32}$`
+
+// Column is a restricted field, at any depth.
+type Column struct {
+	// Name is the dotted path in the first schema that has the field.
+	Name string
+	// Tags are sorted and in lower case.
+	Tags []string
+	// OnRead reports that the files hold plain values. Otherwise they must hold
+	// only nulls, tokens and cells that match Pattern.
+	OnRead  bool
+	Pattern string
+}
+
+// Columns are a table's restricted fields, by field id. Whatever is inside a
+// restricted struct, list or map is restricted too, but not listed.
+type Columns map[int]Column
+
+var docTag = regexp.MustCompile(`(?i)\[(pii|sox)\]`)
+
+// DocTags returns the tags in a column's doc.
+func DocTags(doc string) []string {
+	var tags []string
+	for _, m := range docTag.FindAllStringSubmatch(doc, -1) {
+		tags = append(tags, strings.ToLower(m[1]))
+	}
+	return normal(tags)
+}
+
+func normal(tags []string) []string {
+	slices.Sort(tags)
+	return slices.Compact(tags)
+}
+
+// Restricted finds the fields that the config or the doc in any of the schemas
+// tags. The newest schema comes first. A name in the config restricts every
+// field that had it in one of the schemas, so a rename keeps the tags; a name
+// that none has is ignored, since a namespace's rules serve many tables.
+func Restricted(rules config.Table, schemas ...*iceberg.Schema) (Columns, error) {
+	columns := Columns{}
+	byName := map[string]config.Column{}
+	for _, name := range slices.Sorted(maps.Keys(rules.Columns)) {
+		rule := rules.Columns[name]
+		if _, err := regexp.Compile(rule.MaskPattern); err != nil {
+			return nil, fmt.Errorf("%s: mask_pattern of %s: %w", rule.Place, name, err)
+		}
+		byName[strings.ToLower(name)] = rule
+	}
+	settled := map[int]bool{}
+	for _, schema := range schemas {
+		if schema == nil {
+			continue
+		}
+		for _, f := range Fields(schema) {
+			c, seen := columns[f.ID]
+			if !seen {
+				c.Name = f.Path
+			}
+			rule := byName[strings.ToLower(f.Path)]
+			for _, tag := range rule.Tags {
+				c.Tags = append(c.Tags, strings.ToLower(tag))
+			}
+			c.Tags = normal(append(c.Tags, DocTags(f.Doc)...))
+			if !settled[f.ID] && (rule.Mask != "" || rule.MaskPattern != "") {
+				c.OnRead, c.Pattern, settled[f.ID] = rule.Mask == config.MaskOnRead, rule.MaskPattern, true
+			}
+			columns[f.ID] = c
+		}
+	}
+	maps.DeleteFunc(columns, func(_ int, c Column) bool { return len(c.Tags) == 0 })
+	return columns, nil
+}
+
+// Within returns the ids of the restricted fields in f, f's own included.
+func (cs Columns) Within(f iceberg.NestedField) []int {
+	var ids []int
+	if _, ok := cs[f.ID]; ok {
+		ids = append(ids, f.ID)
+	}
+	if nested, ok := f.Type.(iceberg.NestedType); ok {
+		for _, inner := range nested.Fields() {
+			ids = append(ids, cs.Within(inner)...)
+		}
+	}
+	return ids
+}
+
+// Field is a field at any depth of a schema.
+type Field struct {
+	iceberg.NestedField
+	// Path names it with dots; `element`, `key` and `value` lead into lists and maps.
+	Path string
+	// Parents lead from the top-level column to it.
+	Parents []iceberg.NestedField
+}
+
+// Fields lists a schema's fields, each before those inside it.
+func Fields(schema *iceberg.Schema) []Field {
+	var all []Field
+	var add func(fields, parents []iceberg.NestedField, prefix string)
+	add = func(fields, parents []iceberg.NestedField, prefix string) {
+		for _, f := range fields {
+			all = append(all, Field{f, prefix + f.Name, parents})
+			if nested, ok := f.Type.(iceberg.NestedType); ok {
+				add(nested.Fields(), append(slices.Clip(parents), f), prefix+f.Name+".")
+			}
+		}
+	}
+	add(schema.Fields(), nil, "")
+	return all
+}

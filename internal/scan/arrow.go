@@ -1,0 +1,45 @@
+package scan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/arrow-go/v18/parquet/file"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+
+	"github.com/wapgate/wapgate/internal/plan"
+)
+
+const arrowBatchRows = 16 << 10
+
+// Arrow runs a query and hands its rows to use as Arrow batches.
+//
+// The rows pass through a scratch Parquet file. That needs no build tag, unlike
+// duckdb-go's own Arrow interface, and holds one batch in memory however many
+// rows there are.
+func (db *DB) Arrow(ctx context.Context, s Statement, use func(array.RecordReader) error) (err error) {
+	path := filepath.Join(db.tmp, db.newName()+".parquet")
+	if err := db.exec(ctx, Statement{"COPY (" + s.SQL + ") TO " + plan.Literal(path) + " (FORMAT parquet)", s.Secret}); err != nil {
+		return err
+	}
+	src, err := file.OpenParquetFile(path, false)
+	if err != nil {
+		return fmt.Errorf("read a query's result: %w", err)
+	}
+	defer func() { err = errors.Join(err, src.Close(), os.Remove(path)) }()
+	reader, err := pqarrow.NewFileReader(src, pqarrow.ArrowReadProperties{BatchSize: arrowBatchRows}, memory.DefaultAllocator)
+	if err != nil {
+		return fmt.Errorf("read a query's result: %w", err)
+	}
+	batches, err := reader.GetRecordReader(ctx, nil, nil)
+	if err != nil {
+		return fmt.Errorf("read a query's result: %w", err)
+	}
+	defer batches.Release()
+	return use(batches)
+}

@@ -1,0 +1,63 @@
+package scan
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/plan"
+)
+
+// Parse implements plan.Parser. The tree holds no positions, and function names
+// are in lower case, so equal SQL gives equal trees.
+func (db *DB) Parse(ctx context.Context, sql string) (plan.Node, error) {
+	if strings.Contains(sql, "\x00") {
+		return nil, errors.New("the SQL holds a NUL byte")
+	}
+	var text string
+	err := db.sql.QueryRowContext(ctx, "SELECT CAST(json_serialize_sql("+plan.Literal(sql)+") AS VARCHAR)").Scan(&text)
+	if err != nil {
+		return nil, db.fail(ctx, err, false)
+	}
+	var tree plan.Node
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(&tree); err != nil {
+		return nil, fmt.Errorf("read DuckDB's syntax tree: %w", err)
+	}
+	if tree["error"] == true {
+		if tree.Str("error_type") == "parser" {
+			return nil, errors.New("SQL " + tree.Str("error_message"))
+		}
+		return nil, errors.New("only a SELECT statement is allowed")
+	}
+	statements := tree.List("statements")
+	if len(statements) != 1 {
+		return nil, fmt.Errorf("expected one SQL statement, found %d", len(statements))
+	}
+	query := statements[0].Child("node")
+	plan.Walk(query, func(n plan.Node) bool {
+		delete(n, "query_location")
+		if name := n.Str("function_name"); name != "" {
+			n["function_name"] = strings.ToLower(name)
+		}
+		return true
+	})
+	return query, nil
+}
+
+// Print implements plan.Parser.
+func (db *DB) Print(ctx context.Context, query plan.Node) (string, error) {
+	tree, err := json.Marshal(map[string]any{
+		"error":      false,
+		"statements": []any{map[string]any{"node": query, "named_param_map": []any{}}},
+	})
+	if err != nil {
+		return "", err
+	}
+	var sql string
+	err = db.sql.QueryRowContext(ctx, "SELECT json_deserialize_sql("+plan.Literal(string(tree))+")").Scan(&sql)
+	return sql, db.fail(ctx, err, false)
+}
