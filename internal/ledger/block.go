@@ -1,0 +1,115 @@
+package ledger
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Version is the version of a block's format.
+const Version = 1
+
+// Kind says what a block records.
+type Kind string
+
+// The kinds of block.
+const (
+	Publish  Kind = "publish"
+	Rollback Kind = "rollback"
+	// Adopt seals main as a person found it.
+	Adopt Kind = "adopt"
+	// Access records that a lease unmasked restricted cells.
+	Access Kind = "access"
+)
+
+// Block is one entry of the ledger. It holds no cell, because it can never be erased.
+type Block struct {
+	// Version, Number and Earlier are set by Seal. Numbers start at 1.
+	Version int   `json:"version"`
+	Number  int64 `json:"number"`
+	Kind    Kind  `json:"kind"`
+	// Intent identifies what is sealed: no two blocks share one.
+	Intent string    `json:"intent"`
+	Time   time.Time `json:"time"`
+	// Actor and Authors are claims.
+	Actor        string   `json:"actor,omitempty"`
+	Authors      []string `json:"authors,omitempty"`
+	Branch       string   `json:"branch,omitempty"`
+	Digest       string   `json:"digest,omitempty"`
+	ChangeDigest string   `json:"change_digest,omitempty"`
+	// Report is the hash that PutReport gave.
+	Report string `json:"report,omitempty"`
+	// Undoes is the block that a rollback undid.
+	Undoes    int64 `json:"undoes,omitempty"`
+	Erasure   bool  `json:"erasure,omitempty"`
+	NonAtomic bool  `json:"non_atomic,omitempty"`
+	// Tables are those that changed, or were adopted. A table that was only read
+	// doesn't belong here: that would vouch for whatever had happened to it.
+	Tables []Table `json:"tables,omitempty"`
+	// KPIs holds the delta_pct of each KPI that reads a changed table.
+	KPIs       map[string]string `json:"kpis,omitempty"`
+	Signatures []Signature       `json:"signatures,omitempty"`
+	// Command and Read say what an access ran, and on which tables.
+	Command string   `json:"command,omitempty"`
+	Read    []string `json:"read,omitempty"`
+	// Attachments name other objects that were sealed with the block, by hash.
+	Attachments map[string]string `json:"attachments,omitempty"`
+	Earlier     Index             `json:"earlier,omitzero"`
+}
+
+// Table is a table's part of a block. A nil snapshot is a table with none.
+type Table struct {
+	Name   string `json:"name"`
+	UUID   string `json:"uuid"`
+	Before *int64 `json:"before,string"`
+	After  *int64 `json:"after,string"`
+	// Schema is the Iceberg schema as sealed, and Tags its tags by field id.
+	Schema json.RawMessage  `json:"schema,omitempty"`
+	Tags   map[int][]string `json:"tags,omitempty"`
+}
+
+// Signature is a signed record that a block relied on. It is copied in whole,
+// so that it can be checked after its signer has left the config.
+type Signature struct {
+	// Kind is approval, waiver, lease or adoption.
+	Kind   string `json:"kind"`
+	ID     string `json:"id"`
+	Signer string `json:"signer"`
+	Reason string `json:"reason,omitempty"`
+	// Key is the signer's public key, in PEM. A keyless signer has Identity and Issuer.
+	Key      string          `json:"key,omitempty"`
+	Identity string          `json:"identity,omitempty"`
+	Issuer   string          `json:"issuer,omitempty"`
+	Bundle   json.RawMessage `json:"bundle"`
+}
+
+// Index gives the last block, before the one that holds it, that named each
+// table and KPI. With it a look-up skips the blocks in between.
+type Index struct {
+	Tables map[string]int64 `json:"tables,omitempty"`
+	KPIs   map[string]int64 `json:"kpis,omitempty"`
+}
+
+// Table returns the block's entry for a table, or nil.
+func (b *Block) Table(name string) *Table {
+	i := slices.IndexFunc(b.Tables, func(t Table) bool { return t.Name == name })
+	if i < 0 {
+		return nil
+	}
+	return &b.Tables[i]
+}
+
+// index returns the Index of the block that follows b.
+func (b *Block) index() Index {
+	next := Index{Tables: map[string]int64{}, KPIs: map[string]int64{}}
+	maps.Copy(next.Tables, b.Earlier.Tables)
+	maps.Copy(next.KPIs, b.Earlier.KPIs)
+	for _, table := range b.Tables {
+		next.Tables[table.Name] = b.Number
+	}
+	for name := range b.KPIs {
+		next.KPIs[name] = b.Number
+	}
+	return next
+}

@@ -1,0 +1,101 @@
+package ledger
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/wapgate/wapgate/signing"
+)
+
+const (
+	blocksPrefix  = "ledger/blocks/"
+	checkpointKey = "ledger/checkpoint"
+)
+
+func blockKey(number int64) string { return fmt.Sprintf("%s%012d.json", blocksPrefix, number) }
+
+func blockNumber(key string) (int64, bool) {
+	number, err := strconv.ParseInt(strings.TrimSuffix(strings.TrimPrefix(key, blocksPrefix), ".json"), 10, 64)
+	return number, err == nil && number > 0 && blockKey(number) == key
+}
+
+// entryJSON is a block's object in the store. It carries its own proof, so an
+// append is one atomic write and a read needs no other object.
+type entryJSON struct {
+	// Block, without white space, is the tree's record.
+	Block json.RawMessage `json:"block"`
+	// Edge is the tree before this block, and Checkpoint the tree with it.
+	Edge       []tlog.Hash `json:"edge"`
+	Checkpoint string      `json:"checkpoint"`
+}
+
+// entry is a block whose proof has been checked. Number 0 is the empty ledger.
+type entry struct {
+	block         Block
+	before, after edge
+	root          tlog.Hash
+	checkpoint    string
+}
+
+// next returns the object that appends a block after e.
+func (e *entry) next(signer *signing.Signer, block Block) ([]byte, error) {
+	block.Version, block.Number, block.Earlier = Version, e.block.Number+1, e.block.index()
+	block.Time = block.Time.UTC()
+	record, err := json.Marshal(block)
+	if err != nil {
+		return nil, err
+	}
+	_, root, err := e.after.add(record)
+	if err != nil {
+		return nil, err
+	}
+	checkpoint, err := signCheckpoint(signer, tlog.Tree{N: block.Number, Hash: root})
+	if err != nil {
+		return nil, err
+	}
+	data, err := json.MarshalIndent(entryJSON{record, e.after.roots, checkpoint}, "", " ")
+	return append(data, '\n'), err
+}
+
+// decode checks that data is the block that the gate's key sealed under that number.
+func (l *Ledger) decode(number int64, data []byte) (*entry, error) {
+	e, err := l.prove(number, data)
+	if err != nil && !errors.Is(err, ErrNoKey) && !errors.Is(err, signing.ErrNewerFormat) {
+		return nil, &Fault{Block: number, Problem: err.Error()}
+	}
+	return e, err
+}
+
+func (l *Ledger) prove(number int64, data []byte) (*entry, error) {
+	var stored entryJSON
+	if err := json.Unmarshal(data, &stored); err != nil {
+		return nil, fmt.Errorf("it is unreadable: %w", err)
+	}
+	tree, err := l.openCheckpoint(stored.Checkpoint)
+	if err != nil {
+		return nil, err
+	}
+	if tree.N != number {
+		return nil, fmt.Errorf("it is out of order: block %d is in its place", tree.N)
+	}
+	var record bytes.Buffer
+	if err := json.Compact(&record, stored.Block); err != nil {
+		return nil, fmt.Errorf("it is unreadable: %w", err)
+	}
+	e := &entry{before: edge{number - 1, stored.Edge}, checkpoint: stored.Checkpoint}
+	if e.after, e.root, err = e.before.add(record.Bytes()); err != nil || e.root != tree.Hash {
+		return nil, errors.New("it was altered after it was sealed")
+	}
+	// The version is read only now that it is known to be the gate's word.
+	var header struct{ Version int }
+	if err := json.Unmarshal(record.Bytes(), &header); err == nil && header.Version > Version {
+		return nil, fmt.Errorf("ledger block %d has version %d, %w", number, header.Version, signing.ErrNewerFormat)
+	}
+	return e, json.Unmarshal(record.Bytes(), &e.block)
+}

@@ -1,0 +1,121 @@
+package store
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// tempPrefix marks files that are still being written, or that a crash left.
+const tempPrefix = ".tmp-"
+
+// folder is a Store on a file system. gocloud's own checks and then renames,
+// which lets two processes both create one key.
+type folder string
+
+func (f folder) path(ctx context.Context, key string) (string, error) {
+	if err := ctx.Err(); err != nil {
+		return "", err
+	}
+	return filepath.Join(string(f), filepath.FromSlash(key)), checkKey(key)
+}
+
+func (f folder) Get(ctx context.Context, key string) ([]byte, error) {
+	name, err := f.path(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	data, err := os.ReadFile(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s: %w", name, ErrNotFound)
+	}
+	return data, err
+}
+
+func (f folder) Put(ctx context.Context, key string, data []byte) error {
+	return f.write(ctx, key, data, os.Rename)
+}
+
+func (f folder) Create(ctx context.Context, key string, data []byte) error {
+	return f.write(ctx, key, data, func(temp, name string) error {
+		// Unlike a rename, a link fails if the name is taken.
+		err := os.Link(temp, name)
+		if errors.Is(err, fs.ErrExist) {
+			return ErrExists
+		}
+		return err
+	})
+}
+
+func (f folder) write(ctx context.Context, key string, data []byte, place func(temp, name string) error) error {
+	name, err := f.path(ctx, key)
+	if err != nil {
+		return err
+	}
+	dir := filepath.Dir(name)
+	temp := filepath.Join(dir, tempPrefix+rand.Text())
+	defer func() { _ = os.Remove(temp) }()
+	if err = os.MkdirAll(dir, 0o777); err == nil {
+		err = writeSynced(temp, data)
+	}
+	if err == nil {
+		err = place(temp, name)
+	}
+	if err != nil {
+		return fmt.Errorf("write %s: %w", name, err)
+	}
+	// Some file systems can't sync a folder, and the object is in place by now.
+	if d, err := os.Open(dir); err == nil {
+		_ = d.Sync()
+		_ = d.Close()
+	}
+	return nil
+}
+
+func writeSynced(name string, data []byte) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+func (f folder) List(ctx context.Context, prefix string) ([]string, error) {
+	if err := checkKey(prefix + "x"); err != nil {
+		return nil, err
+	}
+	var keys []string
+	err := fs.WalkDir(os.DirFS(string(f)), path.Dir(prefix+"x"), func(key string, entry fs.DirEntry, err error) error {
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return fmt.Errorf("list %s: %w", f, err)
+		case !entry.IsDir() && strings.HasPrefix(key, prefix) && !strings.HasPrefix(entry.Name(), tempPrefix):
+			keys = append(keys, key)
+		}
+		return ctx.Err()
+	})
+	slices.Sort(keys)
+	return keys, err
+}
+
+func (f folder) Delete(ctx context.Context, key string) error {
+	name, err := f.path(ctx, key)
+	if err != nil {
+		return err
+	}
+	if err := os.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+func (folder) Close() error { return nil }

@@ -1,0 +1,77 @@
+// Package store keeps wapgate's state, as small objects in a folder or a bucket.
+//
+// It links no cloud driver: a program that wants one imports it from
+// gocloud.dev/blob.
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"strings"
+)
+
+var (
+	// ErrNotFound is returned by Get for a key that holds nothing.
+	ErrNotFound = errors.New("not found")
+	// ErrExists is returned by Create for a key that is taken.
+	ErrExists = errors.New("already exists")
+)
+
+// Store holds objects under slash-separated keys. It is safe for many
+// goroutines and processes, and a reader never sees half an object.
+type Store interface {
+	// Get returns an object, or ErrNotFound.
+	Get(ctx context.Context, key string) ([]byte, error)
+	// Put writes an object, replacing any that is there.
+	Put(ctx context.Context, key string, data []byte) error
+	// Create writes an object only if there is none: of many racing calls one
+	// wins, and the rest get ErrExists. A request that was resent can lose to
+	// itself, so a caller that cares reads the object to learn who won.
+	Create(ctx context.Context, key string, data []byte) error
+	// List returns the keys that start with prefix, at any depth, sorted.
+	List(ctx context.Context, prefix string) ([]string, error)
+	// Delete removes an object. One that is absent is no error.
+	Delete(ctx context.Context, key string) error
+	// Close releases the store's connections.
+	Close() error
+}
+
+// Open returns the store at a folder's path, or at a URL such as
+// s3://bucket/prefix?region=eu-west-1. Opening and reading create nothing.
+func Open(ctx context.Context, location string) (Store, error) {
+	if location == "" {
+		return nil, errors.New("the state has no location: set `state` to a folder or an object-store URL")
+	}
+	if dir, ok := Folder(location); ok {
+		return folder(dir), nil
+	}
+	return openBucket(ctx, location)
+}
+
+// Folder returns the path that a location names, if it is on this machine.
+func Folder(location string) (dir string, ok bool) {
+	if strings.HasPrefix(location, "file:") {
+		if u, err := url.Parse(location); err == nil && u.Path != "" && (u.Host == "" || u.Host == "localhost") {
+			return u.Path, true
+		}
+		return "", false
+	}
+	return location, !strings.Contains(location, "://")
+}
+
+// IsLocal reports whether a location is a folder on this machine.
+func IsLocal(location string) bool {
+	_, ok := Folder(location)
+	return ok
+}
+
+// checkKey keeps every store to the keys that are safe in a folder.
+func checkKey(key string) error {
+	if !fs.ValidPath(key) || key == "." || strings.Contains(key, `\`) || strings.Contains("/"+key, "/"+tempPrefix) {
+		return fmt.Errorf("%q is not a valid key in the state", key)
+	}
+	return nil
+}

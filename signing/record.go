@@ -1,0 +1,86 @@
+package signing
+
+import "time"
+
+// Record is what a person signs. Exactly one of its pointers is set.
+type Record struct {
+	// Created is the signer's own clock, so it is a claim.
+	Created time.Time `json:"created"`
+	// Expires is zero for a record that doesn't end.
+	Expires time.Time `json:"expires,omitzero"`
+	Reason  string    `json:"reason,omitempty"`
+
+	Approval   *Approval   `json:"approval,omitempty"`
+	Waiver     *Waiver     `json:"waiver,omitempty"`
+	Lease      *Lease      `json:"lease,omitempty"`
+	Revocation *Revocation `json:"revocation,omitempty"`
+	Adoption   *Adoption   `json:"adoption,omitempty"`
+}
+
+// Expired reports whether the record has ended by now.
+func (r *Record) Expired(now time.Time) bool { return !r.Expires.IsZero() && !now.Before(r.Expires) }
+
+// Audit names the audit that a signer saw.
+type Audit struct {
+	Branch       string `json:"branch"`
+	Digest       string `json:"digest"`
+	ChangeDigest string `json:"change_digest"`
+	// Ledger is how many blocks the ledger had. A later block that publishes
+	// the same change spends the signature.
+	Ledger int64 `json:"ledger"`
+}
+
+// Finding is a finding as it stood when it was signed. It holds no message,
+// since a message may quote a cell and a signature outlives an erasure.
+type Finding struct {
+	ID   string `json:"id"`
+	Gate string `json:"gate"`
+	Rule string `json:"rule"`
+	// Kind is deny, warn or approve.
+	Kind      string  `json:"kind"`
+	Role      string  `json:"role,omitempty"`
+	Magnitude *string `json:"magnitude,omitempty"`
+}
+
+// Approval approves or rejects an audit. It answers its findings and no others.
+type Approval struct {
+	Audit
+	Findings []Finding `json:"findings"`
+	Reject   bool      `json:"reject,omitempty"`
+	// AllowRebase binds it to ChangeDigest rather than Digest, while no finding
+	// is new or has grown by more than Tolerance, a percentage of its magnitude.
+	AllowRebase bool   `json:"allow_rebase,omitempty"`
+	Tolerance   string `json:"tolerance,omitempty"`
+	// Overrides are the ids of the rejections that the signer saw. Those that
+	// are the signer's own are withdrawn. No clock decides which came last.
+	Overrides []string `json:"overrides,omitempty"`
+}
+
+// Waiver pardons one deny finding of one change.
+type Waiver struct {
+	Audit
+	// Findings are the entries that had the finding's id: as a rule, one.
+	Findings []Finding `json:"findings"`
+}
+
+// Lease opens restricted columns to one person. An empty Table or Column means all.
+type Lease struct {
+	To     string `json:"to"`
+	Tag    string `json:"tag"`
+	Table  string `json:"table,omitempty"`
+	Column string `json:"column,omitempty"`
+	// Lake holds some tables' UUIDs by name. The lease is good only where one
+	// of them matches, so that it can't be carried from a test lake.
+	Lake map[string]string `json:"lake,omitempty"`
+}
+
+// Revocation ends a lease.
+type Revocation struct {
+	Lease string `json:"lease"`
+}
+
+// Adoption accepts tables as they are.
+type Adoption struct {
+	// Snapshots holds main's snapshot id by table UUID; empty for a table with none.
+	Snapshots map[string]string `json:"snapshots"`
+}

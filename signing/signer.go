@@ -1,0 +1,153 @@
+// Package signing holds wapgate's keys and what they sign: approvals, leases,
+// revocations, waivers and adoptions. Keys are cosign's, and a signed record is
+// an in-toto statement in a DSSE envelope in a Sigstore bundle, so cosign can
+// check any of them. The package stores nothing.
+package signing
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/sigstore/sigstore/pkg/cryptoutils"
+	"github.com/sigstore/sigstore/pkg/signature"
+	"github.com/sigstore/sigstore/pkg/signature/kms"
+)
+
+// ErrWrongPassword reports that a password didn't decrypt a private key.
+var ErrWrongPassword = errors.New("wrong password")
+
+// Signer is a private key, in memory or in a KMS. It is safe for concurrent use.
+type Signer struct {
+	key    signature.Signer
+	public *Verifier
+}
+
+// GenerateKey returns a new ECDSA P-256 key pair as PEM files. The private key
+// is encrypted as cosign does it, even under an empty password, unless password is nil.
+func GenerateKey(password []byte) (private, public []byte, err error) {
+	return cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), cryptoutils.StaticPasswordFunc(password))
+}
+
+// NewSigner returns a new key that lives only in memory.
+func NewSigner() (*Signer, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, err
+	}
+	return signerOf(key)
+}
+
+// LoadSigner opens a private key's file, or a KMS reference such as
+// awskms:///alias/cfo. It calls password only for an encrypted file; a nil
+// function gives the empty password.
+func LoadSigner(ctx context.Context, ref string, password func() ([]byte, error)) (*Signer, error) {
+	if isKMS(ref) {
+		key, err := openKMS(ctx, ref)
+		if err != nil {
+			return nil, err
+		}
+		return wrapSigner(key)
+	}
+	data, err := os.ReadFile(ref)
+	if err != nil {
+		return nil, fmt.Errorf("read the private key: %w", err)
+	}
+	signer, err := ParseSigner(data, password)
+	if err != nil {
+		return nil, fmt.Errorf("private key %s: %w", ref, err)
+	}
+	return signer, nil
+}
+
+// ParseSigner is LoadSigner for the contents of a key file.
+func ParseSigner(data []byte, password func() ([]byte, error)) (*Signer, error) {
+	switch block, _ := pem.Decode(data); {
+	case block == nil:
+		return nil, errors.New("not a PEM file; make a key with `wapgate key generate`")
+	case block.Type == string(cryptoutils.PublicKeyPEMType):
+		return nil, errors.New("this is a public key; signing needs the .key file")
+	}
+	key, err := cryptoutils.UnmarshalPEMToPrivateKey(data, func(bool) ([]byte, error) {
+		if password == nil {
+			return []byte{}, nil
+		}
+		secret, err := password()
+		return append([]byte{}, secret...), err // To sigstore, nil means "not encrypted".
+	})
+	if err != nil {
+		// The library has no error value for this.
+		if text := err.Error(); strings.Contains(text, "decryption failed") || strings.Contains(text, "incorrect password") {
+			return nil, ErrWrongPassword
+		}
+		return nil, err
+	}
+	return signerOf(key)
+}
+
+func signerOf(private crypto.PrivateKey) (*Signer, error) {
+	key, err := signature.LoadDefaultSignerVerifier(private)
+	if err != nil {
+		return nil, err
+	}
+	return wrapSigner(key)
+}
+
+func wrapSigner(key signature.Signer) (*Signer, error) {
+	public, err := key.PublicKey()
+	if err != nil {
+		return nil, fmt.Errorf("get the public key: %w", err)
+	}
+	verifier, err := verifierOf(public)
+	return &Signer{key: key, public: verifier}, err
+}
+
+func isKMS(ref string) bool { return strings.Contains(ref, "://") }
+
+func openKMS(ctx context.Context, ref string) (signature.SignerVerifier, error) {
+	key, err := kms.Get(ctx, ref, crypto.SHA256)
+	if missing := new(kms.ProviderNotFoundError); errors.As(err, &missing) {
+		scheme, _, _ := strings.Cut(ref, "://")
+		return nil, fmt.Errorf("no KMS provider for %s: put the plugin sigstore-kms-%s on the PATH", ref, scheme)
+	} else if err != nil {
+		return nil, fmt.Errorf("open the KMS key %s: %w", ref, err)
+	}
+	return key, nil
+}
+
+// Public returns the key that verifies the signer's signatures.
+func (s *Signer) Public() *Verifier { return s.public }
+
+// Sign signs data for a purpose, such as "intent". A signature made for one
+// purpose is worthless for any other.
+func (s *Signer) Sign(purpose string, data []byte) ([]byte, error) {
+	return s.sign(message(purposeType+purpose, data))
+}
+
+func (s *Signer) sign(message []byte) ([]byte, error) {
+	sig, err := s.key.SignMessage(bytes.NewReader(message))
+	if err != nil {
+		return nil, fmt.Errorf("sign: %w", err)
+	}
+	// A KMS key may use a hash or padding that its public key doesn't imply.
+	// Better to fail now than to store what nobody can verify.
+	if s.public.verify(message, sig) != nil {
+		return nil, errors.New("the key's signatures don't verify with its public key; use an ECDSA P-256 key")
+	}
+	return sig, nil
+}
+
+const purposeType = "application/vnd.wapgate."
+
+// message is DSSE's pre-authentication encoding: the bytes that are really signed.
+func message(payloadType string, payload []byte) []byte {
+	return fmt.Appendf(nil, "DSSEv1 %d %s %d %s", len(payloadType), payloadType, len(payload), payload)
+}

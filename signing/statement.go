@@ -1,0 +1,123 @@
+package signing
+
+import (
+	"bytes"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+const (
+	// PredicateType names the format and version of every statement that wapgate signs.
+	PredicateType = predicateFamily + "v1"
+
+	predicateFamily = "https://github.com/wapgate/wapgate/record/"
+	statementType   = "https://in-toto.io/Statement/v1"
+	payloadType     = "application/vnd.in-toto+json"
+)
+
+// ErrNewerFormat reports a record that only a later wapgate can read.
+var ErrNewerFormat = errors.New("written by a newer wapgate: upgrade to read it")
+
+// Statement is a Record as an in-toto statement, in JSON.
+type Statement []byte
+
+type statement struct {
+	Type          string          `json:"_type"`
+	Subject       []subject       `json:"subject"`
+	PredicateType string          `json:"predicateType"`
+	Predicate     json.RawMessage `json:"predicate"`
+}
+
+type subject struct {
+	Name   string            `json:"name"`
+	Digest map[string]string `json:"digest"`
+}
+
+type predicate struct {
+	Record
+	// Nonce tells apart records that are otherwise equal, so that revoking one spares the other.
+	Nonce string `json:"nonce"`
+}
+
+// NewStatement returns the statement of a record. The subject of an approval or
+// a waiver is the branch, with the audit's digest.
+func NewStatement(record Record) (Statement, error) {
+	if err := record.check(); err != nil {
+		return nil, err
+	}
+	record.Created, record.Expires = record.Created.UTC(), record.Expires.UTC()
+	body, err := json.Marshal(predicate{record, rand.Text()})
+	if err != nil {
+		return nil, err
+	}
+	sum := sha256.Sum256(body)
+	name, digest := "record", hex.EncodeToString(sum[:])
+	if audit := record.audit(); audit != nil {
+		name, digest = audit.Branch, strings.TrimPrefix(audit.Digest, "sha256:")
+	}
+	return json.Marshal(statement{statementType, []subject{{name, map[string]string{"sha256": digest}}}, PredicateType, body})
+}
+
+// Message returns the bytes that a key signs: the statement in DSSE's encoding.
+func (s Statement) Message() []byte { return message(payloadType, s) }
+
+// Record parses the statement. It checks no signature.
+func (s Statement) Record() (*Record, error) {
+	var outer statement
+	if err := json.Unmarshal(s, &outer); err != nil {
+		return nil, fmt.Errorf("not an in-toto statement: %w", err)
+	}
+	if outer.PredicateType != PredicateType {
+		if version, ours := strings.CutPrefix(outer.PredicateType, predicateFamily); ours {
+			return nil, fmt.Errorf("the record has version %s, %w", version, ErrNewerFormat)
+		}
+		return nil, fmt.Errorf("the statement's predicate type is %q, not %s", outer.PredicateType, PredicateType)
+	}
+	// A field that we don't know could be a limit that the signer meant.
+	var body predicate
+	decoder := json.NewDecoder(bytes.NewReader(outer.Predicate))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&body); err != nil {
+		return nil, fmt.Errorf("the statement's predicate is malformed: %w", err)
+	}
+	if audit := body.audit(); audit != nil {
+		// Other tools show the subject, so it may not say anything else.
+		if len(outer.Subject) != 1 || "sha256:"+outer.Subject[0].Digest["sha256"] != audit.Digest {
+			return nil, errors.New("the statement's subject is not the audit that its predicate names")
+		}
+	}
+	return &body.Record, body.check()
+}
+
+func (r *Record) audit() *Audit {
+	switch {
+	case r.Approval != nil:
+		return &r.Approval.Audit
+	case r.Waiver != nil:
+		return &r.Waiver.Audit
+	}
+	return nil
+}
+
+func (r *Record) check() error {
+	kinds := 0
+	for _, set := range []bool{r.Approval != nil, r.Waiver != nil, r.Lease != nil, r.Revocation != nil, r.Adoption != nil} {
+		if set {
+			kinds++
+		}
+	}
+	switch audit := r.audit(); {
+	case kinds != 1:
+		return errors.New("a record must be exactly one of approval, waiver, lease, revocation and adoption")
+	case audit != nil && (audit.Digest == "" || audit.ChangeDigest == ""):
+		return errors.New("the record names no audit")
+	case r.Expires.IsZero() && (r.Lease != nil || r.Waiver != nil || r.Approval != nil && !r.Approval.Reject):
+		return errors.New("an approval, a lease or a waiver must expire")
+	}
+	return nil
+}
