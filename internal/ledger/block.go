@@ -44,6 +44,8 @@ type Block struct {
 	Undoes    int64 `json:"undoes,omitempty"`
 	Erasure   bool  `json:"erasure,omitempty"`
 	NonAtomic bool  `json:"non_atomic,omitempty"`
+	// Unlanded names the tables of a partial landing that did not move.
+	Unlanded []string `json:"unlanded,omitempty"`
 	// Tables are those that changed, or were adopted. A table that was only read
 	// doesn't belong here: that would vouch for whatever had happened to it.
 	Tables []Table `json:"tables,omitempty"`
