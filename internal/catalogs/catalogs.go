@@ -7,10 +7,11 @@ package catalogs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/catalog/rest"
+	"github.com/apache/iceberg-go/table"
 )
 
 // ErrMissing reports that an SQL catalog has not been created yet.
@@ -36,20 +37,13 @@ func open(ctx context.Context, given map[string]string, create bool) (catalog.Ca
 	if err != nil {
 		return nil, err
 	}
-	switch kind := props["type"]; kind {
+	switch props["type"] {
 	case "sql":
 		return openSQL(ctx, props, create)
 	case "rest":
 		return openREST(ctx, props)
 	default:
-		cat, err := catalog.Load(ctx, props["name"], props)
-		if errors.Is(err, catalog.ErrCatalogNotFound) {
-			return nil, fmt.Errorf("support for %s catalogs is not linked in: %s", kind, linkHint)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("open the %s catalog: %w", kind, err)
-		}
-		return cat, nil
+		return openMetastore(ctx, props)
 	}
 }
 
@@ -68,6 +62,21 @@ func Transactional(cat catalog.Catalog) (catalog.TransactionalCatalog, bool) {
 	}
 	tx, ok := cat.(catalog.TransactionalCatalog)
 	return tx, ok
+}
+
+// Refused reports whether a commit's error proves that this request changed
+// nothing and never will. After any other error the outcome is unknown.
+func Refused(err error) bool {
+	for _, definite := range []error{
+		table.ErrCommitFailed, ErrRejected, catalog.ErrNoSuchTable,
+		rest.ErrBadRequest, rest.ErrUnauthorized, rest.ErrForbidden,
+		rest.ErrAuthorizationExpired, rest.ErrOAuthError, rest.ErrEndpointNotSupported,
+	} {
+		if errors.Is(err, definite) {
+			return true
+		}
+	}
+	return false
 }
 
 // Remote reports whether the catalog that props describe outlives this

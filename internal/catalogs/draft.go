@@ -48,7 +48,7 @@ func (c *SQL) draft(ctx context.Context, commit table.TableCommit, location stri
 		d.to, err = provider.NewTableMetadataFileLocation(metadataVersion(location) + 1)
 	}
 	if err == nil {
-		d.fs, err = iceio.LoadFS(ctx, c.props, d.to)
+		d.fs, err = c.storage.files(d.to)(ctx)
 	}
 	if err == nil {
 		err = d.write()

@@ -70,8 +70,17 @@ func kindOf(props map[string]string) string {
 	return ""
 }
 
-// respell gives PyIceberg's client.* settings to each AWS service that has none of its own.
+// respell adds iceberg-go's name for each setting that PyIceberg names otherwise.
 func respell(props map[string]string) {
+	if props["adls.account-key"] != "" {
+		props["adls.auth.shared-key.account.name"] = props["adls.account-name"]
+		props["adls.auth.shared-key.account.key"] = props["adls.account-key"]
+	}
+	if account, token := props["adls.account-name"], props["adls.sas-token"]; account != "" && token != "" {
+		for _, service := range []string{".dfs", ".blob"} {
+			props["adls.sas-token."+account+service+".core.windows.net"] = token
+		}
+	}
 	for _, key := range []string{"region", "access-key-id", "secret-access-key", "session-token"} {
 		for _, service := range []string{"s3.", "glue."} {
 			if v := props["client."+key]; v != "" && props[service+key] == "" {

@@ -1,22 +1,131 @@
 package catalogs
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
 
+	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/catalog/rest"
+	"github.com/apache/iceberg-go/table"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
 )
 
-// REST is a catalog that speaks Iceberg's REST protocol.
+// REST is a catalog that speaks Iceberg's REST protocol. To iceberg-go's client
+// it adds timeouts, bounded retries, and a new token when one is refused.
 type REST struct {
 	*rest.Catalog
+	transport    *transport
+	storage      *storage
 	transactions bool
 }
 
-func openREST(ctx context.Context, props map[string]string) (catalog.Catalog, error) {
-	cat, err := catalog.Load(ctx, props["name"], props)
+func openREST(ctx context.Context, props iceberg.Properties) (catalog.Catalog, error) {
+	uri, err := url.Parse(props["uri"])
+	if err != nil || uri.Host == "" {
+		return nil, errors.New("the uri of a rest catalog must be a URL such as https://catalog.example.com/api")
+	}
+	transport, err := newTransport(props)
 	if err != nil {
 		return nil, err
 	}
-	return &REST{Catalog: cat.(*rest.Catalog), transactions: true}, nil
+	// Proving that a branch descends from main takes every snapshot.
+	props["snapshot-loading-mode"] = string(rest.SnapshotModeAll)
+	options := []rest.Option{
+		rest.WithCustomTransport(transport),
+		rest.WithWarehouseLocation(props["warehouse"]),
+		rest.WithPrefix(props["prefix"]),
+		rest.WithAdditionalProps(props),
+	}
+	if transport.login != nil {
+		options = append(options, rest.WithAuthManager(transport.login))
+	}
+	if strings.EqualFold(props["rest.sigv4-enabled"], "true") {
+		signing, err := sigV4(ctx, props)
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, signing...)
+	}
+	cat, err := rest.NewCatalog(ctx, props["name"], props["uri"], options...)
+	if err != nil {
+		transport.base.CloseIdleConnections()
+		return nil, fmt.Errorf("open the catalog at %s: %w", uri.Redacted(), advise(err))
+	}
+	// The client keeps the server's list of endpoints to itself, but checks it
+	// before it looks at a commit. This one is malformed, so nothing is sent.
+	probe := cat.CommitTransaction(ctx, []table.TableCommit{{}})
+	listed := !errors.Is(probe, rest.ErrEndpointNotSupported)
+	return &REST{cat, transport, newStorage(props), listed && props.GetBool("rest.transactions", true)}, nil
+}
+
+func sigV4(ctx context.Context, props map[string]string) ([]rest.Option, error) {
+	var load []func(*config.LoadOptions) error
+	if id := props["client.access-key-id"]; id != "" {
+		static := credentials.NewStaticCredentialsProvider(id, props["client.secret-access-key"], props["client.session-token"])
+		load = append(load, config.WithCredentialsProvider(static))
+	}
+	if profile := props["client.profile-name"]; profile != "" {
+		load = append(load, config.WithSharedConfigProfile(profile))
+	}
+	aws, err := config.LoadDefaultConfig(ctx, load...)
+	if err != nil {
+		return nil, fmt.Errorf("load AWS credentials to sign catalog requests: %w", err)
+	}
+	region := cmp.Or(props["rest.signing-region"], props["client.region"], aws.Region)
+	if region == "" {
+		return nil, errors.New("rest.sigv4-enabled needs a region: set rest.signing-region")
+	}
+	service := cmp.Or(props["rest.signing-name"], "execute-api")
+	return []rest.Option{rest.WithAwsConfig(aws), rest.WithSigV4RegionSvc(region, service)}, nil
+}
+
+// advise adds the next step to the errors that have a usual one.
+func advise(err error) error {
+	switch {
+	case errors.Is(err, rest.ErrUnauthorized), errors.Is(err, rest.ErrAuthorizationExpired):
+		return fmt.Errorf("%w; the catalog did not accept the login: renew catalog.token, or set catalog.credential so that wapgate can", err)
+	case errors.Is(err, rest.ErrForbidden):
+		return fmt.Errorf("%w; the catalog's login lacks a privilege", err)
+	}
+	return err
+}
+
+// Close releases the connections.
+func (c *REST) Close() error {
+	c.transport.base.CloseIdleConnections()
+	return c.Catalog.Close()
+}
+
+// LoadTable returns a table whose files are read in ranges.
+func (c *REST) LoadTable(ctx context.Context, ident table.Identifier) (*table.Table, error) {
+	t, err := c.Catalog.LoadTable(ctx, ident)
+	if err != nil {
+		return nil, advise(err)
+	}
+	return c.storage.attach(t, c), nil
+}
+
+// CommitTransaction sends the commits in one request. Some servers reject an
+// entry that only asserts; those are asked again with an update that changes
+// nothing, which needs the right to write to that table.
+func (c *REST) CommitTransaction(ctx context.Context, commits []table.TableCommit) error {
+	err := c.Catalog.CommitTransaction(ctx, commits)
+	onlyAsserts := func(commit table.TableCommit) bool { return len(commit.Updates) == 0 }
+	if errors.Is(err, rest.ErrBadRequest) && slices.ContainsFunc(commits, onlyAsserts) {
+		commits = slices.Clone(commits)
+		for i, commit := range commits {
+			if onlyAsserts(commit) {
+				commits[i].Updates = []table.Update{table.NewRemovePropertiesUpdate([]string{"wapgate.never-set"})}
+			}
+		}
+		err = c.Catalog.CommitTransaction(ctx, commits)
+	}
+	return advise(err)
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	icesql "github.com/apache/iceberg-go/catalog/sql"
-	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
 )
 
@@ -24,8 +23,8 @@ import (
 // and wraps table.ErrCommitFailed whenever a requirement fails.
 type SQL struct {
 	*icesql.Catalog
-	db    database
-	props map[string]string
+	db      database
+	storage *storage
 	// typed reports that rows say whether they are a table or a view.
 	typed bool
 }
@@ -52,7 +51,7 @@ func openSQL(ctx context.Context, props map[string]string, create bool) (_ catal
 	if len(columns) == 0 && !create {
 		return nil, fmt.Errorf("%w: the database has no table iceberg_tables; check catalog.uri, or make it with `wapgate import --create`", ErrMissing)
 	}
-	c := &SQL{db: db, props: props, typed: len(columns) == 0 || slices.Contains(columns, "iceberg_type")}
+	c := &SQL{db: db, storage: newStorage(props), typed: len(columns) == 0 || slices.Contains(columns, "iceberg_type")}
 	props["init_catalog_tables"] = strconv.FormatBool(create)
 	// Migrating the catalog's tables is for its owner to do.
 	delete(props, icesql.SchemaVersionKey)
@@ -122,14 +121,11 @@ func (c *SQL) CreateTable(ctx context.Context, ident table.Identifier, schema *i
 	if err != nil {
 		return nil, err
 	}
-	return table.New(ident, t.Metadata(), t.MetadataLocation(), t.FS, c), nil
+	return table.New(ident, t.Metadata(), t.MetadataLocation(), c.storage.files(t.MetadataLocation()), c), nil
 }
 
 func (c *SQL) read(ctx context.Context, ident table.Identifier, location string) (*table.Table, error) {
-	t, err := table.NewFromLocation(ctx, ident, location, iceio.LoadFSFunc(c.props, location), c)
-	if errors.Is(err, iceio.ErrIOSchemeNotFound) {
-		return nil, fmt.Errorf("table %s is at %s, on storage that this program cannot read; for S3, GCS or Azure, %s", dotted(ident), location, linkHint)
-	}
+	t, err := table.NewFromLocation(ctx, ident, location, c.storage.files(location), c)
 	if err != nil {
 		return nil, fmt.Errorf("read the metadata of table %s at %s: %w", dotted(ident), location, err)
 	}

@@ -1,0 +1,156 @@
+package catalogs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	iceio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/io/gocloud/blobfs"
+	"github.com/apache/iceberg-go/table"
+)
+
+// storage keeps one client for each bucket that a catalog's own properties
+// open. iceberg-go makes a new one, and looks for credentials again, each time.
+type storage struct {
+	props   map[string]string
+	mu      sync.Mutex
+	buckets map[string]iceio.IO
+}
+
+func newStorage(props map[string]string) *storage {
+	return &storage{props: props, buckets: map[string]iceio.IO{}}
+}
+
+// splitObject splits s3://bucket/key, and is false for a local file.
+func splitObject(location string) (bucket, key string, ok bool) {
+	scheme, rest, ok := strings.Cut(location, "://")
+	if !ok || strings.EqualFold(scheme, "file") {
+		return "", "", false
+	}
+	bucket, key, _ = strings.Cut(rest, "/")
+	return bucket, key, true
+}
+
+func (s *storage) client(ctx context.Context, location string) (iceio.IO, error) {
+	bucket, _, ok := splitObject(location)
+	if !ok {
+		return iceio.LocalFS{}, nil
+	}
+	scheme, _, _ := strings.Cut(location, "://")
+	root := scheme + "://" + bucket + "/"
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.buckets[root] == nil {
+		client, err := iceio.LoadFS(context.WithoutCancel(ctx), s.props, root)
+		if err != nil {
+			return nil, explainStorage(location, err)
+		}
+		s.buckets[root] = client
+	}
+	return s.buckets[root], nil
+}
+
+func explainStorage(location string, err error) error {
+	if errors.Is(err, iceio.ErrIOSchemeNotFound) {
+		return fmt.Errorf("%s is on storage that this program cannot read: it knows local files, and S3, GCS and Azure if you %s", location, linkHint)
+	}
+	return fmt.Errorf("open the storage of %s: %w", location, err)
+}
+
+// files opens a table's files with the catalog's own properties.
+func (s *storage) files(location string) table.FSysF {
+	return func(ctx context.Context) (iceio.IO, error) {
+		if _, _, ok := splitObject(location); !ok {
+			return iceio.LocalFS{}, nil
+		}
+		return &objects{ctx, s.client}, nil
+	}
+}
+
+// attach returns t with its files read in ranges. The bucket that holds t is
+// opened as its catalog says, since that may have vended credentials for it.
+func (s *storage) attach(t *table.Table, cat table.CatalogIO) *table.Table {
+	home, _, ok := splitObject(t.MetadataLocation())
+	if !ok {
+		return t
+	}
+	var (
+		mu     sync.Mutex
+		client iceio.IO
+		since  time.Time
+	)
+	open := func(ctx context.Context, location string) (_ iceio.IO, err error) {
+		if bucket, _, _ := splitObject(location); bucket != home {
+			return s.client(ctx, location)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		// Asking again lets the catalog renew credentials during a long audit.
+		if client == nil || time.Since(since) > 30*time.Second {
+			if client, err = t.FS(context.WithoutCancel(ctx)); err != nil {
+				return nil, explainStorage(location, err)
+			}
+			since = time.Now()
+		}
+		return client, nil
+	}
+	files := func(ctx context.Context) (iceio.IO, error) { return &objects{ctx, open}, nil }
+	return table.New(t.Identifier(), t.Metadata(), t.MetadataLocation(), files, cat)
+}
+
+// objects is the file IO of a table on object storage, in any number of buckets.
+type objects struct {
+	// ctx is held because iceberg-go's file interfaces take none.
+	ctx    context.Context
+	client func(ctx context.Context, location string) (iceio.IO, error)
+}
+
+func (o *objects) Open(location string) (iceio.File, error) {
+	client, err := o.client(o.ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	if bucket, ok := client.(*blobfs.FileIO); ok {
+		return openObject(o.ctx, bucket.Bucket, location)
+	}
+	return client.Open(location)
+}
+
+func (o *objects) Create(location string) (iceio.FileWriter, error) {
+	client, err := o.client(o.ctx, location)
+	if err != nil {
+		return nil, err
+	}
+	switch client := client.(type) {
+	case *blobfs.FileIO:
+		w, err := client.NewWriter(o.ctx, location, true, nil)
+		if err != nil {
+			return nil, err
+		}
+		return w, nil
+	case iceio.WriteFileIO:
+		return client.Create(location)
+	}
+	return nil, fmt.Errorf("the storage of %s is read-only", location)
+}
+
+func (o *objects) WriteFile(location string, content []byte) error {
+	w, err := o.Create(location)
+	if err != nil {
+		return err
+	}
+	_, err = w.Write(content)
+	return errors.Join(err, w.Close())
+}
+
+func (o *objects) Remove(location string) error {
+	client, err := o.client(o.ctx, location)
+	if err != nil {
+		return err
+	}
+	return client.Remove(location)
+}
