@@ -1,0 +1,172 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// A document collects GitHub-flavoured Markdown. All text reaches it through escape or code.
+type document struct {
+	strings.Builder
+	verbose bool
+}
+
+// writeMarkdown puts the verdict first, as a comment is read from the top.
+func writeMarkdown(w io.Writer, r *report.Report, o Options) error {
+	d := &document{verbose: o.Verbose}
+	headline, sentence := outcome(r)
+	d.block("## %s %s: %s", lookOf(r.Verdict).emoji, headline, code(r.Branch)+escape(byline(r)))
+	d.block("%s", escape(sentence))
+	if command := nextCommand(r); command != "" {
+		d.block("Next: %s", code(command))
+	}
+	d.grid("", matrixGrid(r))
+	d.grid("", tablesGrid(r))
+	d.gates(r.Gates)
+	d.asides(r)
+	if grids := detailGrids(r, o.Verbose); len(grids) > 0 {
+		d.block("<details><summary>Segments, periods and drivers</summary>")
+		for _, g := range grids {
+			d.grid("", g)
+		}
+		d.block("</details>")
+	}
+	d.grid("", downstreamGrid(r))
+	d.block("<sub>wapgate · %s · %s</sub>", escape(cost(r)), code(r.Digest))
+	_, err := io.WriteString(w, strings.TrimSuffix(d.String(), "\n"))
+	return err
+}
+
+func (d *document) block(format string, args ...any) { fmt.Fprintf(d, format+"\n\n", args...) }
+
+func (d *document) gates(gates []report.Gate) {
+	var statuses []string
+	for _, g := range gates {
+		l := lookOf(g.Status)
+		statuses = append(statuses, fmt.Sprintf("%s %s: %s", l.emoji, code(g.Name), l.word))
+	}
+	d.block("**Gates** %s", strings.Join(statuses, " · "))
+	for _, g := range gates {
+		if len(g.Findings)+len(g.Overrides) == 0 {
+			continue
+		}
+		d.block("### %s %s", lookOf(g.Status).emoji, code(g.Name))
+		for _, override := range g.Overrides {
+			d.block("Config: %s", escape(override))
+		}
+		findings, hidden := worstFirst(g, d.verbose)
+		for _, f := range findings {
+			d.finding(f)
+		}
+		if hidden > 0 {
+			d.block("%s", escape(leftOut(hidden, "finding")))
+		}
+	}
+}
+
+func (d *document) finding(f report.Finding) {
+	l := lookOf(f.Status())
+	d.block("- **%s:** %s", strings.ToUpper(l.word[:1])+l.word[1:], escape(f.Message))
+	if f.Sample != nil {
+		d.grid("  ", sampleGrid(f.Sample))
+	}
+	if f.Next != "" {
+		d.block("  Next: %s", withCode(f.Next))
+	}
+	if text := signatures(f); text != "" {
+		d.block("  %s", escape(text))
+	}
+	d.block("  <sub>%s</sub>", escape(reference(f)))
+}
+
+func (d *document) asides(r *report.Report) {
+	for _, a := range r.Approvals {
+		d.block("**Signature:** %s", escape(approvalLine(a).text))
+	}
+	for _, warning := range r.Warnings {
+		d.block("⚠️ **Warning:** %s", escape(warning))
+	}
+	for _, note := range remarks(r) {
+		d.block("Note: %s", escape(note))
+	}
+}
+
+func (d *document) grid(indent string, g grid) {
+	if g = g.trimmed(); len(g.rows) == 0 || len(g.columns) == 0 {
+		return
+	}
+	if g.title != "" {
+		d.block("%s#### %s", indent, escape(g.title))
+	}
+	row := func(text func(i int) string) {
+		d.WriteString(indent + "|")
+		for i := range g.columns {
+			d.WriteString(" " + text(i) + " |")
+		}
+		d.WriteString("\n")
+	}
+	row(func(i int) string { return escape(g.columns[i].name) })
+	row(func(i int) string { return map[bool]string{false: ":--", true: "--:"}[g.columns[i].right] })
+	lights := map[Tone]string{Good: " 🟢", Caution: " 🟡", Bad: " 🔴"}
+	for _, cells := range g.rows {
+		row(func(i int) string {
+			if !g.data && g.columns[i].name == "Limit" {
+				return escape(cells[i].text) + lights[cells[i].tone]
+			}
+			return escape(cells[i].text)
+		})
+	}
+	d.WriteString("\n")
+	if g.foot != "" {
+		d.block("%s%s", indent, escape(g.foot))
+	}
+}
+
+var (
+	markup = regexp.MustCompile("[\\\\`*_\\[\\]<>|&~#$]")
+	// Hosts find mentions, issue numbers and bare links after they have undone
+	// backslashes, so those are broken with an invisible joiner instead.
+	linkable = regexp.MustCompile(`(?i)@|:/|www\.|[#!]\d`)
+)
+
+// escape makes text inert within a line. No caller starts a line with data, so
+// the markers of lists, rules and quick actions need no escape.
+func escape(text string) string {
+	const joiner = "&#8288;"
+	return linkable.ReplaceAllStringFunc(markup.ReplaceAllString(Clean(text), `\$0`), func(match string) string {
+		return match[:1] + joiner + match[1:]
+	})
+}
+
+// code makes a code span, fenced by more backticks than any run in the text.
+func code(text string) string {
+	text = Clean(text)
+	fence := "`"
+	for strings.Contains(text, fence) {
+		fence += "`"
+	}
+	if len(fence) > 1 || text == "" {
+		text = " " + text + " "
+	}
+	return fence + text + fence
+}
+
+// withCode escapes a sentence but keeps its `commands` as code, which is as inert.
+func withCode(text string) string {
+	parts := strings.Split(text, "`")
+	if len(parts)%2 == 0 || strings.Contains(text, "``") {
+		return escape(text)
+	}
+	for i, part := range parts {
+		if i%2 == 0 {
+			parts[i] = escape(part)
+		} else {
+			parts[i] = code(part)
+		}
+	}
+	return strings.Join(parts, "")
+}

@@ -1,0 +1,90 @@
+package render
+
+import (
+	"cmp"
+	"io"
+	"net/url"
+	"path/filepath"
+	"strings"
+
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// writeSARIF makes a result of each finding that isn't signed, and a rule of each gate's rule.
+func writeSARIF(w io.Writer, r *report.Report, o Options) error {
+	driver := sarif.NewToolComponent().WithName("wapgate")
+	if o.Version != "" {
+		driver.WithVersion(o.Version)
+	}
+	run := sarif.NewRun().WithTool(sarif.NewTool().WithDriver(driver))
+	rules := map[string]int{}
+	for _, g := range r.Gates {
+		for _, f := range g.Findings {
+			if f.Status() == report.Pass {
+				continue
+			}
+			id := strings.TrimSuffix(g.Name+"/"+f.Rule, "/")
+			if _, known := rules[id]; !known {
+				rules[id] = len(driver.Rules)
+				title := sarif.NewMultiformatMessageString().WithText(sarifText(Clean(cmp.Or(g.Title, g.Name))))
+				driver.AddRule(sarif.NewReportingDescriptor().WithID(id).WithShortDescription(title))
+			}
+			run.AddResult(sarifResult(f, locate(r, f, o)).WithRuleID(id).WithRuleIndex(rules[id]))
+		}
+	}
+
+	invocation := sarif.NewInvocation().WithExecutionSuccessful(true)
+	for _, warning := range r.Warnings {
+		message := sarif.NewTextMessage(sarifText(Clean(warning)))
+		invocation.AddToolExecutionNotification(sarif.NewNotification().WithMessage(message))
+	}
+	audit := sarif.NewPropertyBag().Add("branch", r.Branch).Add("verdict", r.Verdict).Add("digest", r.Digest)
+	return JSON(w, sarif.NewReport().AddRun(run.AddInvocation(invocation).WithProperties(audit)))
+}
+
+func sarifResult(f report.Finding, place report.Place) *sarif.Result {
+	level := "error"
+	if f.Status() == report.Warn {
+		level = "warning"
+	}
+	uri := url.URL{Path: place.File}
+	if filepath.IsAbs(place.File) {
+		uri.Scheme = "file"
+	}
+	location := sarif.NewPhysicalLocation().
+		WithArtifactLocation(sarif.NewArtifactLocation().WithURI(uri.String())).
+		WithRegion(sarif.NewRegion().WithStartLine(place.Line))
+	result := sarif.NewResult().WithLevel(level).
+		WithMessage(sarif.NewTextMessage(sarifText(explanation(f)))).
+		WithPartialFingerprints(map[string]string{"wapgateFinding/v1": f.ID}).
+		AddLocation(sarif.NewLocation().WithPhysicalLocation(location))
+	if f.Waiver != nil {
+		result.AddSuppression(sarif.NewSuppression().WithKind("external").WithStatus("accepted").WithJustification(Clean(signatures(f))))
+	}
+	return result
+}
+
+// sarifText escapes what SARIF reads as a link or a placeholder in plain text.
+func sarifText(text string) string {
+	return strings.NewReplacer(`\`, `\\`, "[", `\[`, "]", `\]`, "{", "{{", "}", "}}").Replace(text)
+}
+
+// locate gives every finding a line, from the top of the repository, since code
+// hosts drop a result that has none: its own, its KPI's, or the config's first.
+func locate(r *report.Report, f report.Finding, o Options) report.Place {
+	place := report.Place{File: cmp.Or(o.Config, "wapgate.yaml")}
+	for _, k := range r.KPIs {
+		if k.Name == f.KPI && k.Place != nil {
+			place = *k.Place
+		}
+	}
+	if f.Place != nil {
+		place = *f.Place
+	}
+	if !filepath.IsAbs(place.File) {
+		place.File = filepath.Join(o.Root, place.File)
+	}
+	return report.Place{File: filepath.ToSlash(place.File), Line: max(place.Line, 1)}
+}

@@ -1,0 +1,140 @@
+package render
+
+import (
+	"io"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// writeText puts the verdict last, where the eye lands in a terminal.
+func writeText(w io.Writer, r *report.Report, o Options) error {
+	s := &screen{Options: o}
+	s.line(s.Paint(Strong, r.Branch), s.Paint(Faint, " → main"), s.Paint(Faint, byline(r)))
+	s.section(tablesGrid(r))
+	s.section(matrixGrid(r))
+	for _, g := range detailGrids(r, o.Verbose) {
+		s.section(g)
+	}
+	s.section(downstreamGrid(r))
+	s.gates(r.Gates)
+	s.asides(r)
+	s.verdict(r)
+	_, err := io.WriteString(w, s.String())
+	return err
+}
+
+// Summary writes the short form of the text: the findings and the verdict.
+func Summary(w io.Writer, r *report.Report, o Options) error {
+	s := &screen{Options: o}
+	var vocal []report.Gate
+	for _, g := range r.Gates {
+		if len(g.Findings) > 0 {
+			vocal = append(vocal, g)
+		}
+	}
+	s.gates(vocal)
+	s.line()
+	s.outcome(r)
+	_, err := io.WriteString(w, s.String())
+	return err
+}
+
+func byline(r *report.Report) string {
+	if len(r.Authors) == 0 {
+		return ""
+	}
+	return ", by " + series(r.Authors)
+}
+
+func (s *screen) section(g grid) {
+	if len(g.rows) == 0 {
+		return
+	}
+	s.line()
+	if g.title != "" {
+		s.wrap(gap, cell{g.title, Strong})
+	}
+	if g.data {
+		s.cells(gap, g, !s.Verbose)
+	} else {
+		s.figures(gap, g)
+	}
+}
+
+func (s *screen) gates(gates []report.Gate) {
+	nameWidth := 0
+	for _, g := range gates {
+		nameWidth = max(nameWidth, len(g.Name))
+	}
+	apart := true
+	for _, g := range gates {
+		if apart {
+			s.line()
+		}
+		l := lookOf(g.Status)
+		padding := strings.Repeat(" ", nameWidth-len(g.Name))
+		s.line(gap, s.Paint(l.tone, l.symbol), " ", s.Paint(Strong, g.Name), padding, gap, s.Paint(l.tone, l.word))
+		for _, override := range g.Overrides {
+			s.wrap("    ", cell{override, Faint})
+		}
+		findings, hidden := worstFirst(g, s.Verbose)
+		for _, f := range findings {
+			s.finding(f)
+		}
+		if hidden > 0 {
+			s.wrap("    ", cell{leftOut(hidden, "finding"), Faint})
+		}
+		apart = len(findings) > 0
+	}
+}
+
+func (s *screen) finding(f report.Finding) {
+	const indent = "      "
+	l := lookOf(f.Status())
+	s.wrap("    "+s.Paint(l.tone, l.symbol)+" ", cell{text: f.Message})
+	if f.Sample != nil && len(f.Sample.Rows) > 0 {
+		s.cells(indent+gap, sampleGrid(f.Sample), !s.Verbose)
+	}
+	if f.Next != "" {
+		s.wrap(indent+s.Paint(Strong, "Next:")+" ", cell{text: f.Next})
+	}
+	if text := signatures(f); text != "" {
+		s.wrap(indent, cell{text, l.tone})
+	}
+	s.wrap(indent, cell{reference(f), Faint})
+}
+
+func (s *screen) asides(r *report.Report) {
+	notes := remarks(r)
+	if len(r.Approvals)+len(r.Warnings)+len(notes) > 0 {
+		s.line()
+	}
+	for _, a := range r.Approvals {
+		s.wrap(gap+"Signature: ", approvalLine(a))
+	}
+	for _, warning := range r.Warnings {
+		s.wrap(gap+s.Paint(Caution, "Warning:")+" ", cell{text: warning})
+	}
+	for _, note := range notes {
+		s.wrap(gap+s.Paint(Faint, "Note:")+" ", cell{note, Faint})
+	}
+}
+
+func (s *screen) verdict(r *report.Report) {
+	s.line()
+	s.outcome(r)
+	if command := nextCommand(r); command != "" {
+		s.line("Next: ", s.Paint(Strong, command))
+	}
+	digest := r.Digest
+	if short := len("sha256:") + 12; !s.Verbose && len(digest) > short {
+		digest = digest[:short]
+	}
+	s.wrap("", cell{cost(r) + " · " + digest, Faint})
+}
+
+func (s *screen) outcome(r *report.Report) {
+	headline, sentence := outcome(r)
+	s.wrap(s.Paint(lookOf(r.Verdict).tone, strings.ToUpper(headline))+gap, cell{text: sentence})
+}
