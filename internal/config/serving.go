@@ -2,10 +2,8 @@ package config
 
 import (
 	"cmp"
-	"fmt"
-	"maps"
+	"net/url"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 )
@@ -21,9 +19,11 @@ type Serving struct {
 type Server struct {
 	Listen string `yaml:"listen"`
 	// URL is where people reach the server. Cards link to it.
-	URL    string           `yaml:"url"`
-	Tokens map[string]Token `yaml:"tokens"`
-	OIDC   *OIDC            `yaml:"oidc"`
+	URL     string           `yaml:"url"`
+	TLSCert string           `yaml:"tls_cert" config:"path"`
+	TLSKey  string           `yaml:"tls_key" config:"path"`
+	Tokens  map[string]Token `yaml:"tokens"`
+	OIDC    *OIDC            `yaml:"oidc"`
 	// Workers audits and publishes run at once, and Queue more may wait.
 	Workers int `yaml:"workers"`
 	Queue   int `yaml:"queue"`
@@ -35,7 +35,7 @@ type Server struct {
 
 // Token is a login. It is given as the token itself or as its SHA-256.
 type Token struct {
-	Token  string `yaml:"token"`
+	Token  Secret `yaml:"token"`
 	SHA256 string `yaml:"sha256"`
 	// Agent holds the caller to an agent's rules at every endpoint.
 	Agent bool `yaml:"agent"`
@@ -43,71 +43,77 @@ type Token struct {
 
 // OIDC lets people and workloads log in through an OpenID Connect provider.
 type OIDC struct {
-	Issuer       string `yaml:"issuer"`
-	ClientID     string `yaml:"client_id"`
-	ClientSecret string `yaml:"client_secret"`
+	Issuer       string `yaml:"issuer" config:"required"`
+	ClientID     string `yaml:"client_id" config:"required"`
+	ClientSecret Secret `yaml:"client_secret"`
 	// Claim holds the caller's identity.
-	Claim string `yaml:"claim"`
+	Claim string `yaml:"claim" config:"default=email"`
 	// Allow and Agents list identities, in which `*` matches any text.
 	Allow  []string `yaml:"allow"`
 	Agents []string `yaml:"agents"`
 }
 
-// Channel is a place that cards are sent to. Its URL and secret are secrets.
+// Channel is a place that cards are sent to.
 type Channel struct {
-	Type   string   `yaml:"type"`
-	URL    string   `yaml:"url"`
-	Secret string   `yaml:"secret"`
-	Events []string `yaml:"events"`
+	Type   string `yaml:"type" config:"required,oneof=slack|teams|feishu|lark|webhook"`
+	URL    Secret `yaml:"url" config:"required"`
+	Secret Secret `yaml:"secret"`
+	// Events are the events that the channel wants: all of them, if empty.
+	Events []string `yaml:"events" config:"oneof=approval_needed|blocked|published|rolled_back"`
 }
 
-// check fills in defaults and checks what no environment can change. Values
-// that may come from an unset variable are checked where they are used, so
-// that a person without the secrets can still audit.
-func (s *Serving) check() error {
-	v := &s.Server
-	if v.Workers < 0 || v.Queue < 0 || v.Rate < 0 || v.Timeout < 0 {
-		return fmt.Errorf("server: workers, queue, rate and timeout must be above 0; leave one out for its default")
-	}
+var channelName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
+
+// check sets the defaults here, and not by tags, so that they hold without a server key.
+func (x *Serving) check(s *scope) {
+	v := &x.Server
 	v.Listen = cmp.Or(v.Listen, "127.0.0.1:8470")
-	v.URL = strings.TrimRight(v.URL, "/")
 	v.Workers = cmp.Or(v.Workers, 2)
 	v.Queue = cmp.Or(v.Queue, 32)
 	v.Rate = cmp.Or(v.Rate, 50)
 	v.Timeout = cmp.Or(v.Timeout, Duration(30*time.Minute))
-	if v.OIDC != nil {
-		v.OIDC.Claim = cmp.Or(v.OIDC.Claim, "email")
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.Notify)) {
-		c := s.Notify[name]
-		if err := c.check(name); err != nil {
-			return err
+	for name := range x.Notify {
+		if !channelName.MatchString(name) {
+			s.errorf("notify", "name each channel with up to 64 letters, digits, dots, - and _")
+			return
 		}
-		s.Notify[name] = c
 	}
-	return nil
 }
 
-var channelName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
-
-func (c *Channel) check(name string) error {
-	if !channelName.MatchString(name) {
-		return fmt.Errorf("notify: name each channel with up to 64 letters, digits, - and _")
-	}
-	if !slices.Contains([]string{"slack", "teams", "feishu", "lark", "webhook"}, c.Type) {
-		return fmt.Errorf("notify.%s.type: write slack, teams, feishu, lark or webhook", name)
-	}
-	if c.Secret != "" && (c.Type == "slack" || c.Type == "teams") {
-		return fmt.Errorf("notify.%s.secret: %s cards are not signed; remove the key", name, c.Type)
-	}
-	events := []string{"approval_needed", "blocked", "published", "rolled_back"}
-	for _, event := range c.Events {
-		if !slices.Contains(events, event) {
-			return fmt.Errorf("notify.%s.events: %q is not one of %s", name, event, strings.Join(events, ", "))
+func (v *Server) check(s *scope) {
+	for i, n := range []int64{int64(v.Workers), int64(v.Queue), int64(v.Rate), int64(v.Timeout)} {
+		if key := []string{"workers", "queue", "rate", "timeout"}[i]; s.has(key) && n <= 0 {
+			s.errorf(key, "it must be above 0; leave it out for the default")
 		}
 	}
-	if len(c.Events) == 0 {
-		c.Events = events
+	v.URL = strings.TrimRight(v.URL, "/")
+	if u, err := url.Parse(v.URL); v.URL != "" &&
+		(err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || v.URL != u.Scheme+"://"+u.Host) {
+		s.errorf("url", "write a scheme and a host with no path, such as https://wapgate.example.com")
 	}
-	return nil
+	if (v.TLSCert == "") != (v.TLSKey == "") {
+		s.errorf("", "tls_cert and tls_key go together; give both")
+	}
+}
+
+var sha256Hex = regexp.MustCompile(`^[0-9a-fA-F]{64}$`)
+
+func (*Token) shortKey() string { return "token" }
+
+func (t *Token) check(s *scope) {
+	switch {
+	case s.has("token") == s.has("sha256"):
+		s.errorf("", "give either token or sha256")
+	case s.has("sha256") && !sha256Hex.MatchString(t.SHA256):
+		s.errorf("sha256", "write the 64 hex digits of the token's SHA-256")
+	}
+}
+
+func (c *Channel) check(s *scope) {
+	switch {
+	case s.has("secret") && (c.Type == "slack" || c.Type == "teams"):
+		s.errorf("secret", "%s cards are not signed; remove the key", c.Type)
+	case !s.has("secret") && c.Type == "webhook":
+		s.errorf("", "a webhook is always signed; give it a secret")
+	}
 }
