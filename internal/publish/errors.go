@@ -1,0 +1,67 @@
+package publish
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/apache/iceberg-go/catalog"
+
+	"github.com/wapgate/wapgate/internal/catalogs"
+)
+
+// ErrUnsettled reports that a commit's outcome is unknown, or that only some
+// tables landed. Running the command again settles it.
+var ErrUnsettled = errors.New("the publish is not settled")
+
+// UnsettledError is an ErrUnsettled that names the tables.
+type UnsettledError struct {
+	// Landed tables have moved, and Waiting ones had not when last read. Unknown ones could not be read.
+	Landed, Waiting, Unknown []string
+	// Block is the block that sealed the landed tables, if the rest cannot follow as audited.
+	Block int64
+	// Cause is not wrapped: a conflict among the causes must not read as "nothing changed".
+	Cause error
+}
+
+func (e *UnsettledError) Error() string {
+	var facts []string
+	add := func(format string, tables []string) {
+		if len(tables) > 0 {
+			facts = append(facts, fmt.Sprintf(format, strings.Join(tables, ", ")))
+		}
+	}
+	add("landed on %s", e.Landed)
+	add("not landed on %s", e.Waiting)
+	add("the outcome on %s is unknown", e.Unknown)
+	next := "Run the same command again to settle it"
+	if e.Block > 0 {
+		next = fmt.Sprintf("Block %d seals what landed. Run the same command again to audit and publish the rest", e.Block)
+	}
+	cause := strings.ReplaceAll(fmt.Sprint(e.Cause), "\n", "; ")
+	return fmt.Sprintf("%v: %s (%s). %s", ErrUnsettled, strings.Join(facts, "; "), cause, next)
+}
+
+func (e *UnsettledError) Unwrap() error { return ErrUnsettled }
+
+// StaleError reports that a table is no longer as the audit found it. No table
+// moved, and the change must be resolved and audited again.
+type StaleError struct {
+	Table string
+	Cause error
+}
+
+func (e *StaleError) Error() string {
+	return fmt.Sprintf("%s changed after it was audited: %v", e.Table, e.Cause)
+}
+
+// CheckAtomic refuses to change several tables on a catalog that cannot commit
+// them together, unless that is allowed.
+func CheckAtomic(cat catalog.Catalog, tables []string, nonAtomic bool) error {
+	if _, ok := catalogs.Transactional(cat); ok || len(tables) < 2 || nonAtomic {
+		return nil
+	}
+	return fmt.Errorf("this catalog cannot commit several tables in one transaction, and the branch changes %s. "+
+		"Nothing changed. With --non-atomic they land one by one, and a reader may see some before the others",
+		strings.Join(tables, ", "))
+}

@@ -1,0 +1,75 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/ledger"
+)
+
+// Scope says which intents stand in a caller's way.
+type Scope struct {
+	// Branch is about to be published again, so its earlier intents are voided at once.
+	Branch string
+	// Tables are about to change, so whatever landed on them must be sealed first.
+	Tables []string
+	// Erasure voids the intents on Tables at once: they hold reports.
+	Erasure bool
+}
+
+// Settle finishes what other runs left: it seals what landed, completes what
+// half landed, and voids what was abandoned. It leaves alone a young intent that
+// has not landed, whose writer is probably at work. It fails only over an intent
+// in scope; what it did, or could not do for others, is told in notes.
+func (p *Publisher) Settle(ctx context.Context, scope Scope) (notes []string, err error) {
+	intents, err := pending(ctx, p.State, p.Verifier)
+	if err != nil {
+		return nil, err
+	}
+	for _, in := range intents {
+		same := scope.Branch != "" && in.Block.Branch == scope.Branch
+		overlaps := slices.ContainsFunc(in.tables(), func(name string) bool { return slices.Contains(scope.Tables, name) })
+		block, err := p.settle(ctx, in, same || overlaps && scope.Erasure || p.Now().After(in.Abandoned))
+		switch {
+		case block != nil:
+			notes = append(notes, fmt.Sprintf("Settled an earlier publish of %s: it is block %d.", in.Block.Branch, block.Number))
+		case !errors.Is(err, ErrUnsettled):
+			// It is void, or still its writer's business.
+		case same:
+			return notes, err
+		case overlaps:
+			return notes, fmt.Errorf("an earlier publish of %s comes first: %w", in.Block.Branch, err)
+		default:
+			notes = append(notes, fmt.Sprintf("An earlier publish of %s needs attention: %v.", in.Block.Branch, err))
+		}
+	}
+	return notes, nil
+}
+
+func (p *Publisher) settle(ctx context.Context, in *intent, abandoned bool) (*ledger.Block, error) {
+	unknown := func(err error) error { return &UnsettledError{Unknown: in.tables(), Cause: err} }
+	if block, err := p.Ledger.Find(ctx, in.id()); err != nil {
+		return nil, unknown(err)
+	} else if block != nil {
+		return p.retire(ctx, in, block, nil)
+	}
+	s, err := p.survey(ctx, in)
+	if err != nil {
+		return nil, unknown(err)
+	}
+	switch some := len(s.in(landed)) > 0; {
+	case s.closed(), some && s.canLand():
+	case some, abandoned:
+		if s, err = p.void(ctx, in, s); err != nil {
+			return nil, unknown(err)
+		}
+	default:
+		return nil, nil
+	}
+	if s.closed() {
+		return p.finish(ctx, in, s, nil)
+	}
+	return p.land(ctx, in, s.in(open))
+}
