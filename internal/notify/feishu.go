@@ -1,0 +1,75 @@
+package notify
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+)
+
+// feishu posts interactive cards to a custom bot of Feishu or Lark, which
+// takes 20 KB, five times a second and a hundred times a minute.
+func feishu() service {
+	return service{gap: 650 * time.Millisecond, encode: feishuMessage, judge: feishuReply}
+}
+
+func feishuMessage(m message) (payload, error) {
+	// Only lark_md reads links and mentions, so text from the lake stays out of it.
+	plain := func(text string) object { return object{"tag": "plain_text", "content": text} }
+	c := m.card
+	color := "green"
+	switch c.Event {
+	case Blocked:
+		color = "red"
+	case ApprovalNeeded, RolledBack:
+		color = "orange"
+	}
+	var elements []object
+	for _, s := range c.sections() {
+		elements = append(elements,
+			object{"tag": "div", "text": object{"tag": "lark_md", "content": "**" + s.heading + "**"}},
+			object{"tag": "div", "text": plain(s.text)})
+	}
+	if c.Link != "" {
+		button := object{"tag": "button", "type": "primary", "text": plain(c.linkText()), "url": c.Link}
+		elements = append(elements, object{"tag": "action", "actions": []object{button}})
+	}
+	elements = append(elements, object{"tag": "note", "elements": []object{plain(c.footer())}})
+	body := object{"msg_type": "interactive", "card": object{
+		"header":   object{"template": color, "title": plain(c.Title)},
+		"elements": elements,
+	}}
+	if m.secret != "" {
+		// The time and the secret are the key; the message that is signed is empty.
+		stamp := strconv.FormatInt(m.now.Unix(), 10)
+		body["timestamp"] = stamp
+		body["sign"] = base64.StdEncoding.EncodeToString(hmac.New(sha256.New, []byte(stamp+"\n"+m.secret)).Sum(nil))
+	}
+	return jsonPayload(body)
+}
+
+// feishuReply reads a reply's code, since Feishu reports most errors with status 200.
+func feishuReply(body []byte) *failure {
+	var reply struct{ Code *int }
+	if json.Unmarshal(body, &reply) != nil || reply.Code == nil {
+		return &failure{why: "the reply is not a Feishu bot's; check the url"}
+	}
+	switch code := *reply.Code; code {
+	case 0:
+		return nil
+	case 19001:
+		return &failure{refused: true, why: "code 19001: Feishu doesn't know this bot; check the url"}
+	case 19021:
+		return &failure{refused: true, why: "code 19021: the signature doesn't match; check the secret and this machine's clock"}
+	case 19022:
+		return &failure{refused: true, why: "code 19022: the bot doesn't allow this machine's address"}
+	case 19024:
+		return &failure{refused: true, why: "code 19024: the bot wants a keyword; add the keyword wapgate to it"}
+	default:
+		// 11232, the rate limit, is among these.
+		return &failure{why: fmt.Sprintf("Feishu answered with code %d", code)}
+	}
+}

@@ -1,0 +1,32 @@
+package notify
+
+import (
+	"strings"
+	"time"
+)
+
+// slack posts Block Kit messages to an incoming webhook, which takes one a second.
+func slack() service {
+	return service{gap: 1100 * time.Millisecond, encode: slackMessage}
+}
+
+func slackMessage(m message) (payload, error) {
+	// Text from the lake goes only in plain_text, where Slack sees no link or mention.
+	plain := func(text string) object { return object{"type": "plain_text", "text": text, "emoji": false} }
+	markup := func(text string) object {
+		return object{"type": "section", "text": object{"type": "mrkdwn", "text": text, "verbatim": true}}
+	}
+	escape := strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;").Replace
+
+	c := m.card
+	blocks := []object{{"type": "header", "text": plain(clip(c.Title, 150))}}
+	for _, s := range c.sections() {
+		blocks = append(blocks, markup("*"+s.heading+"*"), object{"type": "section", "text": plain(s.text)})
+	}
+	if c.Link != "" {
+		// A link, since a button wants an app that acknowledges the click.
+		blocks = append(blocks, markup("<"+escape(c.Link)+"|"+c.linkText()+">"))
+	}
+	blocks = append(blocks, object{"type": "context", "elements": []object{plain(c.footer())}})
+	return jsonPayload(object{"text": escape(c.Title), "mrkdwn": false, "unfurl_links": false, "blocks": blocks})
+}
