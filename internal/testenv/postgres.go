@@ -14,8 +14,7 @@ import (
 // and returns its URL: postgresql://wapgate:wapgate@127.0.0.1:PORT/postgres?sslmode=disable.
 func Postgres(t testing.TB) string {
 	t.Helper()
-	initdb, err := filepath.EvalSymlinks(Conda(t, "postgresql", "initdb"))
-	check(t, err)
+	programs := postgresPrograms(t)
 	// Not t.TempDir, whose parent another user can't enter.
 	dir, err := os.MkdirTemp("", "wapgate-postgres-")
 	check(t, err)
@@ -29,7 +28,7 @@ func Postgres(t testing.TB) string {
 		check(t, os.Chown(dir, nobody, nobody))
 	}
 	command := func(program string, args ...string) *exec.Cmd {
-		cmd := exec.Command(filepath.Join(filepath.Dir(initdb), program), args...)
+		cmd := exec.Command(filepath.Join(programs, program), args...)
 		cmd.Dir, cmd.SysProcAttr = dir, &syscall.SysProcAttr{Credential: user}
 		return cmd
 	}
@@ -41,4 +40,15 @@ func Postgres(t testing.TB) string {
 		return command("pg_isready", "-h", "127.0.0.1", "-p", port, "-U", "wapgate", "-d", "postgres").Run()
 	})
 	return fmt.Sprintf("postgresql://wapgate:wapgate@127.0.0.1:%s/postgres?sslmode=disable", port)
+}
+
+// postgresPrograms returns the folder of the server's programs, which Debian keeps off PATH.
+func postgresPrograms(t testing.TB) string {
+	t.Helper()
+	if found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb"); len(found) > 0 {
+		return filepath.Dir(found[0])
+	}
+	initdb, err := filepath.EvalSymlinks(Conda(t, "postgresql", "initdb"))
+	check(t, err)
+	return filepath.Dir(initdb)
 }
