@@ -1,0 +1,136 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/wapgate/wapgate/internal/store"
+)
+
+// Proof is the result of checking a whole ledger.
+type Proof struct {
+	// Blocks are the sound blocks, oldest first.
+	Blocks []*Block
+	Faults []Fault
+	// Checkpoint is the newest block's. Kept elsewhere, it can later prove that nothing was cut off.
+	Checkpoint string
+}
+
+// Verify reads every block afresh, and checks that each was sealed by the gate's
+// key onto exactly the blocks before it. If earlier is not empty, it is a
+// checkpoint whose blocks must all still be there. Damage is in the Proof; an
+// error means that the check could not be made.
+func (l *Ledger) Verify(ctx context.Context, earlier string) (*Proof, error) {
+	// The checkpoint is read first, so that a concurrent writer can't put it ahead of the listing.
+	stored, err := l.store.Get(ctx, checkpointKey)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, fmt.Errorf("read the ledger: %w", err)
+	}
+	numbers, err := l.numbers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	c := &check{Ledger: l, roots: map[int64]tlog.Hash{}, last: &entry{}}
+	for _, number := range numbers {
+		if err := c.upTo(ctx, number); err != nil {
+			return nil, err
+		}
+	}
+	if stored != nil {
+		if tree, err := l.openCheckpoint(string(stored)); errors.Is(err, ErrNoKey) {
+			return nil, err
+		} else if err != nil {
+			c.fault(0, "%s: %v", checkpointKey, err)
+		} else {
+			c.holds(tree, "the ledger's own checkpoint")
+		}
+	}
+	if earlier != "" {
+		tree, err := l.openCheckpoint(earlier)
+		if errors.Is(err, errForeignCheckpoint) || errors.Is(err, ErrNoKey) && c.seen == 0 {
+			c.fault(0, "the earlier checkpoint is not signed by this gate's key: the ledger and its key were replaced, or it is another ledger's")
+		} else if err != nil {
+			return nil, fmt.Errorf("the earlier checkpoint is not one that `wapgate verify --save-checkpoint` wrote: %w", err)
+		} else {
+			c.holds(tree, "the earlier checkpoint")
+		}
+	}
+	return &c.Proof, nil
+}
+
+type check struct {
+	*Ledger
+	Proof
+	roots map[int64]tlog.Hash
+	// seen is the highest number tried, and last the newest sound entry.
+	seen int64
+	last *entry
+}
+
+func (c *check) fault(block int64, format string, args ...any) {
+	c.Faults = append(c.Faults, Fault{block, fmt.Sprintf(format, args...)})
+}
+
+// upTo checks the blocks up to a listed one. A listing made during an append can
+// skip a block, so a gap is tried before it is called missing.
+func (c *check) upTo(ctx context.Context, listed int64) error {
+	for c.seen < listed {
+		c.seen++
+		e, err := c.fetch(ctx, c.seen)
+		var fault *Fault
+		switch {
+		case errors.Is(err, ErrNoBlock):
+			c.missing(c.seen, max(c.seen, listed-1), "")
+		case errors.As(err, &fault):
+			c.Faults = append(c.Faults, *fault)
+		case err != nil:
+			return err
+		default:
+			if err := c.sound(ctx, e); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *check) missing(first, last int64, witness string) {
+	if last > first {
+		c.fault(first, "it is missing, and so is every block up to %d%s", last, witness)
+	} else {
+		c.fault(first, "it is missing%s", witness)
+	}
+	c.seen = last
+}
+
+func (c *check) sound(ctx context.Context, e *entry) error {
+	number := e.block.Number
+	if c.last.block.Number == number-1 && !slices.Equal(c.last.after.roots, e.before.roots) {
+		c.fault(number, "it was not sealed onto the block %d that is here: one of the two comes from another ledger", number-1)
+	}
+	c.last, c.roots[number], c.Proof.Checkpoint = e, e.root, e.checkpoint
+	c.Proof.Blocks = append(c.Proof.Blocks, &e.block)
+	if e.block.Report == "" {
+		return nil
+	}
+	_, err := c.Report(ctx, e.block.Report)
+	if errors.Is(err, errReportAltered) {
+		c.fault(number, "%v", err)
+	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// holds checks that the ledger starts with the tree that a checkpoint vouched for.
+func (c *check) holds(tree tlog.Tree, witness string) {
+	if tree.N > c.seen {
+		c.missing(c.seen+1, tree.N, ": the ledger was cut off, as "+witness+" shows")
+	} else if root, ok := c.roots[tree.N]; ok && root != tree.Hash {
+		c.fault(tree.N, "the ledger up to it was rewritten, as %s shows", witness)
+	}
+}

@@ -1,0 +1,238 @@
+package quorum
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/signing"
+)
+
+// Rules holds all that counting needs besides the report and the signatures.
+type Rules struct {
+	Roster *Roster
+	Now    time.Time
+	// Owner returns the role that owns a table, or "".
+	Owner func(table string) string
+	// Unattributed reports that some commit of the branch has no known author.
+	Unattributed  bool
+	RequireAuthor bool
+}
+
+// Count applies a branch's approvals, rejections and waivers to the findings
+// that the gates gave, and sets the verdict. Call it once for a report.
+func (rules Rules) Count(r *report.Report, records []*Signed) {
+	records = slices.Clone(records)
+	slices.SortStableFunc(records, func(a, b *Signed) int { return created(a).Compare(created(b)) })
+	var approvals []*ballot
+	for _, s := range records {
+		switch {
+		case s.Bundle == nil:
+			r.Approvals = append(r.Approvals, report.Approval{ID: s.ID, Signer: s.Signer.Name(), Why: "altered or unreadable: " + s.Problem.Error()})
+		case s.Bundle.Waiver != nil:
+			rules.waive(r, s)
+		case s.Bundle.Approval != nil && !slices.ContainsFunc(approvals, func(b *ballot) bool { return b.ID == s.ID }):
+			approvals = append(approvals, &ballot{Signed: s, why: rules.Void(r, s)})
+		}
+	}
+	settleRejections(approvals)
+
+	added := map[*report.Gate][]report.Finding{}
+	for gate, f := range findings(r) {
+		if f.Kind != report.KindApprove {
+			continue
+		}
+		for _, block := range rules.countFinding(r, gate, f, approvals) {
+			if !slices.ContainsFunc(added[gate], func(other report.Finding) bool { return other.ID == block.ID }) {
+				added[gate] = append(added[gate], block)
+			}
+		}
+	}
+	for gate, blocks := range added {
+		gate.Findings = append(gate.Findings, blocks...)
+	}
+	list(r, approvals)
+	if rules.Unattributed && !rules.RequireAuthor && (len(roles(r)) > 0 || slices.ContainsFunc(approvals, (*ballot).approves)) {
+		warn(r, "self-approval is unchecked: a commit of the branch has no known author. Create branches with `wapgate branch create --as NAME`, or set `wapgate.author` in each snapshot's summary.")
+	}
+	r.Decide()
+}
+
+// ballot is an approval or rejection being counted. An empty why means that it is valid.
+type ballot struct {
+	*Signed
+	why string
+	// used is set once it has counted for a finding.
+	used bool
+}
+
+func (b *ballot) approves() bool { return b.why == "" && !b.Bundle.Approval.Reject }
+func (b *ballot) rejects() bool  { return b.why == "" && b.Bundle.Approval.Reject }
+
+func (b *ballot) sameSigner(other *ballot) bool {
+	return len(b.Signer) > 0 && len(other.Signer) > 0 && b.Signer[0].party == other.Signer[0].party
+}
+
+func created(s *Signed) time.Time {
+	if s.Bundle == nil {
+		return time.Time{}
+	}
+	return s.Bundle.Created
+}
+
+// Void says why an approval or rejection is worth nothing for a report, or "" if it is valid.
+func (rules Rules) Void(r *report.Report, s *Signed) string {
+	approval := s.Bundle.Approval
+	if why := rules.lapsed(r, s, approval.Audit); why != "" {
+		return why
+	}
+	// A rejection is of the change itself: a commit on main doesn't lift it.
+	if !approval.Reject && approval.Digest != r.Digest {
+		if !approval.AllowRebase {
+			return "void: it is stale, since main has moved after it was signed without --allow-rebase"
+		}
+		if why := drift(approval.Findings, Findings(r), approval.Tolerance); why != "" {
+			return "void: main has moved, and " + why
+		}
+	}
+	if needed := roles(r); len(needed) > 0 && !slices.ContainsFunc(needed, func(role string) bool { return s.Signer.Holding(role) != "" }) {
+		return fmt.Sprintf("%s doesn't hold the role %s", s.Signer.Name(), strings.Join(needed, " or "))
+	}
+	return ""
+}
+
+// lapsed holds the checks that approvals and waivers share.
+func (rules Rules) lapsed(r *report.Report, s *Signed, audit signing.Audit) string {
+	switch {
+	case s.Problem != nil:
+		return s.Problem.Error()
+	case audit.Branch != r.Branch:
+		return fmt.Sprintf("void: it was signed for another branch, %s", audit.Branch)
+	case audit.ChangeDigest != r.ChangeDigest:
+		return "void: it is stale, since the branch's data, its tables, the config or the policies have changed after it was signed"
+	case s.SpentBy > 0:
+		return fmt.Sprintf("void: it was spent when block %d published this change", s.SpentBy)
+	case s.Bundle.Expired(rules.Now):
+		return "expired at " + s.Bundle.Expires.UTC().Format(time.RFC3339)
+	}
+	switch author := rules.Roster.authorOf(s.Signer[0], r.Authors); {
+	case author == "":
+		return ""
+	case s.Signer.Is(author):
+		return author + " is an author of the branch, and an author's signature never counts"
+	default:
+		return fmt.Sprintf("%s has the key or identity of %s, an author of the branch, and an author's signature never counts", s.Signer.Name(), author)
+	}
+}
+
+// settleRejections leaves each person with either rejections or approvals.
+func settleRejections(all []*ballot) {
+	for _, no := range all {
+		for _, yes := range all {
+			// The approval that withdrew a rejection may itself have lapsed since.
+			if a := yes.Bundle.Approval; no.rejects() && !a.Reject && no.sameSigner(yes) && slices.Contains(a.Overrides, no.ID) {
+				no.why = fmt.Sprintf("withdrawn by %s's later approval", no.Signer.Name())
+			}
+		}
+		for _, yes := range all {
+			if no.rejects() && yes.approves() && no.sameSigner(yes) {
+				yes.why = fmt.Sprintf("withdrawn by %s's rejection", no.Signer.Name())
+			}
+		}
+	}
+}
+
+// countFinding fills in who has signed a finding and who can, and returns what blocks it.
+func (rules Rules) countFinding(r *report.Report, gate *report.Gate, f *report.Finding, all []*ballot) (blocks []report.Finding) {
+	block := func(rule, subject, message, next string) {
+		sum := sha256.Sum256([]byte(gate.Name + "\x00" + rule + "\x00" + subject))
+		blocks = append(blocks, report.Finding{ID: fmt.Sprintf("%x", sum[:6]), Kind: report.KindDeny, Rule: rule, Subject: subject, Message: message, Next: next})
+	}
+	this := signing.Finding{ID: f.ID, Gate: gate.Name, Kind: string(f.Kind), Role: f.Role}
+	signed := map[string]bool{}
+	f.SignedBy, f.CanSign = nil, nil
+	for _, b := range all {
+		name := b.Signer.Holding(f.Role)
+		switch {
+		case name == "":
+		case b.rejects():
+			b.used = true
+			block(ruleRejected, name, fmt.Sprintf("%s rejected this change: %s", name, b.Bundle.Reason),
+				fmt.Sprintf("Change the branch, or have %s approve it.", name))
+		case b.approves() && !signed[b.Signer[0].party] && slices.ContainsFunc(b.Bundle.Approval.Findings, func(s signing.Finding) bool { return same(s, this) }):
+			b.used, signed[b.Signer[0].party] = true, true
+			f.SignedBy = append(f.SignedBy, name)
+		}
+	}
+	slices.Sort(f.SignedBy)
+
+	holders, eligible := map[string]bool{}, map[string]bool{}
+	for _, p := range rules.Roster.people {
+		if !slices.Contains(p.Roles, f.Role) || p.Key == nil && p.Identity == "" {
+			continue
+		}
+		holders[p.party] = true
+		if rules.Roster.authorOf(p, r.Authors) == "" {
+			eligible[p.party] = true
+			if !signed[p.party] {
+				f.CanSign = append(f.CanSign, p.Name)
+			}
+		}
+	}
+	switch need := max(f.Count, 1); {
+	case len(holders) < need:
+		block(ruleUnreachable, f.Role,
+			fmt.Sprintf("the approval can never be met: it needs %d of the role %s, and the config has %d with a key of their own", need, f.Role, len(holders)),
+			fmt.Sprintf("Add people with the role %s under `people`; `wapgate key generate` makes their keys.", f.Role))
+	case len(eligible) < need:
+		warn(r, fmt.Sprintf("the role %s has too few people besides the branch's authors to approve it: add one, or have someone else write the change.", f.Role))
+	}
+	if rules.Unattributed && rules.RequireAuthor {
+		block(ruleNoAuthor, "", "a commit of the branch has no known author, so self-approval can't be checked, and `require_author` is set",
+			"Create the branch with `wapgate branch create --as NAME`, or set `wapgate.author` in each snapshot's summary.")
+	}
+	return blocks
+}
+
+// list puts every approval in the report, with the reason if it doesn't count.
+func list(r *report.Report, all []*ballot) {
+	needed := len(roles(r)) > 0
+	for i, b := range all {
+		counted := func(other *ballot) bool { return other.approves() && b.sameSigner(other) && (other.used || !needed) }
+		switch {
+		case b.why != "" || b.used:
+		case b.rejects() && !needed:
+			b.why = "no finding needs this person's approval"
+		case slices.ContainsFunc(all[:i], counted):
+			b.why = fmt.Sprintf("%s's key has signed already, and counts once", b.Signer.Name())
+		case needed:
+			b.why = "it was signed before the findings that now need approval, and answers none of them"
+		}
+		approval := b.Bundle.Approval
+		r.Approvals = append(r.Approvals, report.Approval{
+			ID: b.ID, Signer: b.Signer.Name(), Rejected: approval.Reject, Reason: b.Bundle.Reason,
+			AllowRebase: approval.AllowRebase, Expires: b.Bundle.Expires, Counts: b.why == "", Why: b.why,
+		})
+	}
+}
+
+// roles returns the roles that a report's findings need, sorted.
+func roles(r *report.Report) []string {
+	var all []string
+	for _, f := range findings(r) {
+		if f.Kind == report.KindApprove {
+			all = append(all, f.Role)
+		}
+	}
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+func warn(r *report.Report, message string) {
+	if !slices.Contains(r.Warnings, message) {
+		r.Warnings = append(r.Warnings, message)
+	}
+}

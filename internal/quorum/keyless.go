@@ -1,0 +1,58 @@
+package quorum
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	sigbundle "github.com/sigstore/sigstore-go/pkg/bundle"
+	"github.com/sigstore/sigstore-go/pkg/root"
+	"github.com/sigstore/sigstore-go/pkg/verify"
+
+	"github.com/wapgate/wapgate/signing"
+)
+
+// Authority verifies keyless signatures, offline, against a Sigstore trusted root.
+type Authority struct{ verifier *verify.Verifier }
+
+// LoadAuthority reads a trusted root. A signature must then carry each kind of
+// proof for which the root lists a log, and always a trusted time.
+func LoadAuthority(path string) (*Authority, error) {
+	trusted, err := root.NewTrustedRootFromPath(path)
+	if err != nil {
+		return nil, fmt.Errorf("trusted_root %s: %w", path, err)
+	}
+	options := []verify.VerifierOption{verify.WithObserverTimestamps(1)}
+	if len(trusted.RekorLogs()) > 0 {
+		options = append(options, verify.WithTransparencyLog(1))
+	}
+	if len(trusted.CTLogs()) > 0 {
+		options = append(options, verify.WithSignedCertificateTimestamps(1))
+	}
+	verifier, err := verify.NewVerifier(trusted, options...)
+	return &Authority{verifier}, err
+}
+
+// Verify returns who signed a keyless bundle. A nil Authority trusts nobody.
+func (a *Authority) Verify(bundle *signing.Bundle) (identity, issuer string, err error) {
+	if a == nil {
+		return "", "", errors.New("signed without a key, but the config names no `trusted_root`")
+	}
+	var entity sigbundle.Bundle
+	if err := entity.UnmarshalJSON(bundle.JSON()); err != nil {
+		return "", "", fmt.Errorf("not a valid Sigstore bundle: %w", err)
+	}
+	// Two parsers have read this JSON. What one verifies must be what the other acts on.
+	if !bytes.Equal(entity.GetDsseEnvelope().GetPayload(), bundle.Statement()) {
+		return "", "", ErrAltered
+	}
+	// The caller checks the identity and the subject, which is all that "unsafe" leaves out.
+	result, err := a.verifier.Verify(&entity, verify.NewPolicy(verify.WithoutArtifactUnsafe(), verify.WithoutIdentitiesUnsafe()))
+	if err != nil {
+		return "", "", fmt.Errorf("altered, or not vouched for by the trusted root: %w", err)
+	}
+	if result.Signature == nil || result.Signature.Certificate == nil || result.Signature.Certificate.SubjectAlternativeName == "" {
+		return "", "", errors.New("its certificate names nobody")
+	}
+	return result.Signature.Certificate.SubjectAlternativeName, result.Signature.Certificate.Issuer, nil
+}

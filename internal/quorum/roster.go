@@ -1,0 +1,218 @@
+// Package quorum decides what signatures are worth: who made them, and which
+// findings of a report they answer. It reads no state and no clock.
+package quorum
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/signing"
+)
+
+// The roles that wapgate itself gives a meaning.
+const (
+	Security = "security"
+	OnCall   = "oncall"
+)
+
+var (
+	// ErrForeign reports a signature by nobody in the config.
+	ErrForeign = errors.New("signed by an unknown key: nobody under `people` has it")
+	// ErrAltered reports a record that isn't what its key signed.
+	ErrAltered = errors.New("altered after it was signed")
+)
+
+// Person is one entry of the config's `people`.
+type Person struct {
+	Name  string
+	Roles []string
+	// Key is nil for a person who has an Identity and Issuer, or who can't sign.
+	Key              *signing.Verifier
+	Identity, Issuer string
+	// party is the same for all names that are joined by shared keys.
+	party string
+}
+
+func (p *Person) sharesKey(q *Person) bool {
+	if p.Key != nil && q.Key != nil {
+		return p.Key.Shares(q.Key)
+	}
+	return p.Identity != "" && p.Identity == q.Identity && p.Issuer == q.Issuer
+}
+
+// Signer is the holder of one key, under each name that the config gives it.
+type Signer []*Person
+
+// Name returns the signer's first name in the config, or "unknown".
+func (s Signer) Name() string {
+	if len(s) == 0 {
+		return "unknown"
+	}
+	return s[0].Name
+}
+
+// Holding returns the name under which the signer holds a role, or "".
+func (s Signer) Holding(role string) string {
+	for _, p := range s {
+		if slices.Contains(p.Roles, role) {
+			return p.Name
+		}
+	}
+	return ""
+}
+
+// Is reports whether one of the signer's names is this one.
+func (s Signer) Is(name string) bool {
+	return slices.ContainsFunc(s, func(p *Person) bool { return strings.EqualFold(p.Name, name) })
+}
+
+// Roster is the people who can sign.
+type Roster struct {
+	people    []*Person
+	authority *Authority
+}
+
+// NewRoster loads the config's public keys and trusted root.
+func NewRoster(ctx context.Context, cfg *config.Config) (*Roster, error) {
+	r := &Roster{}
+	var err error
+	for _, name := range slices.Sorted(maps.Keys(cfg.People)) {
+		entry := cfg.People[name]
+		p := &Person{Name: name, Roles: entry.Roles, Identity: entry.Identity, Issuer: entry.Issuer, party: name}
+		switch {
+		case entry.PublicKey != nil:
+			p.Key, err = signing.ParseVerifier(entry.PublicKey)
+		case entry.Key != "":
+			p.Key, err = signing.LoadVerifier(ctx, entry.Key)
+		case entry.Identity != "" && cfg.TrustedRoot == "":
+			err = errors.New("an identity needs `trusted_root`, the Sigstore trusted root's file")
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: people.%s: %w", entry.Place, name, err)
+		}
+		r.add(p)
+	}
+	if cfg.TrustedRoot != "" {
+		r.authority, err = LoadAuthority(cfg.TrustedRoot)
+	}
+	return r, err
+}
+
+func (r *Roster) add(p *Person) {
+	joined := map[string]bool{}
+	for _, q := range r.people {
+		joined[q.party] = joined[q.party] || p.sharesKey(q)
+	}
+	for _, q := range r.people {
+		if joined[q.party] {
+			q.party = p.party
+		}
+	}
+	r.people = append(r.people, p)
+}
+
+func (r *Roster) where(match func(*Person) bool) []*Person {
+	return slices.DeleteFunc(slices.Clone(r.people), func(p *Person) bool { return !match(p) })
+}
+
+// Holders returns the names of the people who hold a role.
+func (r *Roster) Holders(role string) []string {
+	var names []string
+	for _, p := range r.people {
+		if slices.Contains(p.Roles, role) {
+			names = append(names, p.Name)
+		}
+	}
+	return names
+}
+
+// Owner returns whose key this is; nobody, if the config doesn't have it.
+func (r *Roster) Owner(key *signing.Verifier) Signer {
+	return r.where(func(p *Person) bool { return p.Key != nil && p.Key.Shares(key) })
+}
+
+// Bundle wraps a bare signature over a statement, finding its key among the people's.
+func (r *Roster) Bundle(statement signing.Statement, signature []byte) (*signing.Bundle, error) {
+	for _, p := range r.people {
+		if p.Key == nil {
+			continue
+		}
+		if bundle, err := p.Key.Bundle(statement, signature); !errors.Is(err, signing.ErrBadSignature) {
+			return bundle, err
+		}
+	}
+	return nil, fmt.Errorf("%w, or the statement was altered", ErrForeign)
+}
+
+// Signed is a record, and what is known of its signer.
+type Signed struct {
+	// ID is the record's id. Two people who sign one approval get two ids.
+	ID string
+	// Bundle is nil if the record is unreadable.
+	Bundle *signing.Bundle
+	// Signer is empty if the signature proves nothing; Problem then says why.
+	Signer  Signer
+	Problem error
+	// SpentBy is the block that has since published the signed change, or 0.
+	SpentBy int64
+}
+
+// Identify verifies a bundle against everybody's keys.
+func (r *Roster) Identify(bundle *signing.Bundle) *Signed {
+	s := &Signed{ID: bundle.ID(), Bundle: bundle}
+	by := bundle.Hint()
+	if s.Signer, s.Problem = r.signerOf(bundle); s.Problem == nil {
+		// Not the hint, which anyone can edit.
+		by = s.Signer[0].Issuer + " " + s.Signer[0].Identity
+		if key := s.Signer[0].Key; key != nil {
+			by = key.Fingerprints()[0]
+		}
+	}
+	if bundle.Approval != nil {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s", bundle.Statement(), by))
+		s.ID = hex.EncodeToString(sum[:8])
+	}
+	return s
+}
+
+func (r *Roster) signerOf(bundle *signing.Bundle) (Signer, error) {
+	if bundle.Keyless() {
+		identity, issuer, err := r.authority.Verify(bundle)
+		if err != nil {
+			return nil, err
+		}
+		signer := r.where(func(p *Person) bool { return p.Identity == identity && p.Issuer == issuer })
+		if len(signer) == 0 {
+			return nil, fmt.Errorf("signed by an unknown identity: nobody under `people` is %s of %s", identity, issuer)
+		}
+		return signer, nil
+	}
+	if signer := r.where(func(p *Person) bool { return p.Key != nil && p.Key.VerifyBundle(bundle) == nil }); len(signer) > 0 {
+		return signer, nil
+	}
+	for _, p := range r.people {
+		if p.Key != nil && slices.Contains(p.Key.Fingerprints(), bundle.Hint()) {
+			return nil, fmt.Errorf("%w: the signature doesn't match %s's key", ErrAltered, p.Name)
+		}
+	}
+	return nil, ErrForeign
+}
+
+// authorOf returns the author whose key, or name, a person has; or "".
+func (r *Roster) authorOf(p *Person, authors []string) string {
+	party := Signer(r.where(func(q *Person) bool { return q.party == p.party }))
+	for _, author := range authors {
+		// An engine may know a person by the same e-mail address as the OIDC issuer does.
+		if party.Is(author) || p.Identity != "" && strings.EqualFold(p.Identity, author) {
+			return author
+		}
+	}
+	return ""
+}
