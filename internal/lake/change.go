@@ -36,10 +36,42 @@ type TableChange struct {
 	FastForward bool
 	Base, Head  Side
 	// Added are the units only in Head, and Removed those only in Base, both
-	// sorted by key. A data file whose deletes changed is in both.
+	// sorted by key. A data file whose deletes changed is in both. A file that
+	// a snapshot lists twice is read twice, so a key may repeat.
 	Added, Removed []Unit
 	// Commits are the branch's own, oldest first.
 	Commits []Commit
+
+	branch string
+	reader *reader
+	// tip is the branch's snapshot as the catalog has it, or nil.
+	tip *table.Snapshot
+	// replayed holds the snapshots that put Commits on main, and pending says
+	// that Head.Snapshot is the last of them.
+	replayed *draft
+	pending  bool
+}
+
+// Ident is the table's identifier in the catalog.
+func (c *TableChange) Ident() table.Identifier { return Ident(c.Name) }
+
+// Changed reports that publishing would move main or the schema. A branch that
+// is merely behind main changes nothing.
+func (c *TableChange) Changed() bool {
+	return len(c.Commits) > 0 || !c.Base.Schema.Equals(c.Head.Schema)
+}
+
+// NeedsRebase reports that the table has a change that is not a fast-forward.
+func (c *TableChange) NeedsRebase() bool { return c.Changed() && !c.FastForward }
+
+// Table finds a table's part of the change, or returns nil.
+func (c *Change) Table(name string) *TableChange {
+	for _, t := range c.Tables {
+		if t.Name == name {
+			return t
+		}
+	}
+	return nil
 }
 
 // Side is a table as it is at base or head.
@@ -55,7 +87,7 @@ type Side struct {
 // those of one data manifest.
 type Group struct {
 	// Key determines the units: groups with equal keys have equal units, on
-	// either side and in any later audit.
+	// either side and in any later audit. Equal units may have other keys.
 	Key string
 	// Files and Rows come from the manifest list; Rows ignores deletes.
 	Files int
@@ -83,6 +115,8 @@ type Commit struct {
 	Author string
 	// Operation is what the snapshot's summary says, which proves nothing.
 	Operation string
+	// Summary holds the summary's other properties, which are claims too.
+	Summary map[string]string
 	// Added and Removed compare the snapshot with its parent.
 	Added, Removed []Unit
 }

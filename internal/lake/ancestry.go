@@ -1,0 +1,166 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/apache/iceberg-go/table"
+)
+
+// lineage lists a snapshot and the ancestors that the table still has, newest first.
+func lineage(meta table.Metadata, s *table.Snapshot) []*table.Snapshot {
+	var chain []*table.Snapshot
+	seen := map[int64]bool{}
+	for s != nil && !seen[s.SnapshotID] {
+		chain, seen[s.SnapshotID] = append(chain, s), true
+		if s.ParentSnapshotID == nil {
+			break
+		}
+		s = meta.SnapshotByID(*s.ParentSnapshotID)
+	}
+	return chain
+}
+
+// ancestorIDs holds the ids of a lineage, and that of the expired parent at which it ends.
+func ancestorIDs(chain []*table.Snapshot) map[int64]bool {
+	ids := map[int64]bool{}
+	for _, s := range chain {
+		ids[s.SnapshotID] = true
+		if s.ParentSnapshotID != nil {
+			ids[*s.ParentSnapshotID] = true
+		}
+	}
+	return ids
+}
+
+// IsAncestor reports that the table's metadata proves ancestor to be the
+// snapshot `of`, or one of its ancestors.
+func IsAncestor(meta table.Metadata, ancestor, of int64) bool {
+	return ancestor == of || ancestorIDs(lineage(meta, meta.SnapshotByID(of)))[ancestor]
+}
+
+// History lists the snapshots after from up to and including to, oldest first. A
+// nil from is the empty table. If it is not complete, from is no ancestor or
+// snapshots have expired, and the list holds all that is left of to's lineage.
+func History(tbl *table.Table, from *int64, to int64) (snapshots []table.Snapshot, complete bool) {
+	if from != nil && *from == to {
+		return nil, true
+	}
+	for _, s := range lineage(tbl.Metadata(), tbl.SnapshotByID(to)) {
+		snapshots = append(snapshots, *s)
+		if complete = sameID(s.ParentSnapshotID, from); complete {
+			break
+		}
+	}
+	slices.Reverse(snapshots)
+	return snapshots, complete
+}
+
+func sameID(a, b *int64) bool { return (a == nil) == (b == nil) && orZero(a) == orZero(b) }
+
+// fork is where a branch left main.
+type fork struct {
+	// own are the branch's snapshots since, and theirs main's, both oldest first.
+	own, theirs []*table.Snapshot
+	// at is the last snapshot that they share, which may have expired, or nil.
+	at *int64
+}
+
+// split divides two lineages at their last common snapshot, and reports whether they have one.
+func split(meta table.Metadata, main, tip *table.Snapshot) (fork, bool) {
+	ours, theirs := lineage(meta, tip), lineage(meta, main)
+	onMain := ancestorIDs(theirs)
+	var f fork
+	if onMain[tip.SnapshotID] {
+		f.at = &tip.SnapshotID
+	}
+	for i := 0; i < len(ours) && f.at == nil; i++ {
+		f.own = append(f.own, ours[i])
+		if parent := ours[i].ParentSnapshotID; parent != nil && onMain[*parent] {
+			f.at = parent
+		}
+	}
+	for i := 0; i < len(theirs) && !sameID(&theirs[i].SnapshotID, f.at); i++ {
+		f.theirs = append(f.theirs, theirs[i])
+	}
+	slices.Reverse(f.own)
+	slices.Reverse(f.theirs)
+	return f, f.at != nil
+}
+
+// findFork finds the branch's own commits, or says why that would be a guess.
+func (c *TableChange) findFork(ctx context.Context, record branchRecord) (fork, error) {
+	meta, main := c.Table.Metadata(), c.Base.Snapshot
+	f, related := split(meta, main, c.tip)
+	if !related && main != nil {
+		if record.From == table.MainBranch && record.Start == c.tip.SnapshotID {
+			return fork{at: &c.tip.SnapshotID, theirs: f.theirs}, nil // nobody wrote to the branch
+		}
+		isRoot, err := c.reader.isRoot(ctx, f.own[0])
+		if err != nil {
+			return f, err
+		}
+		if !isRoot {
+			return f, &ConflictError{Table: c.Name, Reason: fmt.Sprintf(
+				"snapshots have expired, so the branch's snapshot %d cannot be traced to main, and its own change cannot be told from main's; write the branch again from today's main",
+				f.own[0].SnapshotID)}
+		}
+	}
+	if undone := onceOnMain(meta, f.own); undone != nil {
+		return f, &ConflictError{Table: c.Name, Other: undone.SnapshotID, Reason: "the branch holds a commit that main was rolled back past, and publishing would bring it back; write the branch again from today's main"}
+	}
+	return f, nil
+}
+
+// onceOnMain returns the first of a branch's own snapshots that main's log shows it once held.
+func onceOnMain(meta table.Metadata, own []*table.Snapshot) *table.Snapshot {
+	held := map[int64]bool{}
+	if len(own) == 0 {
+		return nil
+	}
+	for entry := range meta.SnapshotLogs() {
+		for id := &entry.SnapshotID; id != nil && !held[*id]; {
+			held[*id] = true
+			s := meta.SnapshotByID(*id)
+			if s == nil {
+				break
+			}
+			id = s.ParentSnapshotID
+		}
+	}
+	for _, s := range own {
+		if held[s.SnapshotID] {
+			return s
+		}
+	}
+	return nil
+}
+
+// isRoot proves that a snapshot was written to an empty table. Having no parent
+// is not enough: PyIceberg clears the parent id when the parent expires.
+func (r *reader) isRoot(ctx context.Context, s *table.Snapshot) (bool, error) {
+	if s.ParentSnapshotID != nil {
+		return false, nil
+	}
+	manifests, err := r.list(ctx, s)
+	if err != nil {
+		return false, err
+	}
+	if len(manifests) == 0 && summaryOf(s)[keyStart] != "" {
+		return true, nil
+	}
+	for _, m := range manifests {
+		if m.SnapshotID() != s.SnapshotID || m.ExistingDataFiles() != 0 || m.DeletedDataFiles() != 0 {
+			return false, nil
+		}
+	}
+	// An expired parent leaves a gap in the sequence numbers.
+	earlier := map[int64]bool{}
+	for _, other := range r.meta.Snapshots() {
+		if other.SequenceNumber > 0 && other.SequenceNumber < s.SequenceNumber {
+			earlier[other.SequenceNumber] = true
+		}
+	}
+	return int64(len(earlier)) >= s.SequenceNumber-1, nil
+}

@@ -1,0 +1,91 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/apache/iceberg-go/table"
+)
+
+// Between returns the change from one snapshot of a table to another, both read
+// with today's schema. Nil is the empty table. If head does not descend from
+// base, the whole difference is one commit.
+func (l *Lake) Between(ctx context.Context, name string, base, head *int64) (*TableChange, error) {
+	tbl, err := l.Load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	from, err := snapshotOf(tbl, base)
+	if err != nil {
+		return nil, onTable(name, err)
+	}
+	to, err := snapshotOf(tbl, head)
+	if err != nil {
+		return nil, onTable(name, err)
+	}
+	c, err := between(ctx, name, tbl, from, to)
+	if err != nil {
+		return nil, onTable(name, err)
+	}
+	return c, nil
+}
+
+// Proposed returns the change that an engine's uncommitted request would make to
+// main. The table after is the table before with the request's updates applied.
+// Its new commits, and those that name no author, are put down to author.
+func Proposed(ctx context.Context, name string, before, after *table.Table, author string) (*TableChange, error) {
+	c, err := between(ctx, name, after, before.CurrentSnapshot(), after.CurrentSnapshot())
+	if err != nil {
+		return nil, onTable(name, err)
+	}
+	c.Base.Schema = before.Schema()
+	for i := range c.Commits {
+		if before.SnapshotByID(c.Commits[i].Snapshot) == nil || c.Commits[i].Author == "" {
+			c.Commits[i].Author = author
+		}
+	}
+	return c, nil
+}
+
+func snapshotOf(tbl *table.Table, id *int64) (*table.Snapshot, error) {
+	if id == nil {
+		return nil, nil
+	}
+	if s := tbl.SnapshotByID(*id); s != nil {
+		return s, nil
+	}
+	return nil, fmt.Errorf("snapshot %d has expired, or never was this table's", *id)
+}
+
+func between(ctx context.Context, name string, tbl *table.Table, base, head *table.Snapshot) (*TableChange, error) {
+	c, err := unchanged(ctx, name, tbl, base)
+	if err != nil {
+		return nil, err
+	}
+	c.HasBranch, c.Head.Snapshot = true, head
+	if sameID(idOf(base), idOf(head)) {
+		return c, nil
+	}
+	path := []*table.Snapshot{head}
+	c.FastForward = false
+	if head != nil {
+		if history, complete := History(tbl, idOf(base), head.SnapshotID); complete {
+			path, c.FastForward = nil, true
+			for i := range history {
+				path = append(path, &history[i])
+			}
+		}
+	}
+	before, err := c.reader.view(ctx, base)
+	if err != nil {
+		return nil, err
+	}
+	steps := make([]step, len(path))
+	for i, s := range path {
+		if steps[i], err = c.reader.step(ctx, before, s, summaryOf(s)[KeyAuthor]); err != nil {
+			return nil, err
+		}
+		before = steps[i].after
+	}
+	return c, c.setHead(ctx, head, steps)
+}

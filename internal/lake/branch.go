@@ -1,0 +1,171 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+)
+
+// ErrBranchExists is wrapped by the error for creating a branch that a table already has.
+var ErrBranchExists = errors.New("already exists")
+
+// ReservedPrefix begins the names of the refs that publishing keeps.
+const ReservedPrefix = "wapgate/"
+
+// CheckBranchName refuses a name that cannot be a branch to write to.
+func CheckBranchName(name string) error {
+	switch {
+	case name == table.MainBranch:
+		return errors.New("main is changed only by publishing; name another branch")
+	case name == "":
+		return errors.New("the branch's name is empty")
+	case strings.HasPrefix(name, wapPrefix):
+		return fmt.Errorf("branch names that begin with %q stand for staged snapshots; choose another", wapPrefix)
+	case strings.HasPrefix(name, ReservedPrefix):
+		return fmt.Errorf("names that begin with %q are kept for wapgate's own tags; choose another", ReservedPrefix)
+	case strings.HasPrefix(name, "-") || strings.ContainsFunc(name, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }):
+		return fmt.Errorf("branch name %q may not begin with a dash, nor hold spaces or control characters", name)
+	}
+	return nil
+}
+
+// NewBranch describes a branch to create.
+type NewBranch struct {
+	Name, Author string
+	// From is a branch, a tag or a snapshot id, and main if empty. A table that
+	// lacks it starts at main.
+	From string
+	// Lifetime, if not zero, is how long the branch is kept.
+	Lifetime time.Duration
+	// Reset moves a branch that exists, dropping its commits.
+	Reset bool
+}
+
+// CreateBranch creates a branch on every governed table. It copies no data.
+func (l *Lake) CreateBranch(ctx context.Context, b NewBranch) error {
+	if err := CheckBranchName(b.Name); err != nil {
+		return err
+	}
+	if b.From == "" {
+		b.From = table.MainBranch
+	}
+	return l.commitAll(ctx, b.From, func(tables []named) ([]table.TableCommit, error) {
+		if len(tables) == 0 {
+			return nil, errors.New("the governed namespaces hold no table to branch; create one with `wapgate import --create`")
+		}
+		if b.From != table.MainBranch && !slices.ContainsFunc(tables, func(t named) bool { return startOf(t.Metadata(), b.From) != nil }) {
+			var refs []string
+			for _, t := range tables {
+				for name := range t.Metadata().Refs() {
+					refs = append(refs, name)
+				}
+			}
+			return nil, fmt.Errorf("no governed table has a branch, tag or snapshot %q; the nearest names are %s", b.From, nearest(b.From, append(refs, table.MainBranch)))
+		}
+		return each(tables, func(t named) (table.TableCommit, error) { return l.createCommit(ctx, t, b) })
+	})
+}
+
+// startOf finds the snapshot that a ref's name or a snapshot's id stands for.
+func startOf(meta table.Metadata, from string) *table.Snapshot {
+	if ref, ok := Ref(meta, from); ok {
+		return meta.SnapshotByID(ref.SnapshotID)
+	}
+	if id, err := strconv.ParseInt(from, 10, 64); err == nil {
+		return meta.SnapshotByID(id)
+	}
+	return nil
+}
+
+func (l *Lake) createCommit(ctx context.Context, t named, b NewBranch) (table.TableCommit, error) {
+	meta, now := t.Metadata(), l.Now().UTC().Truncate(time.Second)
+	var old *int64
+	if ref, ok := Ref(meta, b.Name); ok {
+		if ref.SnapshotRefType == table.TagRef {
+			return table.TableCommit{}, fmt.Errorf("%q is a tag on %s; choose another name", b.Name, t.name)
+		}
+		if !b.Reset {
+			return table.TableCommit{}, fmt.Errorf("branch %q %w on %s", b.Name, ErrBranchExists, t.name)
+		}
+		old = &ref.SnapshotID
+	}
+	commit := table.TableCommit{Identifier: Ident(t.name), Requirements: []table.Requirement{
+		table.AssertTableUUID(meta.TableUUID()), table.AssertRefSnapshotID(b.Name, old),
+	}}
+	record := branchRecord{Author: b.Author, Created: now, From: b.From}
+	start := startOf(meta, b.From)
+	if start == nil {
+		start, record.From = meta.CurrentSnapshot(), table.MainBranch
+	}
+	if start == nil {
+		d, err := emptySnapshot(ctx, t)
+		if err != nil {
+			return commit, onTable(t.name, err)
+		}
+		start, commit.Updates = d.last(), d.updates()
+	}
+	record.Start = start.SnapshotID
+	var maxAge int64
+	if b.Lifetime > 0 {
+		// Engines count a ref's age from its snapshot's time, and must not drop it early.
+		record.Expires = now.Add(b.Lifetime)
+		maxAge = max(record.Expires.UnixMilli()-start.TimestampMs, b.Lifetime.Milliseconds())
+	}
+	keep, err := record.update(b.Name)
+	commit.Updates = append(commit.Updates, table.NewSetSnapshotRefUpdate(b.Name, start.SnapshotID, table.BranchRef, maxAge, 0, 0), keep)
+	return commit, err
+}
+
+// emptySnapshot gives the branch of an empty table something to point at.
+func emptySnapshot(ctx context.Context, t named) (*draft, error) {
+	c, err := unchanged(ctx, t.name, t.Table, nil)
+	if err != nil {
+		return nil, err
+	}
+	d, err := c.newDraft(nil)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := d.add(ctx, edit{operation: table.OpAppend, schemaID: c.Base.Schema.ID, summary: iceberg.Properties{keyStart: "true"}}); err != nil {
+		return nil, err
+	}
+	return d, d.store(ctx)
+}
+
+// DeleteBranch deletes a branch from every governed table, if its heads are
+// still those that b lists. Its files go when their snapshots expire.
+func (l *Lake) DeleteBranch(ctx context.Context, b Branch) error {
+	if b.Name == table.MainBranch {
+		return errors.New("main cannot be deleted")
+	}
+	heads := map[string]int64{}
+	for _, h := range b.Heads {
+		heads[h.Table] = h.Snapshot
+	}
+	return l.commitAll(ctx, b.Name, func(tables []named) ([]table.TableCommit, error) {
+		var commits []table.TableCommit
+		for _, t := range tables {
+			var head *int64
+			switch ref, ok := Ref(t.Metadata(), b.Name); {
+			case ok && ref.SnapshotRefType == table.TagRef:
+				continue
+			case ok && ref.SnapshotID != heads[t.name]:
+				return nil, &ConflictError{Table: t.name, Reason: fmt.Sprintf("branch %q has just gained a commit, and was kept; look at it before deleting it", b.Name)}
+			case ok:
+				head = &ref.SnapshotID
+			}
+			if commit := deleteCommit(t, b.Name, head); len(commit.Updates) > 0 {
+				commits = append(commits, commit)
+			}
+		}
+		return commits, nil
+	})
+}

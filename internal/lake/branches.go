@@ -1,0 +1,134 @@
+package lake
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+)
+
+// Branch is a branch across the governed tables.
+type Branch struct {
+	Name string
+	// Authors are its creator and the known authors of its own commits, sorted.
+	Authors []string
+	// Created is when wapgate created it, or else the time of its first own
+	// commit, or else of its head. Updated is the later of that and its last commit.
+	Created, Updated time.Time
+	// Expires is zero for a branch that is kept until it is deleted.
+	Expires time.Time
+	// Heads is sorted by table. It is empty if engines have dropped the branch
+	// and only wapgate's record is left.
+	Heads []Head
+}
+
+// Head is a branch on one table.
+type Head struct {
+	Table    string
+	Snapshot int64
+	// Ahead counts the commits that main lacks, and Behind those that the branch lacks.
+	Ahead, Behind int
+}
+
+// Branches lists the governed tables' branches other than main, sorted by name. It reads no manifest.
+func (l *Lake) Branches(ctx context.Context) ([]Branch, error) {
+	tables, err := l.loadAll(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return branchesOf(tables)
+}
+
+// Branch describes one branch. The error wraps ErrNoBranch if there is none of that name.
+func (l *Lake) Branch(ctx context.Context, name string) (Branch, error) {
+	tables, err := l.loadAll(ctx)
+	if err != nil {
+		return Branch{}, err
+	}
+	b := Branch{Name: name}
+	for _, t := range tables {
+		if err := b.include(t); err != nil {
+			return b, onTable(t.name, err)
+		}
+	}
+	if b.Created.IsZero() {
+		return b, noBranch(name, tables, nil)
+	}
+	return b, nil
+}
+
+func branchesOf(tables []named) ([]Branch, error) {
+	names := map[string]bool{}
+	for _, t := range tables {
+		for name, ref := range t.Metadata().Refs() {
+			if ref.SnapshotRefType == table.BranchRef && name != table.MainBranch {
+				names[name] = true
+			}
+		}
+		for key := range t.Properties() {
+			if name, ok := strings.CutPrefix(key, recordPrefix); ok {
+				names[name] = true
+			}
+		}
+	}
+	var branches []Branch
+	for _, name := range slices.Sorted(maps.Keys(names)) {
+		b := Branch{Name: name}
+		for _, t := range tables {
+			if err := b.include(t); err != nil {
+				return nil, onTable(t.name, err)
+			}
+		}
+		branches = append(branches, b)
+	}
+	return branches, nil
+}
+
+// include adds what one table knows of the branch.
+func (b *Branch) include(t named) error {
+	meta := t.Metadata()
+	record, err := recordOf(meta, b.Name)
+	if err != nil {
+		return err
+	}
+	tip, err := tipOf(meta, b.Name)
+	if err != nil {
+		return err
+	}
+	b.note(record.Author, record.Created)
+	if !record.Expires.IsZero() {
+		b.Expires = record.Expires
+	}
+	if tip == nil {
+		return nil
+	}
+	f, _ := split(meta, meta.CurrentSnapshot(), tip)
+	own := slices.DeleteFunc(f.own, func(s *table.Snapshot) bool { return summaryOf(s)[keyStart] != "" })
+	b.Heads = append(b.Heads, Head{Table: t.name, Snapshot: tip.SnapshotID, Ahead: len(own), Behind: len(f.theirs)})
+	if len(own) == 0 && record.Created.IsZero() {
+		b.note("", time.UnixMilli(tip.TimestampMs).UTC())
+	}
+	for _, s := range own {
+		b.note(summaryOf(s)[KeyAuthor], time.UnixMilli(s.TimestampMs).UTC())
+	}
+	return nil
+}
+
+// note records that somebody, who may be unknown, worked on the branch at some time.
+func (b *Branch) note(author string, at time.Time) {
+	if i, found := slices.BinarySearch(b.Authors, author); author != "" && !found {
+		b.Authors = slices.Insert(b.Authors, i, author)
+	}
+	if at.IsZero() {
+		return
+	}
+	if b.Created.IsZero() || at.Before(b.Created) {
+		b.Created = at
+	}
+	if at.After(b.Updated) {
+		b.Updated = at
+	}
+}

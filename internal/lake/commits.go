@@ -1,0 +1,122 @@
+package lake
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/apache/iceberg-go/table"
+)
+
+func (c *TableChange) hasRef() bool { return c.tip != nil && !strings.HasPrefix(c.branch, wapPrefix) }
+
+// branchCommit starts a commit that holds only if the branch is where it was resolved.
+func (c *TableChange) branchCommit() table.TableCommit {
+	return table.TableCommit{Identifier: c.Ident(), Requirements: []table.Requirement{
+		table.AssertTableUUID(c.Table.Metadata().TableUUID()), table.AssertRefSnapshotID(c.branch, idOf(c.tip)),
+	}}
+}
+
+// PublishCommit returns the commit that moves main to the audited head, if the
+// table, main and the schema are still the audited ones. For an unchanged table
+// it holds those assertions and no update. A change that needs a rebase gives a
+// *ConflictError.
+func (c *TableChange) PublishCommit() (table.TableCommit, error) {
+	meta := c.Table.Metadata()
+	commit := table.TableCommit{Identifier: c.Ident(), Requirements: []table.Requirement{
+		table.AssertTableUUID(meta.TableUUID()),
+		table.AssertRefSnapshotID(table.MainBranch, idOf(c.Base.Snapshot)),
+		table.AssertCurrentSchemaID(c.Base.Schema.ID),
+	}}
+	if !c.Changed() {
+		return commit, nil
+	}
+	if !c.FastForward {
+		return commit, &ConflictError{Table: c.Name, Other: orZero(idOf(c.Base.Snapshot)),
+			Reason: "main has moved since the branch left it; publish with --rebase, or run `wapgate rebase` first"}
+	}
+	if !c.Head.Schema.Equals(c.Base.Schema) {
+		id, add := register(meta, c.Head.Schema)
+		if len(add) > 0 {
+			id = -1 // the one just added, whatever id the catalog gives it
+		}
+		commit.Updates = append(add, table.NewSetCurrentSchemaUpdate(id))
+	}
+	if c.Head.Snapshot == nil {
+		return commit, nil
+	}
+	head := c.Head.Snapshot.SnapshotID
+	if c.pending {
+		commit.Updates = append(commit.Updates, c.replayed.updates()...)
+		if c.hasRef() {
+			commit.Requirements = append(commit.Requirements, table.AssertRefSnapshotID(c.branch, idOf(c.tip)))
+			commit.Updates = append(commit.Updates, moveBranch(meta, c.branch, head))
+		}
+	}
+	commit.Updates = append(commit.Updates, moveBranch(meta, table.MainBranch, head))
+	return commit, nil
+}
+
+// Rebased stores the replayed manifests, and returns the same change as a
+// fast-forward to a snapshot that the catalog does not have yet. Its
+// PublishCommit rebases and publishes at once, which leaves a stream no gap
+// between the two. Any other snapshot added to the table first takes its
+// sequence number, and the catalog then refuses the commit: resolve again.
+func (c *TableChange) Rebased(ctx context.Context) (*TableChange, error) {
+	if c.replayed == nil || c.pending {
+		return c, nil
+	}
+	if err := c.replayed.store(ctx); err != nil {
+		return nil, onTable(c.Name, err)
+	}
+	rebased := *c
+	rebased.FastForward, rebased.pending, rebased.Head.Snapshot = true, true, c.replayed.last()
+	return &rebased, nil
+}
+
+// RebaseCommit stores the replayed manifests, and returns the commit that moves
+// the branch, and only the branch, onto today's main. It reports false if the
+// branch is there already.
+func (c *TableChange) RebaseCommit(ctx context.Context) (table.TableCommit, bool, error) {
+	if c.FastForward {
+		return table.TableCommit{}, false, nil
+	}
+	if !c.hasRef() {
+		return table.TableCommit{}, false, fmt.Errorf("table %s: a staged snapshot has no branch to move; publish it with --rebase", c.Name)
+	}
+	commit, head := c.branchCommit(), c.Base.Snapshot
+	if c.replayed != nil {
+		if err := c.replayed.store(ctx); err != nil {
+			return commit, false, onTable(c.Name, err)
+		}
+		commit.Updates, head = c.replayed.updates(), c.replayed.last()
+	}
+	commit.Updates = append(commit.Updates, moveBranch(c.Table.Metadata(), c.branch, head.SnapshotID))
+	return commit, true, nil
+}
+
+// DeleteBranchCommit returns the commit that deletes the branch if it is still
+// at this change's head. It has no update if the table lacks the branch.
+func (c *TableChange) DeleteBranchCommit() table.TableCommit {
+	if !c.hasRef() {
+		return table.TableCommit{Identifier: c.Ident()}
+	}
+	head := c.tip
+	if c.pending {
+		head = c.Head.Snapshot
+	}
+	return deleteCommit(named{c.Name, c.Table}, c.branch, idOf(head))
+}
+
+func deleteCommit(t named, branch string, head *int64) table.TableCommit {
+	commit := table.TableCommit{Identifier: Ident(t.name), Requirements: []table.Requirement{
+		table.AssertTableUUID(t.Metadata().TableUUID()), table.AssertRefSnapshotID(branch, head),
+	}}
+	if head != nil {
+		commit.Updates = append(commit.Updates, table.NewRemoveSnapshotRefUpdate(branch))
+	}
+	if _, ok := t.Properties()[recordPrefix+branch]; ok {
+		commit.Updates = append(commit.Updates, table.NewRemovePropertiesUpdate([]string{recordPrefix + branch}))
+	}
+	return commit
+}

@@ -1,0 +1,58 @@
+package lake
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// ErrNoBranch is wrapped by the error for a branch that no governed table has.
+var ErrNoBranch = errors.New("no governed table has the branch")
+
+// ConflictError says that a change cannot be put on main as it is. If several
+// tables conflict, their errors are joined.
+type ConflictError struct {
+	Table string
+	// Reason gives the cause and the next step.
+	Reason string
+	// Partitions are those in dispute, if known.
+	Partitions []string
+	// Other is the commit on main that is in the way, or 0.
+	Other int64
+}
+
+func (e *ConflictError) Error() string {
+	var where []string
+	if n := len(e.Partitions); n > 0 {
+		const shown = 5
+		list := strings.Join(e.Partitions[:min(n, shown)], ", ")
+		if n > shown {
+			list += fmt.Sprintf(" and %d more", n-shown)
+		}
+		where = append(where, "partition "+list)
+	}
+	if e.Other != 0 {
+		where = append(where, fmt.Sprintf("main's commit %d", e.Other))
+	}
+	head := "conflict"
+	if e.Table != "" {
+		head += " on " + e.Table
+	}
+	if len(where) > 0 {
+		head += " (" + strings.Join(where, "; ") + ")"
+	}
+	return head + ": " + e.Reason
+}
+
+// nearest lists the few candidates that are most like name.
+func nearest(name string, candidates []string) string {
+	sorted := slices.Compact(slices.Sorted(slices.Values(candidates)))
+	slices.SortStableFunc(sorted, func(a, b string) int {
+		return cmp.Compare(levenshtein.ComputeDistance(name, a), levenshtein.ComputeDistance(name, b))
+	})
+	return strings.Join(sorted[:min(len(sorted), 3)], ", ")
+}

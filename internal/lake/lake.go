@@ -1,0 +1,164 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/table"
+	"golang.org/x/sync/errgroup"
+)
+
+// parallelism bounds the requests that one step has in flight. They wait on
+// the network, so it does not follow the number of cores.
+const parallelism = 16
+
+// Lake is the governed part of a catalog. It keeps no state between calls, and
+// is safe for concurrent use once its fields are set.
+type Lake struct {
+	// SameRows proves from the rows themselves that added holds exactly the rows
+	// of removed. Without it no rewrite counts as row-preserving.
+	SameRows func(ctx context.Context, c *TableChange, added, removed []Unit) (bool, error)
+	// Restricted returns the ids of a table's restricted columns, whose partition
+	// values stay out of messages. If it fails, all values do.
+	Restricted func(name string, schemas []*iceberg.Schema) ([]int, error)
+	// Now is the clock that dates branches.
+	Now func() time.Time
+
+	cat      catalog.Catalog
+	governed []string
+}
+
+// New governs the named tables of a catalog. `ns.*` names every table of a namespace.
+func New(cat catalog.Catalog, governed []string) *Lake {
+	return &Lake{Now: time.Now, cat: cat, governed: slices.Clone(governed)}
+}
+
+// Catalog is the catalog that the lake reads.
+func (l *Lake) Catalog() catalog.Catalog { return l.cat }
+
+// Ident splits a dotted table name.
+func Ident(name string) table.Identifier { return strings.Split(name, ".") }
+
+func namespaceOf(name string) string { return name[:max(strings.LastIndex(name, "."), 0)] }
+
+// Governs reports whether a table of that name is governed, or would be if it existed.
+func (l *Lake) Governs(name string) bool {
+	return slices.Contains(l.governed, name) || slices.Contains(l.governed, namespaceOf(name)+".*")
+}
+
+// Tables returns the sorted names of the governed tables.
+func (l *Lake) Tables(ctx context.Context) ([]string, error) {
+	var names []string
+	for _, g := range l.governed {
+		namespace, isPattern := strings.CutSuffix(g, ".*")
+		if !isPattern {
+			names = append(names, g)
+			continue
+		}
+		listed, err := l.list(ctx, namespace)
+		if err != nil {
+			return nil, fmt.Errorf("list the tables of %s: %w", g, err)
+		}
+		names = append(names, listed...)
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+func (l *Lake) list(ctx context.Context, namespace string) ([]string, error) {
+	var names []string
+	for ident, err := range l.cat.ListTables(ctx, Ident(namespace)) {
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, namespace+"."+ident[len(ident)-1])
+	}
+	return names, nil
+}
+
+// Load reads a table's metadata, governed or not. The error for a missing table
+// wraps catalog.ErrNoSuchTable.
+func (l *Lake) Load(ctx context.Context, name string) (*table.Table, error) {
+	tbl, err := l.cat.LoadTable(ctx, Ident(name))
+	switch {
+	case err == nil:
+		return tbl, nil
+	case errors.Is(err, catalog.ErrNoSuchTable), errors.Is(err, catalog.ErrNoSuchNamespace):
+		hint := "check the name and the catalog's `name`, or create it with `wapgate import --create`"
+		if others, _ := l.list(ctx, namespaceOf(name)); len(others) > 0 {
+			hint = "the nearest are " + nearest(name, others)
+		}
+		return nil, fmt.Errorf("%s: %w in the catalog; %s", name, catalog.ErrNoSuchTable, hint)
+	default:
+		return nil, fmt.Errorf("load table %s: %w", name, err)
+	}
+}
+
+// named is a loaded table under its governed name.
+type named struct {
+	name string
+	*table.Table
+}
+
+func (l *Lake) loadAll(ctx context.Context) ([]named, error) {
+	names, err := l.Tables(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return each(names, func(name string) (named, error) {
+		tbl, err := l.Load(ctx, name)
+		return named{name, tbl}, err
+	})
+}
+
+// each maps in parallel, and returns the error of the earliest item that failed,
+// so that a message does not depend on timing. It derives no context: a table's
+// file IO outlives the call that loaded it.
+func each[T, R any](items []T, f func(T) (R, error)) ([]R, error) {
+	results, errs := make([]R, len(items)), make([]error, len(items))
+	var g errgroup.Group
+	g.SetLimit(parallelism)
+	for i, item := range items {
+		g.Go(func() error {
+			results[i], errs[i] = f(item)
+			return errs[i]
+		})
+	}
+	if g.Wait() != nil {
+		return nil, errs[slices.IndexFunc(errs, func(err error) bool { return err != nil })]
+	}
+	return results, nil
+}
+
+// ungoverned names the neighbours of governed tables that have the branch. It
+// feeds a warning, so a neighbour that we may not list or read is passed over.
+func (l *Lake) ungoverned(ctx context.Context, branch string) []string {
+	var others []string
+	seen := map[string]bool{}
+	for _, g := range l.governed {
+		namespace := namespaceOf(g)
+		if seen[namespace] || l.Governs(namespace+".*") {
+			continue
+		}
+		seen[namespace] = true
+		listed, _ := l.list(ctx, namespace)
+		others = append(others, slices.DeleteFunc(listed, l.Governs)...)
+	}
+	found, _ := each(others, func(name string) (string, error) {
+		if tbl, err := l.cat.LoadTable(ctx, Ident(name)); err == nil {
+			if tip, _ := tipOf(tbl.Metadata(), branch); tip != nil {
+				return name, nil
+			}
+		}
+		return "", nil
+	})
+	found = slices.DeleteFunc(found, func(name string) bool { return name == "" })
+	slices.Sort(found)
+	return found
+}

@@ -1,0 +1,61 @@
+package lake
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+)
+
+// recordPrefix and a branch's name make the table property that holds its
+// record. An Iceberg ref has no room for one.
+const recordPrefix = "wapgate.branch."
+
+const recordVersion = 1
+
+// branchRecord is what wapgate knows of a branch that it created.
+type branchRecord struct {
+	Version int       `json:"version"`
+	Author  string    `json:"author,omitempty"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	// From is the ref or snapshot that the branch was cut from, and Start the snapshot that this gave.
+	From  string `json:"from,omitempty"`
+	Start int64  `json:"start,string"`
+}
+
+// recordOf returns a branch's record, which is zero if it has none.
+func recordOf(meta table.Metadata, branch string) (branchRecord, error) {
+	var record branchRecord
+	text, ok := meta.Properties()[recordPrefix+branch]
+	if !ok {
+		return record, nil
+	}
+	err := json.Unmarshal([]byte(text), &record)
+	if record.Version > recordVersion {
+		return record, fmt.Errorf("table property %s%s has version %d, and this wapgate reads up to %d; upgrade it", recordPrefix, branch, record.Version, recordVersion)
+	}
+	if err != nil {
+		return record, fmt.Errorf("table property %s%s is damaged; unset it: %w", recordPrefix, branch, err)
+	}
+	return record, nil
+}
+
+func (r branchRecord) expired(now time.Time) bool { return !r.Expires.IsZero() && now.After(r.Expires) }
+
+// update stores the record.
+func (r branchRecord) update(branch string) (table.Update, error) {
+	r.Version = recordVersion
+	text, err := json.Marshal(r)
+	return table.NewSetPropertiesUpdate(iceberg.Properties{recordPrefix + branch: string(text)}), err
+}
+
+// authorOf is the author that a commit names, or else the branch's creator.
+func (r branchRecord) authorOf(s *table.Snapshot) string {
+	if author := summaryOf(s)[KeyAuthor]; author != "" {
+		return author
+	}
+	return r.Author
+}

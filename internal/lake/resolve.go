@@ -1,0 +1,236 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+)
+
+// Resolve pins a branch and main on every governed table, and works out what
+// publishing the branch would do. It writes nothing. The error wraps ErrNoBranch
+// if no table has the branch, and a *ConflictError for each table whose change
+// cannot be put on today's main.
+func (l *Lake) Resolve(ctx context.Context, branch string) (*Change, error) {
+	if branch == table.MainBranch {
+		return nil, errors.New("main is what a branch is audited against; name the branch to audit (`wapgate branch list` shows them)")
+	}
+	ungoverned := l.ungoverned(ctx, branch)
+	tables, err := l.pin(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	change, err := l.resolveAll(ctx, tables, branch)
+	if err != nil {
+		return nil, err
+	}
+	if !slices.ContainsFunc(change.Tables, func(c *TableChange) bool { return c.HasBranch }) {
+		return nil, noBranch(branch, tables, ungoverned)
+	}
+	change.Ungoverned = ungoverned
+	return change, nil
+}
+
+// ResolveWapID resolves the snapshots that Spark staged under a spark.wap.id.
+func (l *Lake) ResolveWapID(ctx context.Context, id string) (*Change, error) {
+	return l.Resolve(ctx, WapBranch(id))
+}
+
+// ResolveMain returns the change that changes nothing: main on both sides.
+func (l *Lake) ResolveMain(ctx context.Context) (*Change, error) {
+	tables, err := l.pin(ctx, table.MainBranch)
+	if err != nil {
+		return nil, err
+	}
+	return l.resolveAll(ctx, tables, table.MainBranch)
+}
+
+func (l *Lake) resolveAll(ctx context.Context, tables []named, branch string) (*Change, error) {
+	type outcome struct {
+		change   *TableChange
+		conflict error
+	}
+	outcomes, err := each(tables, func(t named) (outcome, error) {
+		c, err := l.ResolveTable(ctx, t.name, t.Table, branch)
+		if _, ok := errors.AsType[*ConflictError](err); ok {
+			return outcome{conflict: err}, nil
+		}
+		return outcome{change: c}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	change := &Change{Branch: branch}
+	var conflicts []error
+	for _, o := range outcomes {
+		change.Tables, conflicts = append(change.Tables, o.change), append(conflicts, o.conflict)
+	}
+	if err := errors.Join(conflicts...); err != nil {
+		return nil, err
+	}
+	return change, nil
+}
+
+// ResolveTable resolves a branch on one loaded table, which need not have it.
+func (l *Lake) ResolveTable(ctx context.Context, name string, tbl *table.Table, branch string) (*TableChange, error) {
+	c, err := unchanged(ctx, name, tbl, tbl.CurrentSnapshot())
+	if err == nil && branch != table.MainBranch {
+		c.branch = branch
+		err = l.follow(ctx, c)
+	}
+	if err != nil {
+		return nil, onTable(name, err)
+	}
+	return c, nil
+}
+
+// onTable makes sure that an error names its table.
+func onTable(name string, err error) error {
+	if conflict, ok := errors.AsType[*ConflictError](err); ok {
+		conflict.Table = name
+		return err
+	}
+	return fmt.Errorf("table %s: %w", name, err)
+}
+
+// unchanged returns a change with one snapshot on both sides.
+func unchanged(ctx context.Context, name string, tbl *table.Table, s *table.Snapshot) (*TableChange, error) {
+	fs, err := tbl.FS(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r := newReader(tbl.Metadata(), fs)
+	v, err := r.view(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	side := Side{Snapshot: s, Schema: tbl.Schema(), Groups: v.groups}
+	return &TableChange{
+		Name: name, UUID: tbl.Metadata().TableUUID().String(), Table: tbl, IO: fs, NameMapping: tbl.NameMapping(),
+		FastForward: true, Base: side, Head: side, reader: r,
+	}, nil
+}
+
+// follow moves the head of an unchanged table to its branch.
+func (l *Lake) follow(ctx context.Context, c *TableChange) error {
+	meta := c.Table.Metadata()
+	record, err := recordOf(meta, c.branch)
+	if err != nil {
+		return err
+	}
+	if c.tip, err = tipOf(meta, c.branch); err != nil {
+		return err
+	}
+	if c.tip == nil {
+		if record.expired(l.Now()) {
+			return fmt.Errorf("branch %q expired at %s and is gone from this table, so what is left of it is not whole; run `wapgate branch delete %[1]s`",
+				c.branch, record.Expires.Format(time.RFC3339))
+		}
+		return nil
+	}
+	f, err := c.findFork(ctx, record)
+	if err != nil {
+		return err
+	}
+	c.HasBranch, c.Head.Snapshot, c.FastForward = true, c.tip, len(f.theirs) == 0
+
+	steps, err := c.steps(ctx, f, record)
+	if err != nil {
+		return err
+	}
+	steps = withoutLanded(steps, f.theirs)
+	if c.Head.Schema, err = stagedSchema(c.Base.Schema, steps); err != nil {
+		return err
+	}
+	if c.Head.Schema != c.Base.Schema {
+		c.Head.Schema.ID, _ = register(meta, c.Head.Schema)
+	}
+	if len(steps) == 0 {
+		return nil
+	}
+	head := c.tip
+	if !c.FastForward {
+		if c.replayed, err = l.replay(ctx, c, f, steps); err != nil {
+			return err
+		}
+		head = c.replayed.last()
+	}
+	return c.setHead(ctx, head, steps)
+}
+
+// setHead gives the head a snapshot's content.
+func (c *TableChange) setHead(ctx context.Context, s *table.Snapshot, steps []step) error {
+	base, err := c.reader.view(ctx, c.Base.Snapshot)
+	if err != nil {
+		return err
+	}
+	head, err := c.reader.view(ctx, s)
+	if err != nil {
+		return err
+	}
+	for _, st := range steps {
+		c.Commits = append(c.Commits, st.Commit)
+	}
+	c.Head.Groups = head.groups
+	c.Added, c.Removed, err = diff(ctx, base, head)
+	return err
+}
+
+// step is a commit with the content before and after it.
+type step struct {
+	Commit
+	source        *table.Snapshot
+	before, after *view
+}
+
+// steps compares each of a branch's own snapshots with its parent.
+func (c *TableChange) steps(ctx context.Context, f fork, record branchRecord) ([]step, error) {
+	r := c.reader
+	steps, err := each(f.own, func(s *table.Snapshot) (st step, err error) {
+		var before *view
+		switch parent := r.meta.SnapshotByID(orZero(s.ParentSnapshotID)); {
+		case s == f.own[0] && f.at == nil:
+			before = &view{}
+		case parent == nil:
+			before, err = r.viewBefore(ctx, s)
+		default:
+			before, err = r.view(ctx, parent)
+		}
+		if err != nil {
+			return st, err
+		}
+		return r.step(ctx, before, s, record.authorOf(s))
+	})
+	return slices.DeleteFunc(steps, func(st step) bool {
+		return st.Summary[keyStart] != "" && len(st.before.manifests)+len(st.after.manifests) == 0
+	}), err
+}
+
+// step describes the commit that leads from before to a snapshot, or to the empty table.
+func (r *reader) step(ctx context.Context, before *view, s *table.Snapshot, author string) (step, error) {
+	after, err := r.view(ctx, s)
+	if err != nil {
+		return step{}, err
+	}
+	st := step{source: s, before: before, after: after, Commit: Commit{Author: author, Operation: string(table.OpDelete)}}
+	if s != nil {
+		st.Snapshot, st.Time = s.SnapshotID, time.UnixMilli(s.TimestampMs).UTC()
+		st.Operation, st.Summary = string(operationOf(s)), summaryOf(s)
+	}
+	if st.Added, st.Removed, err = diff(ctx, before, after); err != nil {
+		return step{}, err
+	}
+	return st, r.checkNewDeletes(ctx, before, after)
+}
+
+// withoutLanded drops the commits that main holds a copy of, so that nothing lands twice.
+func withoutLanded(steps []step, theirs []*table.Snapshot) []step {
+	landed := map[string]bool{}
+	for _, s := range theirs {
+		landed[originOf(s)] = true
+	}
+	return slices.DeleteFunc(steps, func(st step) bool { return landed[originOf(st.source)] })
+}

@@ -1,0 +1,86 @@
+package lake
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+)
+
+// Undo names one table's part of a publish to roll back.
+type Undo struct {
+	Table, UUID string
+	// Base and Head are main before and after the publish. Base is nil for a first load.
+	Base, Head *int64
+	// Author is who asks for the rollback.
+	Author string
+}
+
+// RollbackCommit stores the manifests of a snapshot that undoes a publish on
+// today's main, and returns the commit that points branch at it, in place of
+// whatever the branch held. Later commits are kept; one that touched the
+// publish's files gives a *ConflictError. The schema stays as it is.
+func (l *Lake) RollbackCommit(ctx context.Context, branch string, undo Undo) (table.TableCommit, error) {
+	tbl, err := l.Load(ctx, undo.Table)
+	if err != nil {
+		return table.TableCommit{}, err
+	}
+	commit, err := l.rollback(ctx, tbl, branch, undo)
+	if err != nil {
+		return commit, onTable(undo.Table, err)
+	}
+	return commit, nil
+}
+
+func (l *Lake) rollback(ctx context.Context, tbl *table.Table, branch string, undo Undo) (commit table.TableCommit, err error) {
+	meta := tbl.Metadata()
+	if now := meta.TableUUID().String(); now != undo.UUID {
+		return commit, fmt.Errorf("it was dropped and created again since that publish (its UUID was %s and is %s)", undo.UUID, now)
+	}
+	base, errBase := snapshotOf(tbl, undo.Base)
+	head, errHead := snapshotOf(tbl, undo.Head)
+	if err := errors.Join(errBase, errHead); err != nil {
+		return commit, fmt.Errorf("the publish can no longer be rolled back (see rollback_window): %w", err)
+	}
+	c, err := unchanged(ctx, undo.Table, tbl, tbl.CurrentSnapshot())
+	if err != nil {
+		return commit, err
+	}
+	c.branch = branch
+	if c.tip, err = tipOf(meta, branch); err != nil {
+		return commit, err
+	}
+	published, err := c.reader.view(ctx, head)
+	if err != nil {
+		return commit, err
+	}
+	st, err := c.reader.step(ctx, published, base, undo.Author)
+	if err != nil {
+		return commit, err
+	}
+	d, err := c.newDraft(c.Base.Snapshot)
+	if err != nil {
+		return commit, err
+	}
+	e := edit{operation: table.OpOverwrite, schemaID: c.Base.Schema.ID,
+		summary: iceberg.Properties{KeyRollback: strconv.FormatInt(orZero(undo.Head), 10)}}
+	if undo.Author != "" {
+		e.summary[KeyAuthor] = undo.Author
+	}
+	st.Snapshot, st.Summary = orZero(undo.Head), e.summary
+	p := replayer{lake: l, change: c, draft: d, remedy: "roll back the later publish first, or write the correction on a new branch"}
+	if head != nil {
+		f, _ := split(meta, c.Base.Snapshot, head)
+		p.theirs = f.theirs
+	}
+	// Restored files get their old sequence numbers back, and with them their old deletes.
+	if err := p.apply(ctx, st, e, func(seq int64) int64 { return seq }); err != nil {
+		return commit, err
+	}
+	commit = c.branchCommit()
+	commit.Updates = append(d.updates(), moveBranch(meta, branch, d.last().SnapshotID))
+	return commit, d.store(ctx)
+}

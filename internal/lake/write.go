@@ -1,0 +1,169 @@
+package lake
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+)
+
+// Workspace is a table as a writer to one branch sees it.
+type Workspace struct {
+	// Side is the branch's own snapshot, or main's if the table does not have the
+	// branch yet. Its schema includes what the branch has staged.
+	Side
+	change *TableChange
+}
+
+// Write is one commit to a branch.
+type Write struct {
+	Author string
+	// Operation defaults to the one that Add and Remove amount to.
+	Operation table.Operation
+	Summary   map[string]string
+	// Add and Remove hold data files and delete files. Removing a data file
+	// removes the deletes that name it alone.
+	Add, Remove []iceberg.DataFile
+	// Schema, if set, is staged: the branch is read with it, and it becomes the
+	// table's at the publish. New fields take ids above the table's last column id.
+	Schema *iceberg.Schema
+}
+
+// Open prepares to write to a branch of a table, which need not have it yet.
+func Open(ctx context.Context, name string, tbl *table.Table, branch string) (*Workspace, error) {
+	w, err := open(ctx, name, tbl, branch)
+	if err != nil {
+		return nil, onTable(name, err)
+	}
+	return w, nil
+}
+
+func open(ctx context.Context, name string, tbl *table.Table, branch string) (*Workspace, error) {
+	meta := tbl.Metadata()
+	if branch != table.MainBranch {
+		if err := CheckBranchName(branch); err != nil {
+			return nil, err
+		}
+	}
+	if ref, ok := Ref(meta, branch); ok && ref.SnapshotRefType == table.TagRef {
+		return nil, fmt.Errorf("%q is a tag, and only a branch can be written to", branch)
+	}
+	tip, err := tipOf(meta, branch)
+	if err != nil {
+		return nil, err
+	}
+	start := meta.CurrentSnapshot()
+	var steps []step
+	if tip != nil {
+		f, _ := split(meta, start, tip)
+		for _, s := range f.own {
+			steps = append(steps, step{source: s, Commit: Commit{Snapshot: s.SnapshotID, Summary: summaryOf(s)}})
+		}
+		start, steps = tip, withoutLanded(steps, f.theirs)
+	}
+	c, err := unchanged(ctx, name, tbl, start)
+	if err != nil {
+		return nil, err
+	}
+	c.branch, c.tip = branch, tip
+	if c.Head.Schema, err = stagedSchema(c.Base.Schema, steps); err != nil {
+		return nil, err
+	}
+	return &Workspace{Side: c.Head, change: c}, nil
+}
+
+// Commit stores the manifests of a write, and returns the commit that puts it on
+// the branch. That asserts the branch's head, and changes nothing that readers of
+// main see. If the catalog refuses it, load the table and Open it again.
+func (w *Workspace) Commit(ctx context.Context, write Write) (table.TableCommit, error) {
+	commit, err := w.commit(ctx, write)
+	if err != nil {
+		return commit, onTable(w.change.Name, err)
+	}
+	return commit, nil
+}
+
+func (w *Workspace) commit(ctx context.Context, write Write) (table.TableCommit, error) {
+	c, meta := w.change, w.change.Table.Metadata()
+	commit := c.branchCommit()
+	e, err := w.edit(ctx, write)
+	if err != nil {
+		return commit, err
+	}
+	schema := w.Schema
+	if write.Schema != nil && !write.Schema.Equals(schema) {
+		d := schemaDiff{schemaDiffVersion, diffFields(0, schema.Fields(), write.Schema.Fields())}
+		text, err := json.Marshal(d)
+		if err != nil {
+			return commit, err
+		}
+		if schema, err = d.apply(schema); err != nil {
+			return commit, err
+		}
+		e.summary[keySchema] = string(text)
+	}
+	// Adding the schema without making it current reserves its field ids.
+	if e.schemaID, commit.Updates = register(meta, schema); len(commit.Updates) > 0 {
+		commit.Requirements = append(commit.Requirements,
+			table.AssertLastAssignedFieldID(meta.LastColumnID()), table.AssertCurrentSchemaID(meta.CurrentSchema().ID))
+	}
+	d, err := c.newDraft(w.Snapshot)
+	if err != nil {
+		return commit, err
+	}
+	absent, err := d.add(ctx, e)
+	if err != nil {
+		return commit, err
+	}
+	if len(absent) > 0 {
+		return commit, &ConflictError{Reason: fmt.Sprintf("branch %q no longer holds %s, which this write replaces; run it again", c.branch, absent[0].FilePath())}
+	}
+	commit.Updates = append(append(commit.Updates, d.updates()...), moveBranch(meta, c.branch, d.last().SnapshotID))
+	return commit, d.store(ctx)
+}
+
+func (w *Workspace) edit(ctx context.Context, write Write) (edit, error) {
+	e := edit{operation: write.Operation, summary: iceberg.Properties{}}
+	maps.Copy(e.summary, write.Summary)
+	if write.Author != "" {
+		e.summary[KeyAuthor] = write.Author
+	}
+	for _, df := range write.Add {
+		e.add = append(e.add, newFile(df, inherit))
+	}
+	paths, ids := map[string]bool{}, map[string]bool{}
+	for _, df := range write.Remove {
+		f := newFile(df, inherit)
+		e.remove, paths[f.FilePath()], ids[f.id] = append(e.remove, f), true, true
+	}
+	if len(e.remove) > 0 {
+		v, err := w.change.reader.view(ctx, w.Snapshot)
+		if err != nil {
+			return e, err
+		}
+		deletes, err := w.change.reader.filesOf(ctx, slices.DeleteFunc(slices.Clone(v.manifests), (*manifest).isData))
+		if err != nil {
+			return e, err
+		}
+		e.remove = append(e.remove, slices.DeleteFunc(deletes, func(d *file) bool { return ids[d.id] || !paths[target(d)] })...)
+	}
+	if e.operation == "" {
+		e.operation = operationFor(e.add, e.remove)
+	}
+	return e, nil
+}
+
+func operationFor(added, removed []*file) table.Operation {
+	n := tally(added)
+	switch {
+	case len(removed) == 0 && n["delete-files"] == 0:
+		return table.OpAppend
+	case n["data-files"] == 0 && tally(removed)["delete-files"] <= n["delete-files"]:
+		return table.OpDelete
+	}
+	return table.OpOverwrite
+}
