@@ -51,6 +51,8 @@ type OIDC struct {
 	// Allow and Agents list identities, in which `*` matches any text.
 	Allow  []string `yaml:"allow"`
 	Agents []string `yaml:"agents"`
+	// Names gives the identity behind a name that leases and `people` use.
+	Names map[string]string `yaml:"names"`
 }
 
 // Channel is a place that cards are sent to.

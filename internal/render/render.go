@@ -81,6 +81,7 @@ func formats() []format {
 		{"markdown", writeMarkdown},
 		{"junit", writeJUnit},
 		{"sarif", writeSARIF},
+		{"html", writeHTML},
 	}
 }
 
