@@ -1,13 +1,12 @@
 package lake
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/agnivade/levenshtein"
+	"github.com/wapgate/wapgate/internal/suggest"
 )
 
 // ErrNoBranch is wrapped by the error for a branch that no governed table has.
@@ -50,9 +49,10 @@ func (e *ConflictError) Error() string {
 
 // nearest lists the few candidates that are most like name.
 func nearest(name string, candidates []string) string {
-	sorted := slices.Compact(slices.Sorted(slices.Values(candidates)))
-	slices.SortStableFunc(sorted, func(a, b string) int {
-		return cmp.Compare(levenshtein.ComputeDistance(name, a), levenshtein.ComputeDistance(name, b))
-	})
-	return strings.Join(sorted[:min(len(sorted), 3)], ", ")
+	var found []string
+	for left := slices.Clone(candidates); len(left) > 0 && len(found) < 3; {
+		best := suggest.Nearest(name, left)
+		found, left = append(found, best), slices.DeleteFunc(left, func(c string) bool { return c == best })
+	}
+	return strings.Join(found, ", ")
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/backoff"
 )
 
 // wapPrefix makes a branch name stand for the snapshots staged under a spark.wap.id.
@@ -101,10 +103,8 @@ func (l *Lake) pin(ctx context.Context, branch string) ([]named, error) {
 			return passes[1], nil
 		}
 		if n >= 3 {
-			select {
-			case <-ctx.Done():
-				return nil, ctx.Err()
-			case <-time.After(rand.N(time.Duration(n) * 5 * time.Millisecond)):
+			if err := backoff.Sleep(ctx, rand.N(time.Duration(n)*5*time.Millisecond)); err != nil {
+				return nil, err
 			}
 		}
 	}
