@@ -1,7 +1,6 @@
 package quorum
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
@@ -23,8 +22,12 @@ type Rules struct {
 }
 
 // Count applies a branch's approvals, rejections and waivers to the findings
-// that the gates gave, and sets the verdict. Call it once for a report.
+// that the gates gave, and sets the verdict. Call it again when there are more records.
 func (rules Rules) Count(r *report.Report, records []*Signed) {
+	r.Approvals = nil
+	for i := range r.Gates {
+		r.Gates[i].Findings = slices.DeleteFunc(r.Gates[i].Findings, func(f report.Finding) bool { return ours(&f) && f.Rule == ruleRejected })
+	}
 	records = slices.Clone(records)
 	slices.SortStableFunc(records, func(a, b *Signed) int { return created(a).Compare(created(b)) })
 	var approvals []*ballot
@@ -46,7 +49,8 @@ func (rules Rules) Count(r *report.Report, records []*Signed) {
 			continue
 		}
 		for _, block := range rules.countFinding(r, gate, f, approvals) {
-			if !slices.ContainsFunc(added[gate], func(other report.Finding) bool { return other.ID == block.ID }) {
+			known := func(other report.Finding) bool { return other.ID == block.ID }
+			if !slices.ContainsFunc(added[gate], known) && !slices.ContainsFunc(gate.Findings, known) {
 				added[gate] = append(added[gate], block)
 			}
 		}
@@ -148,8 +152,7 @@ func settleRejections(all []*ballot) {
 // countFinding fills in who has signed a finding and who can, and returns what blocks it.
 func (rules Rules) countFinding(r *report.Report, gate *report.Gate, f *report.Finding, all []*ballot) (blocks []report.Finding) {
 	block := func(rule, subject, message, next string) {
-		sum := sha256.Sum256([]byte(gate.Name + "\x00" + rule + "\x00" + subject))
-		blocks = append(blocks, report.Finding{ID: fmt.Sprintf("%x", sum[:6]), Kind: report.KindDeny, Rule: rule, Subject: subject, Message: message, Next: next})
+		blocks = append(blocks, report.Finding{ID: ownID(rule, subject), Kind: report.KindDeny, Rule: rule, Subject: subject, Message: message, Next: next})
 	}
 	this := signing.Finding{ID: f.ID, Gate: gate.Name, Kind: string(f.Kind), Role: f.Role}
 	signed := map[string]bool{}

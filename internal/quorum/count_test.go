@@ -216,8 +216,13 @@ func TestARejectionBlocksUntilThatPersonApproves(t *testing.T) {
 	b.approve("cto", r, overrides)
 	b.want(audit(move("9")), report.Blocked, "cfo rejected this change: returns are missing", "withdrawn by cfo's rejection")
 	b.want(onNewerMain(move("9")), report.Blocked, "cfo rejected")
+	b.want(r, report.Blocked)
 	b.approve("cfo", r, overrides)
-	b.want(audit(move("9")), report.Pass, "withdrawn by cfo's later approval")
+	b.want(r, report.Pass, "withdrawn by cfo's later approval")
+}
+
+func TestAPolicysDenyStandsWhateverItsRuleIsCalled(t *testing.T) {
+	newBoard(t).want(audit(report.Finding{ID: "mine", Kind: report.KindDeny, Rule: "approval_rejected"}), report.Blocked)
 }
 
 func TestOnlyARequiredApproverCanReject(t *testing.T) {

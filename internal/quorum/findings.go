@@ -1,6 +1,8 @@
 package quorum
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"iter"
 	"math/big"
@@ -20,9 +22,14 @@ const (
 	ruleNoAuthor    = "approval_no_author"
 )
 
-func ours(f *report.Finding) bool {
-	return f.Kind == report.KindDeny && (f.Rule == ruleRejected || f.Rule == ruleUnreachable || f.Rule == ruleNoAuthor)
+// ownID is the id of a finding that Count adds. No policy's finding can have it,
+// even under the same rule's name.
+func ownID(rule, subject string) string {
+	sum := sha256.Sum256([]byte("quorum\x00" + rule + "\x00" + subject))
+	return hex.EncodeToString(sum[:6])
 }
+
+func ours(f *report.Finding) bool { return f.ID == ownID(f.Rule, f.Subject) }
 
 // findings yields what the gates found, without what counting added.
 func findings(r *report.Report) iter.Seq2[*report.Gate, *report.Finding] {
