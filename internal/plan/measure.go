@@ -1,7 +1,5 @@
 package plan
 
-import "math/big"
-
 // Rows says which rows a measure aggregates.
 type Rows int
 
@@ -11,6 +9,8 @@ const (
 	// Added measures the real rows that the change adds to one table. Its
 	// result has only a Head.
 	Added
+	// Removed measures the real rows that it removes, likewise.
+	Removed
 	// Committed measures the real rows that one of the branch's commits added.
 	// Its result has only a Head.
 	Committed
@@ -32,6 +32,9 @@ type Measure struct {
 	Values []string
 	// By are the expressions to group by.
 	By []string
+	// Apart keeps a measure that only some audits ask for out of the table's
+	// shared pass, whose cached results hold only while it stays the same.
+	Apart bool
 }
 
 // Result holds a measure's rows, sorted by key. Without By, a side has exactly one row.
@@ -46,19 +49,6 @@ type Row struct {
 	Values []Value
 }
 
-// Value is one figure. The zero Value is null.
-type Value struct {
-	// Rat is set for a finite number.
-	Rat *big.Rat
-	// Scale is the number of decimals of Rat's SQL type, or -1 if it has none.
-	Scale int
-	// Float reports that Rat comes from binary floats, and so holds about 15 digits.
-	Float bool
-	// Text is set for anything else, as DuckDB prints it, or as "NaN",
-	// "Infinity" or "-Infinity" with Float set.
-	Text *string
-}
-
 // Query asks for rows. In its SQL `sales.orders` is the head, and
 // `base.sales.orders`, `added.sales.orders` and `removed.sales.orders` are the
 // base and the real rows added and removed.
@@ -67,6 +57,8 @@ type Query struct {
 	SQL  string
 	// Raw lifts the masks. Only SQL whose result holds no cell may set it.
 	Raw bool
+	// Adhoc allows what makes a result differ from run to run, such as random().
+	Adhoc bool
 	// Near lists what the query can do without.
 	Near []Near
 }

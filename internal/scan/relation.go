@@ -3,6 +3,7 @@ package scan
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/apache/iceberg-go"
@@ -53,6 +54,54 @@ func (db *DB) Relation(ctx context.Context, source Source, units []lake.Unit, co
 	if len(units) == 0 {
 		return Empty(columns), nil
 	}
+	return db.live(ctx, source, units, columns, false)
+}
+
+// Lost returns a query, shaped like a relation, for the rows that are live in
+// before[i] and not in after[i], which is the same data file with other deletes.
+// It compares positions, so it reads the columns only of files that lost a row.
+func (db *DB) Lost(ctx context.Context, source Source, before, after []lake.Unit, columns []iceberg.NestedField) (string, error) {
+	if len(before) == 0 {
+		return Empty(columns), nil
+	}
+	was, err := db.live(ctx, source, before, nil, true)
+	if err != nil {
+		return "", err
+	}
+	is, err := db.live(ctx, source, after, nil, true)
+	if err != nil {
+		return "", err
+	}
+	lost, err := db.Keep(ctx, Statement{fmt.Sprintf("SELECT * FROM (%s) ANTI JOIN (%s) USING (%s, pos)", was, is, UnitColumn), true})
+	if err != nil {
+		return "", err
+	}
+	var files []iceberg.DataFile
+	var indexes []int
+	touched := Statement{SQL: fmt.Sprintf("SELECT CAST(%s AS VARCHAR) FROM %s GROUP BY %[1]s ORDER BY %[1]s", UnitColumn, lost)}
+	err = db.Text(ctx, touched, func(row []*string) error {
+		i, err := strconv.Atoi(*row[0])
+		files, indexes = append(files, before[i].Data), append(indexes, i)
+		return err
+	})
+	if err != nil || len(files) == 0 {
+		return Empty(columns), err
+	}
+	rows, err := db.read(ctx, source, files, columns, true)
+	return fmt.Sprintf("SELECT %s FROM (%s) AS r SEMI JOIN %s AS l ON l.%s = %s[r.file + 1] AND l.pos = r.pos",
+		named(columns), rows, lost, UnitColumn, list(indexes, number)), err
+}
+
+// named gives the columns of r their names.
+func named(columns []iceberg.NestedField) string {
+	parts := make([]string, 0, len(columns)+1)
+	for i, c := range columns {
+		parts = append(parts, fmt.Sprintf("r.v%d AS %s", i, plan.Ident(c.Name)))
+	}
+	return strings.Join(append(parts, "r.file AS "+UnitColumn), ", ")
+}
+
+func (db *DB) live(ctx context.Context, source Source, units []lake.Unit, columns []iceberg.NestedField, positions bool) (string, error) {
 	d, err := db.loadDeletes(ctx, source, units)
 	if err != nil {
 		return "", err
@@ -61,16 +110,15 @@ func (db *DB) Relation(ctx context.Context, source Source, units []lake.Unit, co
 	for i, u := range units {
 		files[i] = u.Data
 	}
-	rows, err := db.read(ctx, source, files, append(columns[:len(columns):len(columns)], d.keyColumns()...), d.positions != "")
+	rows, err := db.read(ctx, source, files, append(columns[:len(columns):len(columns)], d.keyColumns()...), positions || d.positions != "")
 	if err != nil {
 		return "", err
 	}
-	parts := make([]string, 0, len(columns)+1)
-	for i, c := range columns {
-		parts = append(parts, fmt.Sprintf("r.v%d AS %s", i, plan.Ident(c.Name)))
+	selected := named(columns)
+	if positions {
+		selected += ", r.pos"
 	}
-	parts = append(parts, "r.file AS "+UnitColumn)
-	return "SELECT " + strings.Join(parts, ", ") + " FROM (" + rows + ") AS r" + d.apply(len(columns)), nil
+	return "SELECT " + selected + " FROM (" + rows + ") AS r" + d.apply(len(columns)), nil
 }
 
 // read returns a query for all rows of files, with the columns v0, v1 and so on,

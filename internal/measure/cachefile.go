@@ -1,0 +1,171 @@
+package measure
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// Each shape has a folder, which holds its indexes and its packs. A pack is
+// named by its digest. An index is one line of header, then the entries, so its
+// signature covers the packs too.
+const (
+	plainIndex  = "index"
+	signedIndex = "index.signed"
+)
+
+type indexHeader struct {
+	Version   int    `json:"version"`
+	Checksum  string `json:"sha256"`
+	Signature []byte `json:"signature,omitempty"`
+}
+
+// signedText is what the gate's key signs. It can't be mistaken for anything
+// else that the key signs, nor be moved to another shape.
+func (ix *index) signedText(sum string) []byte {
+	return []byte("wapgate aggregates\n" + ix.shape + "\n" + sum + "\n")
+}
+
+// read returns an index's entries, or none if it is missing, damaged or forged.
+func (ix *index) read(ctx context.Context, from Blobs, name string) map[string]*entry {
+	none := map[string]*entry{}
+	if from == nil || name == signedIndex && ix.cache.Verify == nil {
+		return none
+	}
+	data, err := from.Get(ctx, ix.shape+"/"+name)
+	if err != nil {
+		return none
+	}
+	line, body, _ := bytes.Cut(data, []byte("\n"))
+	var h indexHeader
+	if json.Unmarshal(line, &h) != nil || h.Version != cacheVersion || h.Checksum != checksum(ix.signedText(checksum(body))) {
+		return none
+	}
+	if name == signedIndex && ix.cache.Verify(ix.signedText(checksum(body)), h.Signature) != nil {
+		return none
+	}
+	entries := map[string]*entry{}
+	if json.Unmarshal(body, &entries) != nil {
+		return none
+	}
+	return entries
+}
+
+// write stores entries, with the packs that packOf gives, and then removes the
+// packs that only the dropped entries had.
+func (ix *index) write(ctx context.Context, to Blobs, entries map[string]*entry, dropped []*entry, packOf func(*entry) []byte) error {
+	kept := map[string]bool{"": true}
+	for _, e := range entries {
+		if !kept[e.Pack] {
+			if data := packOf(e); data != nil {
+				if err := to.Put(ctx, ix.shape+"/"+e.Pack, data); err != nil {
+					return err
+				}
+			}
+		}
+		kept[e.Pack] = true
+	}
+	body := encode(entries)
+	text := ix.signedText(checksum(body))
+	name, h := plainIndex, indexHeader{Version: cacheVersion, Checksum: checksum(text)}
+	if ix.cache.Sign != nil {
+		var err error
+		if h.Signature, err = ix.cache.Sign(ctx, text); err != nil {
+			return err
+		}
+		name = signedIndex
+	}
+	if err := to.Put(ctx, ix.shape+"/"+name, bytes.Join([][]byte{encode(h), body}, []byte("\n"))); err != nil {
+		return err
+	}
+	for _, e := range dropped {
+		if !kept[e.Pack] {
+			_ = to.Delete(ctx, ix.shape+"/"+e.Pack) // One left behind only takes room.
+		}
+	}
+	return nil
+}
+
+// pack returns an entry's file of unit partials, or nil.
+func (ix *index) pack(ctx context.Context, e *entry) []byte {
+	if e.packed != nil || e.Pack == "" {
+		return e.packed
+	}
+	for _, from := range []Blobs{ix.cache.Local, ix.cache.Sealed} {
+		if from != nil {
+			if data, err := from.Get(ctx, ix.shape+"/"+e.Pack); err == nil && checksum(data) == e.Pack {
+				return data
+			}
+		}
+	}
+	return nil
+}
+
+func encode(v any) []byte {
+	data, err := json.Marshal(v)
+	if err != nil {
+		panic("measure: encoding something that isn't plain data: " + err.Error())
+	}
+	return data
+}
+
+func checksum(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// Folder keeps a local cache. Files are replaced whole, so runs can share it.
+// They aren't synced to disk: a torn one fails its checksum.
+type Folder string
+
+// folderLifetime is how long a shape that no audit has written is kept.
+const folderLifetime = 60 * 24 * time.Hour
+
+// Get implements Blobs.
+func (f Folder) Get(_ context.Context, key string) ([]byte, error) {
+	return os.ReadFile(filepath.Join(string(f), key))
+}
+
+// Delete implements Blobs.
+func (f Folder) Delete(_ context.Context, key string) error {
+	return os.Remove(filepath.Join(string(f), key))
+}
+
+// Put implements Blobs.
+func (f Folder) Put(_ context.Context, key string, data []byte) error {
+	path := filepath.Join(string(f), key)
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		f.sweep()
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+	}
+	tmp, err := os.CreateTemp(filepath.Dir(path), "new-")
+	if err != nil {
+		return err
+	}
+	_, err = tmp.Write(data)
+	if err = errors.Join(err, tmp.Close()); err == nil {
+		err = os.Rename(tmp.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(tmp.Name()))
+	}
+	return nil
+}
+
+// sweep removes old shapes, which every change to a KPI leaves behind.
+func (f Folder) sweep() {
+	shapes, _ := os.ReadDir(string(f))
+	for _, shape := range shapes {
+		if info, err := shape.Info(); err == nil && len(shape.Name()) == 2*sha256.Size && time.Since(info.ModTime()) > folderLifetime {
+			_ = os.RemoveAll(filepath.Join(string(f), shape.Name()))
+		}
+	}
+}

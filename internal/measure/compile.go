@@ -1,0 +1,346 @@
+package measure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/scan"
+)
+
+// compiledMeasure is a measure as formulas over the slots of at most two jobs.
+type compiledMeasure struct {
+	plan.Measure
+	// formulas are the measure's values, with each aggregate replaced by a
+	// reference to one of parts.
+	formulas []plan.Node
+	parts    []part
+	// merged computes the slots that merge, and opaque those that don't.
+	merged, opaque *job
+	grouping       int
+	base, head     []*target
+}
+
+// part is one aggregate of a formula: a slot, or for an average a sum over a count.
+type part struct {
+	job     *job
+	slot    int
+	divisor int // -1 if there is none
+	sqlType string
+}
+
+const partPrefix = "part:"
+
+func (w *work) compile(ctx context.Context, m plan.Measure) (*compiledMeasure, error) {
+	b, err := w.parse(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	list := b.tree.List("select_list")
+	by, values := list[:len(m.By)], list[len(m.By):]
+	c := &compiledMeasure{Measure: m}
+	var calls []plan.Node
+	for _, value := range values {
+		formula, err := split(value, &calls)
+		if err != nil {
+			return nil, err
+		}
+		c.formulas = append(c.formulas, formula)
+	}
+	resultTypes, argTypes, err := w.describe(ctx, b, by, values, calls)
+	if err != nil {
+		return nil, err
+	}
+	from := b.tree.With("select_list", []plan.Node{})
+	c.merged = w.mergedJob(m, b, from)
+	c.grouping = c.merged.addGrouping(by, m.Name)
+	for i, call := range calls {
+		p := part{job: c.merged, divisor: -1, sqlType: resultTypes[i]}
+		if s := slotFor(call, argTypes[i]); s != nil {
+			p.slot = c.merged.addSlot(s, m.Name)
+			if name := call.Str("function_name"); name == "avg" || name == "mean" || name == "favg" {
+				p.divisor = c.merged.addSlot(&slot{Kind: countSlot, Arg: s.Arg, Filter: s.Filter}, m.Name)
+			}
+		} else {
+			if c.opaque == nil {
+				c.opaque = w.newJob(m, b, from, unmergeable(call))
+				c.opaque.opaque = true
+				c.opaque.addGrouping(by, m.Name)
+			}
+			p.job, p.slot = c.opaque, c.opaque.addSlot(&slot{Kind: opaqueSlot, Arg: inOrder(call), Type: resultTypes[i]}, m.Name)
+		}
+		c.parts = append(c.parts, p)
+	}
+	return c, c.aim(b)
+}
+
+// parse builds `SELECT by..., values... FROM ...`.
+func (w *work) parse(ctx context.Context, m plan.Measure) (binding, error) {
+	from := m.From
+	if m.Table != "" {
+		dot := strings.LastIndex(m.Table, ".")
+		from = plan.Ident(m.Table) + " AS " + plan.Ident(m.Table[dot+1:])
+		if strings.Count(m.Table, ".") == 1 {
+			from = plan.TableIdent(m.Table)
+		}
+	}
+	tree, err := plan.ParseFrom(ctx, w.DB, from)
+	if err != nil {
+		return binding{}, err
+	}
+	var list []plan.Node
+	for _, sql := range slices.Concat(m.By, m.Values) {
+		expr, err := plan.ParseExpr(ctx, w.DB, sql)
+		if err != nil {
+			return binding{}, err
+		}
+		list = append(list, expr)
+	}
+	return w.bind(ctx, tree.With("select_list", list), false)
+}
+
+// split lifts the aggregates out of a value. If what is left still needs the
+// rows, as a subquery or a window does, the whole value is one part.
+func split(value plan.Node, calls *[]plan.Node) (plan.Node, error) {
+	lift := func(n plan.Node) plan.Node {
+		*calls = append(*calls, n)
+		return plan.Column(partPrefix + strconv.Itoa(len(*calls)-1))
+	}
+	needsRows, aggregates := false, false
+	plan.Walk(value, func(n plan.Node) bool {
+		aggregates = aggregates || plan.IsAggregate(n)
+		needsRows = needsRows || isNested(n)
+		return !plan.IsAggregate(n)
+	})
+	switch {
+	case needsRows:
+		return lift(value), nil
+	case !aggregates:
+		return nil, errors.New("the SQL has no aggregate; it must give one figure for many rows, as sum(...) or count(*) does")
+	}
+	return plan.Rewrite(value, func(n plan.Node) plan.Node {
+		if plan.IsAggregate(n) {
+			return lift(n)
+		}
+		return nil
+	}), nil
+}
+
+// isNested reports whether a node's value on one row can depend on other rows.
+func isNested(n plan.Node) bool { return n.Str("class") == "SUBQUERY" || n.Str("class") == "WINDOW" }
+
+func contains(match func(plan.Node) bool, trees ...plan.Node) bool {
+	found := false
+	for _, tree := range trees {
+		plan.Walk(tree, func(n plan.Node) bool {
+			found = found || match(n)
+			return !found
+		})
+	}
+	return found
+}
+
+// describe has DuckDB check the measure on empty tables, and gives the type of
+// each aggregate and of its first argument.
+func (w *work) describe(ctx context.Context, b binding, by, values, calls []plan.Node) (results, args []string, err error) {
+	list := slices.Clone(values)
+	for _, call := range calls {
+		arg := plan.Call("count_star")
+		if children := call.List("children"); plan.IsAggregate(call) && len(children) > 0 && children[0].Str("class") != "STAR" {
+			arg = plan.Call("first", children[0])
+		}
+		list = append(list, call, arg)
+	}
+	sql, err := w.DB.Print(ctx, groupBy(b.tree.With("select_list", list), by))
+	if err != nil {
+		return nil, nil, err
+	}
+	empty := make([]string, len(b.relations))
+	for i, r := range b.relations {
+		columns := r.table.Head.Schema.Fields()
+		empty[i] = pick(scan.Empty(columns), columns, unmasked)
+	}
+	columns, err := w.DB.Describe(ctx, with(b.relations, empty, sql))
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(columns) != len(list) {
+		return nil, nil, errors.New("the SQL gives several columns, and must give one")
+	}
+	for i := len(values); i < len(columns); i += 2 {
+		results, args = append(results, columns[i].Type), append(args, columns[i+1].Type)
+	}
+	return results, args, nil
+}
+
+func groupBy(query plan.Node, by []plan.Node) plan.Node {
+	if len(by) == 0 {
+		return query
+	}
+	set := make([]any, len(by))
+	for i := range set {
+		set[i] = i
+	}
+	return query.With("group_expressions", by).With("group_sets", []any{set})
+}
+
+// slotFor returns the slot of an aggregate that merges, or nil.
+func slotFor(call plan.Node, argType string) *slot {
+	args := call.List("children")
+	if !plan.IsAggregate(call) || call["distinct"] == true || len(args) > 1 || contains(isNested, call) {
+		return nil
+	}
+	s := &slot{Filter: call.Child("filter"), Type: argType}
+	if len(args) == 1 && args[0].Str("class") != "STAR" {
+		s.Arg = args[0]
+	}
+	switch call.Str("function_name") {
+	case "count", "count_star":
+		s.Kind, s.Type = countSlot, ""
+	case "sum", "fsum", "kahan_sum", "sumkahan", "avg", "mean", "favg", "count_if", "countif":
+		switch {
+		case plan.IsFloat(argType):
+			s.Kind = floatSumSlot
+		case argType == "BOOLEAN" || strings.HasPrefix(call.Str("function_name"), "count"):
+			s.Kind, s.Type, s.Arg = sumSlot, "INTEGER", plan.Cast(plan.Cast(s.Arg, "BOOLEAN"), "INTEGER")
+		case plan.IsExact(argType):
+			s.Kind = sumSlot
+		default:
+			return nil
+		}
+	case "min", "bool_and":
+		s.Kind = minSlot
+	case "max", "bool_or":
+		s.Kind = maxSlot
+	default:
+		return nil
+	}
+	if (s.Kind == minSlot || s.Kind == maxSlot) && !hasOrder(argType) {
+		return nil
+	}
+	return s
+}
+
+func unmergeable(call plan.Node) string {
+	switch {
+	case contains(isNested, call):
+		return "it holds a subquery or a window"
+	case call["distinct"] == true:
+		return call.Str("function_name") + "(DISTINCT ...) can't be merged from parts"
+	}
+	return call.Str("function_name") + " can't be merged from parts"
+}
+
+// inOrder sorts the input of aggregates whose result depends on its order, so
+// that threads can't move it.
+func inOrder(tree plan.Node) plan.Node {
+	return plan.Rewrite(tree, func(n plan.Node) plan.Node {
+		name := n.Str("function_name")
+		sensitive := slices.ContainsFunc([]string{"stddev", "var", "covar", "corr", "regr", "skew", "kurt", "sem", "product", "first", "last", "any_value", "arbitrary", "approx_quantile"},
+			func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		if !sensitive || !plan.IsAggregate(n) || len(n.Child("order_bys").List("orders")) > 0 {
+			return nil
+		}
+		var orders []plan.Node
+		for _, arg := range n.List("children") {
+			if arg.Str("class") != "CONSTANT" {
+				orders = append(orders, plan.Node{"type": "ORDER_DEFAULT", "null_order": "ORDER_DEFAULT"}.With("expression", arg))
+			}
+		}
+		return n.With("order_bys", n.Child("order_bys").With("orders", orders))
+	})
+}
+
+// aim says over which rows the measure's jobs are wanted.
+func (c *compiledMeasure) aim(b binding) error {
+	jobs := []*job{c.merged}
+	if c.opaque != nil {
+		jobs = append(jobs, c.opaque)
+	}
+	if c.Rows == plan.Sides {
+		for _, j := range jobs {
+			c.base, c.head = append(c.base, j.want(target{view: baseView})), append(c.head, j.want(target{view: headView}))
+		}
+		return nil
+	}
+	if c.Table == "" {
+		return errors.New("a measure of changed rows needs a table")
+	}
+	t := b.relations[0].table
+	rows := rowSet{t.Added, t.Removed}
+	switch c.Rows {
+	case plan.Removed:
+		rows = rowSet{t.Removed, t.Added}
+	case plan.Committed:
+		found := false
+		for _, commit := range t.Commits {
+			if commit.Snapshot == c.Commit {
+				rows, found = rowSet{commit.Added, commit.Removed}, true
+			}
+		}
+		if !found {
+			return fmt.Errorf("snapshot %d is not a commit of the branch", c.Commit)
+		}
+	}
+	for _, j := range jobs {
+		c.head = append(c.head, j.want(target{view: addedView, rows: rows, table: t}))
+	}
+	return nil
+}
+
+// maxGroups bounds the segments or periods of one measure.
+const maxGroups = 100_000
+
+// result works out the measure's figures, once its jobs have run.
+func (c *compiledMeasure) result(ctx context.Context, db *scan.DB) (r plan.Result, err error) {
+	if c.base != nil {
+		if r.Base, err = c.rows(ctx, db, c.base); err != nil {
+			return r, err
+		}
+	}
+	r.Head, err = c.rows(ctx, db, c.head)
+	return r, err
+}
+
+func (c *compiledMeasure) rows(ctx context.Context, db *scan.DB, targets []*target) ([]plan.Row, error) {
+	keys := []string{groupKey(0, nil)}
+	if len(c.By) > 0 {
+		keys = targets[0].result.groups(c.grouping)
+	}
+	if len(keys) > maxGroups {
+		return nil, fmt.Errorf("it has %d groups, and the limit is %d; group by something coarser", len(keys), maxGroups)
+	}
+	rows := make([]plan.Row, len(keys))
+	for i, key := range keys {
+		_, rows[i].Key = parseGroupKey(key)
+		states := map[*job][]string{c.merged: targets[0].result[key]}
+		if len(c.By) == 0 {
+			states[c.merged] = targets[0].result.overall(c.merged.slots)
+		}
+		if c.opaque != nil {
+			if states[c.opaque] = targets[1].result[groupKey(0, rows[i].Key)]; states[c.opaque] == nil {
+				states[c.opaque] = make([]string, len(c.opaque.slots))
+			}
+		}
+		f := Formula{DB: db, Inputs: map[string]Input{}}
+		for n, p := range c.parts {
+			v := p.job.slots[p.slot].value(states[p.job][p.slot])
+			if p.divisor >= 0 {
+				v = arithmetic("/", v, p.job.slots[p.divisor].value(states[p.job][p.divisor]))
+			}
+			f.Inputs[partPrefix+strconv.Itoa(n)] = Input{v, p.sqlType}
+		}
+		for _, formula := range c.formulas {
+			v, err := f.Eval(ctx, formula)
+			if err != nil {
+				return nil, err
+			}
+			rows[i].Values = append(rows[i].Values, v)
+		}
+	}
+	return rows, nil
+}

@@ -1,0 +1,147 @@
+package measure
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/plan"
+)
+
+// maxRanges is how finely a set of keys is described for pruning.
+const maxRanges = 4096
+
+// bounds is a closed range of a column's values, in an encoding that sorts as
+// bytes. Unless known is set, it is every value.
+type bounds struct {
+	low, high string
+	known     bool
+}
+
+func (b bounds) join(other bounds) bounds {
+	return bounds{min(b.low, other.low), max(b.high, other.high), b.known && other.known}
+}
+
+// keyRanges are sorted ranges that hold all the keys that a query looks for.
+type keyRanges struct {
+	column iceberg.NestedField
+	ranges []bounds
+}
+
+func (k *keyRanges) mayHold(b bounds) bool {
+	if !b.known {
+		return len(k.ranges) > 0
+	}
+	at := sort.Search(len(k.ranges), func(i int) bool { return k.ranges[i].high >= b.low })
+	return at < len(k.ranges) && k.ranges[at].low <= b.high
+}
+
+// rangesOf runs a Near's query. It returns nil if the column's type has no usable bounds.
+func (s *Session) rangesOf(ctx context.Context, t *Table, near plan.Near) (*keyRanges, error) {
+	columns := t.Head.Schema.Fields()
+	at := slices.IndexFunc(columns, func(f iceberg.NestedField) bool { return strings.EqualFold(f.Name, near.Column) })
+	if at < 0 {
+		return nil, nil
+	}
+	column := columns[at]
+	_, text := column.Type.(iceberg.StringType)
+	key, ok := map[string]string{
+		"string": "CAST(k AS VARCHAR)", "int": "TRY_CAST(k AS BIGINT)", "long": "TRY_CAST(k AS BIGINT)",
+		"date": "TRY_CAST(k AS DATE) - DATE '1970-01-01'",
+	}[column.Type.String()]
+	if !ok {
+		return nil, nil
+	}
+	found, err := s.Query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: fmt.Sprintf(
+		"SELECT min(v), max(v) FROM (SELECT v, ntile(%d) OVER (ORDER BY v) AS n FROM (SELECT DISTINCT %s AS v FROM (%s) AS keys(k)) WHERE v IS NOT NULL) GROUP BY n ORDER BY n",
+		maxRanges, key, near.Keys)})
+	if err != nil {
+		return nil, err
+	}
+	k := &keyRanges{column: column}
+	for _, row := range found.Rows {
+		if text {
+			k.ranges = append(k.ranges, bounds{*row[0].Text, *row[1].Text, true})
+		} else {
+			k.ranges = append(k.ranges, bounds{sortable(row[0].Int()), sortable(row[1].Int()), true})
+		}
+	}
+	return k, nil
+}
+
+func sortable(n int64) string { return string(binary.BigEndian.AppendUint64(nil, uint64(n)^(1<<63))) }
+
+// boundsOf reads a file's bounds from its manifest entry. They may be cut short,
+// which keeps them true, or absent.
+func boundsOf(file iceberg.DataFile, column iceberg.NestedField) bounds {
+	decode := func(raw []byte) (string, bool) {
+		if _, text := column.Type.(iceberg.StringType); text {
+			return string(raw), len(raw) > 0
+		}
+		switch len(raw) {
+		case 4: // An int, a date, or a long that was once an int.
+			return sortable(int64(int32(binary.LittleEndian.Uint32(raw)))), true
+		case 8:
+			return sortable(int64(binary.LittleEndian.Uint64(raw))), true
+		}
+		return "", false
+	}
+	low, lowOK := decode(file.LowerBoundValues()[column.ID])
+	high, highOK := decode(file.UpperBoundValues()[column.ID])
+	return bounds{low, high, lowOK && highOK}
+}
+
+// unitsNear lists a side's units, but for those that hold none of the keys. Each
+// group's bounds are cached, so that a warm audit lists only groups that could match.
+func (s *Session) unitsNear(ctx context.Context, t *Table, side *lake.Side, near *keyRanges) ([]lake.Unit, error) {
+	if near == nil {
+		listed, err := listUnits(ctx, side.Groups)
+		return slices.Concat(listed...), err
+	}
+	// Bounds are cells, so those of a restricted column aren't kept.
+	ix := s.indexFor(ctx, digest(cacheVersion, "bounds", t.UUID, near.column.ID, near.column.Type.String()), len(t.Restricted.Within(near.column)) > 0)
+	inHead := keysOf(t.Head.Groups)
+	groups := slices.DeleteFunc(slices.Clone(side.Groups), func(g *lake.Group) bool {
+		ix.use(g.Key, inHead[g.Key])
+		return len(near.ranges) == 0 || ix.has(ctx, g.Key) && !near.mayHold(cachedBounds(ix, g.Key))
+	})
+	listed, err := listUnits(ctx, groups)
+	if err != nil {
+		return nil, err
+	}
+	var units []lake.Unit
+	for i, g := range groups {
+		var all bounds
+		for n, u := range listed[i] {
+			b := boundsOf(u.Data, near.column)
+			if near.mayHold(b) {
+				units = append(units, u)
+			}
+			if n == 0 {
+				all = b
+			}
+			all = all.join(b)
+		}
+		if all.known && ix.entries[g.Key] == nil {
+			ix.put(g.Key, partial{"bounds": {strconv.QuoteToASCII(all.low), strconv.QuoteToASCII(all.high)}}, nil)
+		}
+	}
+	return units, nil
+}
+
+func cachedBounds(ix *index, key string) bounds {
+	p, err := ix.total(key)
+	if err != nil || len(p["bounds"]) != 2 {
+		return bounds{}
+	}
+	low, lowErr := strconv.Unquote(p["bounds"][0])
+	high, highErr := strconv.Unquote(p["bounds"][1])
+	return bounds{low, high, lowErr == nil && highErr == nil}
+}

@@ -1,0 +1,149 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/mask"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/scan"
+)
+
+// Query returns all of a query's rows.
+func (s *Session) Query(ctx context.Context, q plan.Query) (t plan.Table, err error) {
+	var columns []scan.Column
+	start := func(described []scan.Column) error {
+		columns, t = described, plan.Table{}
+		for _, c := range columns {
+			t.Columns = append(t.Columns, c.Name)
+		}
+		return nil
+	}
+	err = s.Stream(ctx, q, start, func(cells []*string) error {
+		row := make([]plan.Value, len(cells))
+		for i, cell := range cells {
+			row[i] = plan.ParseValue(cell, columns[i].Type)
+		}
+		t.Rows = append(t.Rows, row)
+		return nil
+	})
+	return t, err
+}
+
+// Stream calls start with a query's columns, then yield with each row as text.
+func (s *Session) Stream(ctx context.Context, q plan.Query, start func([]scan.Column) error, yield func([]*string) error) error {
+	text := func(c scan.Column) string { return "CAST(" + plan.Ident(c.Name) + " AS VARCHAR)" }
+	return s.query(ctx, q, text, func(statement scan.Statement, columns []scan.Column) error {
+		if err := start(columns); err != nil {
+			return err
+		}
+		return s.DB.Text(ctx, statement, yield)
+	})
+}
+
+// Arrow hands a query's rows to use as Arrow batches.
+func (s *Session) Arrow(ctx context.Context, q plan.Query, use func(array.RecordReader) error) error {
+	portable := func(c scan.Column) string {
+		switch c.Type {
+		case "HUGEINT", "UHUGEINT":
+			// These would arrive as floats.
+			return "CAST(" + plan.Ident(c.Name) + " AS DECIMAL(38,0))"
+		case "INTERVAL", "UUID", "JSON", "TIME WITH TIME ZONE":
+			return "CAST(" + plan.Ident(c.Name) + " AS VARCHAR)"
+		}
+		return plan.Ident(c.Name)
+	}
+	return s.query(ctx, q, portable, func(statement scan.Statement, _ []scan.Column) error { return s.DB.Arrow(ctx, statement, use) })
+}
+
+// query is the one place where rows leave the files, and so where they are masked.
+func (s *Session) query(ctx context.Context, q plan.Query, output func(scan.Column) string, run func(scan.Statement, []scan.Column) error) (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("%s: %w", q.Name, err)
+		}
+	}()
+	tree, err := s.DB.Parse(ctx, q.SQL)
+	if err != nil {
+		return err
+	}
+	b, err := s.bind(ctx, tree, q.Adhoc)
+	if err != nil {
+		return err
+	}
+	columns, err := s.describeQuery(ctx, q, b)
+	if err != nil {
+		return err
+	}
+	secret := false
+	definitions := make([]string, len(b.relations))
+	for i, r := range b.relations {
+		read := columnsRead(r.table, b.tree)
+		secret = secret || q.Raw && r.table.secret(read)
+		near, err := s.nearFor(ctx, q, r)
+		if err != nil {
+			return err
+		}
+		rows, err := s.rows(ctx, r, &target{view: headView}, read, near)
+		if err != nil {
+			return fmt.Errorf("%s: %w", r.table.Name, err)
+		}
+		definitions[i] = pick(rows, read, cells(q, r.table))
+	}
+	selected := make([]string, len(columns))
+	for i, c := range columns {
+		selected[i] = output(c) + " AS " + plan.Ident(c.Name)
+	}
+	statement := func(sql string) scan.Statement {
+		return scan.Statement{SQL: "SELECT " + strings.Join(selected, ", ") + " FROM (" + with(b.relations, definitions, sql) + ") AS q(" + quotedNames(columns) + ")", Secret: secret}
+	}
+	return s.widening(ctx, b.tree, func(sql string) error { return run(statement(sql), columns) })
+}
+
+func quotedNames(columns []scan.Column) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = plan.Ident(c.Name)
+	}
+	return strings.Join(names, ", ")
+}
+
+func cells(q plan.Query, t *Table) func(iceberg.NestedField, string) string {
+	if q.Raw {
+		return unmasked
+	}
+	return t.Restricted.Hide
+}
+
+// describeQuery checks a query on empty tables, before any file is opened.
+func (s *Session) describeQuery(ctx context.Context, q plan.Query, b binding) ([]scan.Column, error) {
+	sql, err := s.DB.Print(ctx, b.tree)
+	if err != nil {
+		return nil, err
+	}
+	masked := false
+	empty := make([]string, len(b.relations))
+	for i, r := range b.relations {
+		all := r.table.Head.Schema.Fields()
+		empty[i] = pick(scan.Empty(all), all, cells(q, r.table))
+		masked = masked || !q.Raw && r.table.secret(columnsRead(r.table, b.tree))
+	}
+	columns, err := s.DB.Describe(ctx, "SELECT * FROM ("+with(b.relations, empty, sql)+")")
+	if err != nil && masked && strings.Contains(err.Error(), "VARCHAR") {
+		err = fmt.Errorf("%w (a restricted cell reads as the text %s)", err, mask.Hidden)
+	}
+	return columns, err
+}
+
+func (s *Session) nearFor(ctx context.Context, q plan.Query, r relation) (*keyRanges, error) {
+	for _, near := range q.Near {
+		if near.Relation == string(r.view)+"."+r.table.Name || r.view == headView && near.Relation == r.table.Name {
+			return s.rangesOf(ctx, r.table, near)
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,110 @@
+// Package measure computes what the gates ask for, at the cost of the change.
+//
+// Measures compile to aggregates that merge. Those of one table are computed in
+// one pass, for each unit, and summed for each group of units; the cache keeps
+// both. A side's figure is the merge of its groups, so only units that no earlier
+// audit saw are read.
+package measure
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/mask"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/scan"
+)
+
+// Table is a table that SQL may read. Both sides are read with the head's schema.
+type Table struct {
+	*lake.TableChange
+	Restricted mask.Columns
+}
+
+func (t *Table) source() scan.Source {
+	return scan.Source{IO: t.IO, Metadata: t.Table.Metadata(), NameMapping: t.NameMapping}
+}
+
+// Options are what a session works with.
+type Options struct {
+	DB *scan.DB
+	// Table finds a table by the name that SQL gives it.
+	Table func(ctx context.Context, name string) (*Table, error)
+	// Now is the value of SQL's now(), and TimeZone the DB's zone.
+	Now      time.Time
+	TimeZone string
+	Cache    Cache
+	// Progress, if set, hears how many of a table's files have been read.
+	Progress func(label string, done, total int64)
+}
+
+// Session measures one change. It is not safe for concurrent use.
+type Session struct {
+	Options
+	indexes   map[string]*index
+	diffs     map[string]string
+	fullScans []report.FullScan
+}
+
+// NewSession starts a session.
+func NewSession(opts Options) *Session {
+	if opts.Progress == nil {
+		opts.Progress = func(string, int64, int64) {}
+	}
+	return &Session{Options: opts, indexes: map[string]*index{}, diffs: map[string]string{}}
+}
+
+// Run fills in the results of everything on the sheet.
+func (s *Session) Run(ctx context.Context, sheet *plan.Sheet) error {
+	w := &work{Session: s, jobs: map[string]*job{}}
+	compiled := make([]*compiledMeasure, len(sheet.Measures))
+	for i, m := range sheet.Measures {
+		var err error
+		if compiled[i], err = w.compile(ctx, m.Measure); err != nil {
+			return fmt.Errorf("%s: %w", m.Name, err)
+		}
+	}
+	if err := w.run(ctx); err != nil {
+		return err
+	}
+	for i, m := range sheet.Measures {
+		var err error
+		if *m.Result, err = compiled[i].result(ctx, s.DB); err != nil {
+			return fmt.Errorf("%s: %w", m.Name, err)
+		}
+	}
+	s.saveIndexes(ctx)
+	for _, q := range sheet.Queries {
+		var err error
+		if *q.Result, err = s.Query(ctx, q.Query); err != nil {
+			return err
+		}
+	}
+	s.saveIndexes(ctx)
+	return nil
+}
+
+// FullScans names the measures that read whole tables for a reason other than a cold cache.
+func (s *Session) FullScans() []report.FullScan { return s.fullScans }
+
+func (s *Session) noteFullScan(measure, reason string) {
+	if note := (report.FullScan{Measure: measure, Reason: reason}); !slices.Contains(s.fullScans, note) {
+		s.fullScans = append(s.fullScans, note)
+	}
+}
+
+// digest names plain data: trees, strings, numbers and lists of them.
+func digest(parts ...any) string {
+	h := sha256.New()
+	if err := json.NewEncoder(h).Encode(parts); err != nil {
+		panic("measure: digest of something that isn't plain data: " + err.Error())
+	}
+	return hex.EncodeToString(h.Sum(nil))
+}
