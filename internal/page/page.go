@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/units"
@@ -162,6 +163,15 @@ func write(w io.Writer, name string, d document) error {
 	if err := t.ExecuteTemplate(&page, name, d); err != nil {
 		return err
 	}
-	_, err = page.WriteTo(w)
+	_, err = w.Write(bytes.Map(visible, page.Bytes()))
 	return err
+}
+
+// visible replaces the characters with which a cell could reorder the text
+// around it, or drive a terminal that the file is printed on.
+func visible(r rune) rune {
+	if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
+		return unicode.ReplacementChar
+	}
+	return r
 }
