@@ -243,7 +243,7 @@ func (p *prover) follow(t *term) *field {
 	// A field that is no number wins, so that a sum or a cast sees it.
 	var f *field
 	for _, arg := range t.args {
-		if inner := p.carries(arg); inner != nil && (f == nil || !inner.numeric()) {
+		if inner := p.carries(arg); inner != nil && (f == nil || f.numeric() && !inner.numeric()) {
 			f = inner
 		}
 	}

@@ -13,7 +13,7 @@ const aStar = "* or COLUMNS() inside an expression"
 
 func (r *resolver) opaque(what string, args []*term) *term {
 	t := &term{kind: opaque, name: what, args: args}
-	r.values = append(r.values, t)
+	r.values, r.positional = append(r.values, t), true
 	return t
 }
 
@@ -161,11 +161,16 @@ func (r *resolver) lambda(fn *term, n plan.Node, s *scope) {
 }
 
 func (r *resolver) subquery(n plan.Node, s *scope) *term {
-	outputs := termsOf(r.query(n.Child("subquery").Child("node"), s).outputs)
-	switch n.Str("subquery_type") {
-	case "EXISTS", "NOT_EXISTS":
+	query := n.Child("subquery").Child("node")
+	outputs := termsOf(r.query(query, s).outputs)
+	kind := n.Str("subquery_type")
+	if kind == "EXISTS" || kind == "NOT_EXISTS" {
 		return &term{kind: call, name: "EXISTS", node: n}
-	case "ANY":
+	}
+	r.positional = r.positional || slices.ContainsFunc(query.List("select_list"), func(item plan.Node) bool {
+		return item.Str("class") == "STAR"
+	})
+	if kind == "ANY" {
 		// `a IN (SELECT b ...)` is a join on a = b.
 		return &term{kind: call, name: n.Str("comparison_type"), node: n, args: []*term{r.expr(n.Child("child"), s), anyOf(outputs)}}
 	}

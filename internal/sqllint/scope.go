@@ -105,7 +105,7 @@ func (s *scope) local(parts []string) (found []*term, certain bool) {
 		}
 		return sure
 	}
-	if try(s.params, parts) && len(parts) == 1 {
+	if try(s.params, parts) && (len(parts) == 1 || !s.hasRelation(parts[0])) {
 		return found, true
 	}
 	certain = try(s.star, parts)
@@ -130,6 +130,18 @@ func (s *scope) local(parts []string) (found []*term, certain bool) {
 		}
 	}
 	return found, certain
+}
+
+// hasRelation reports whether a dotted name that starts so could name a table.
+func (s *scope) hasRelation(first string) bool {
+	for ; s != nil; s = s.parent {
+		for _, rel := range s.relations {
+			if slices.ContainsFunc(rel.name, func(part string) bool { return same(part, first) }) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // visible returns every column that an expression in s could read.

@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/plan"
 )
 
 // Tables holds the tables that a query may name, by dotted name.
@@ -28,6 +30,10 @@ type Table struct {
 	Restricted func(fieldID int) bool
 	// Key names the columns that tell one row from another, if they are known.
 	Key []string
+	// Ratios holds the expression of each column that is declared a ratio, and
+	// Additive what is declared of whether a column may be summed, by field id.
+	Ratios   map[int]plan.Node
+	Additive map[int]bool
 }
 
 // Column is a column of a base table, or a field inside one.

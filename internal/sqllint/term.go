@@ -22,6 +22,8 @@ const (
 	scalar                // its arg, as the value of a subquery
 	opaque                // something unknown that may read any of its args
 	unknown               // a name that matches no column; its args are all that it might be
+	product               // the product of its args, put together by the analysis
+	guarded               // its arg, on the rows where a CASE takes one branch
 )
 
 // term is an expression whose names are resolved. Terms share their parts, so a
@@ -37,10 +39,11 @@ type term struct {
 	// node is the expression as written, where the term has one of its own.
 	node plan.Node
 
-	field *field    // of a column
-	path  []string  // how SQL names a column inside its relation
-	rel   *relation // where a column or a via is read from
-	block *block    // the SELECT that computes an aggregate or a via
+	field  *field    // of a column
+	path   []string  // how SQL names a column inside its relation
+	rel    *relation // where a column or a via is read from
+	block  *block    // the SELECT that computes an aggregate or a via
+	branch int       // of a guarded term's CASE
 }
 
 // block is one SELECT.

@@ -75,4 +75,7 @@ func TestLongChainOfCTEs(t *testing.T) {
 	if err := sqllint.Exposure(query, shop()); err != nil {
 		t.Errorf("Exposure: %v", err)
 	}
+	if lint, err := sqllint.Ratios(query, shop()); err != nil || len(lint.Faults) > 0 {
+		t.Errorf("Ratios: %+v, %v", lint, err)
+	}
 }

@@ -1,0 +1,241 @@
+package sqllint
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/plan"
+)
+
+// Mistake is a wrong way to combine ratios.
+type Mistake string
+
+// The mistakes.
+const (
+	// Summed ratios of rows or groups.
+	Summed Mistake = "sum"
+	// Averaged ratios, with no weights.
+	Averaged Mistake = "mean"
+	// Misweighted ratios, averaged by something other than their denominator.
+	Misweighted Mistake = "weight"
+	// Added figures that are ratios with different denominators.
+	Added Mistake = "addition"
+)
+
+// Fault is one place where a query combines ratios wrongly.
+type Fault struct {
+	Mistake  Mistake
+	Evidence Evidence
+	// Column is the ratio, where that is a column.
+	Column *Column
+	// Written is the expression at fault. Rewrite is the right one, in terms of
+	// the columns that the ratio is made of, or nil if those aren't known.
+	Written, Rewrite plan.Node
+}
+
+// Lint is the outcome of Ratios.
+type Lint struct {
+	Faults []Fault
+	// Fixed is the whole query with every fault rewritten, or nil if there is
+	// none or one can't be rewritten in place.
+	Fixed plan.Node
+}
+
+// Ratios finds where a query sums or averages ratios instead of dividing sums.
+// The only error is an *UnknownTableError.
+func Ratios(query plan.Node, tables Tables) (Lint, error) {
+	return lint(query, tables, func(l *linter) {
+		walk(l.roots(), func(t *term) bool {
+			l.checkQuotient(t)
+			return true
+		})
+		walk(l.roots(), func(t *term) bool {
+			l.checkAggregate(t)
+			return true
+		})
+		l.checkAdditions()
+	})
+}
+
+// AddedRatios is Ratios for a query whose subqueries are checked elsewhere: it
+// only looks at how the outermost select list adds figures up.
+func AddedRatios(query plan.Node, tables Tables) (Lint, error) {
+	return lint(query, tables, (*linter).checkAdditions)
+}
+
+// CheckRatio says what is wrong with an expression as the declaration of a
+// ratio over the columns of a table.
+func CheckRatio(expr plan.Node, table string, tables Tables) error {
+	rel := &relation{alone: true}
+	for _, f := range tables.fields(table) {
+		rel.outputs = append(rel.outputs, output{name: f.Name, term: &term{kind: column, field: f, rel: rel}})
+	}
+	r := &resolver{tables: tables, read: map[string]bool{}}
+	var err error
+	walk([]*term{r.expr(expr, &scope{block: &block{}, relations: []*relation{rel}, star: rel.outputs})}, func(t *term) bool {
+		switch {
+		case t.kind == unknown:
+			err = fmt.Errorf("%s has no column %q", table, t.name)
+		case t.kind == column && !t.field.numeric():
+			err = fmt.Errorf("%s is %s, not a number", t.field.Name, t.field.typ)
+		case t.kind != column && t.kind != constant && t.kind != call, t.node.Str("class") == "SUBQUERY":
+			err = errors.New("write it over the columns of one row, as in margin / revenue, with no aggregate or subquery")
+		}
+		return err == nil
+	})
+	if err == nil && declared(expr, rel, tables) == nil {
+		err = errors.New("write it as numerator / denominator, with a column in each")
+	}
+	return err
+}
+
+type linter struct {
+	*rewriter
+	rows, totals *finder
+	ids          *identities
+	faults       []Fault
+	// judged holds the aggregates that were judged as part of a quotient.
+	judged map[*term]bool
+}
+
+func lint(query plan.Node, tables Tables, check func(*linter)) (Lint, error) {
+	query = clone(query)
+	r, err := resolve(query, tables)
+	if err != nil {
+		return Lint{}, err
+	}
+	l := &linter{
+		rewriter: &rewriter{resolver: r}, rows: newFinder(r), totals: newFinder(r),
+		ids: &identities{map[*term]int{}, map[string]int{}}, judged: map[*term]bool{},
+	}
+	l.totals.totals = true
+	check(l)
+	result := Lint{Faults: l.faults}
+	if len(l.faults) > 0 && l.apply() {
+		result.Fixed = query
+	}
+	return result, nil
+}
+
+// report records that the aggregate agg, in the expression written, mistreats r.
+func (l *linter) report(mistake Mistake, written, agg *term, r *ratio) {
+	fault := Fault{Mistake: mistake, Evidence: r.evidence, Written: expression(written.node)}
+	if r.column != nil {
+		fault.Column = &r.column.Column
+	}
+	if r.num != nil {
+		r = l.withoutZeroGuards(r)
+		fault.Rewrite = expression(ratioOfSums(r, agg.node, display))
+	}
+	if r.num == nil || r.partial || agg.kind != aggregate {
+		l.failed = true
+	} else {
+		l.replace(agg.node, ratioOfSums(r, agg.node, l.total))
+	}
+	l.faults, l.judged[agg] = append(l.faults, fault), true
+}
+
+// withoutZeroGuards drops the CASEs that only keep the denominator from zero,
+// which a quotient of sums has no need of.
+func (l *linter) withoutZeroGuards(r *ratio) *ratio {
+	divisors := l.ids.list(factor(r.den).up)
+	var strip func(t *term) *term
+	strip = func(t *term) *term {
+		switch t.kind {
+		case product:
+			out := &term{kind: product, name: t.name}
+			for _, arg := range t.args {
+				out.args = append(out.args, strip(arg))
+			}
+			return out
+		case via, guarded:
+			other := slices.ContainsFunc(t.tests, func(test *term) bool {
+				return slices.ContainsFunc(test.args, func(side *term) bool {
+					value := number(side)
+					return (value == nil || value.Sign() != 0) && !slices.Contains(divisors, l.ids.of(side))
+				}) || len(test.args) == 0
+			})
+			if t.kind == via || other {
+				return t.around(strip(t.args[0]))
+			}
+			return strip(t.args[0])
+		}
+		return t
+	}
+	return r.wrapped(strip)
+}
+
+func (l *linter) checkAggregate(t *term) {
+	if t.kind != aggregate && t.kind != window || len(t.args) == 0 || l.judged[t] {
+		return
+	}
+	weighted := (t.name == "weighted_avg" || t.name == "wavg") && len(t.args) == 2
+	if !weighted && !isSum(t.name) && !isMean(t.name) {
+		return
+	}
+	switch r := l.rows.ratio(t.args[0]); {
+	case r == nil:
+	case weighted:
+		if l.misweighted(r, factor(t.args[1])) {
+			l.report(Misweighted, t, t, r)
+		}
+	case isSum(t.name):
+		l.report(Summed, t, t, r)
+	default:
+		l.report(Averaged, t, t, r)
+	}
+}
+
+// checkQuotient finds means that are spelt out: sum(r) / count(*) and sum(r * w) / sum(w).
+func (l *linter) checkQuotient(t *term) {
+	if !isQuotient(t) {
+		return
+	}
+	parts := factor(t)
+	for _, above := range parts.up {
+		for _, below := range parts.down {
+			if above, below := core(above), core(below); above.kind == aggregate && below.kind == aggregate &&
+				above.block == below.block && len(above.args) == 1 && !l.judged[above] {
+				l.checkMean(t, above, below)
+			}
+		}
+	}
+}
+
+func (l *linter) checkMean(quotient, above, below *term) {
+	var r *ratio
+	mistake := Averaged
+	switch {
+	case isSum(above.name) && isCount(below.name):
+		r = l.rows.ratio(above.args[0])
+	case len(below.args) == 1 && (isSum(above.name) && isSum(below.name) || isMean(above.name) && isMean(below.name)):
+		rest, weights := factor(above.args[0]), factor(below.args[0])
+		for _, w := range weights.up {
+			i := slices.IndexFunc(rest.up, func(t *term) bool { return l.ids.of(t) == l.ids.of(w) })
+			if i < 0 {
+				return
+			}
+			rest.up = slices.Delete(rest.up, i, i+1)
+		}
+		if len(weights.up) > 0 {
+			mistake = Misweighted
+		}
+		if r = l.rows.fraction(rest); r != nil && mistake == Misweighted && !l.misweighted(r, weights) {
+			return
+		}
+	}
+	if r != nil {
+		l.report(mistake, quotient, above, r)
+		l.replace(below.node, numberNode(big.NewRat(1, 1)))
+	}
+}
+
+func (l *linter) misweighted(r *ratio, weights fraction) bool {
+	if r.num == nil {
+		return false
+	}
+	sorted := func(terms []*term) []int { return slices.Sorted(slices.Values(l.ids.list(terms))) }
+	return !slices.Equal(sorted(factor(r.den).up), sorted(weights.up))
+}
