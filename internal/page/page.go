@@ -88,12 +88,20 @@ type Notice struct {
 
 // File writes the report as one HTML file that loads nothing and runs no script.
 func File(w io.Writer, r *report.Report) error {
-	sum := sha256.Sum256([]byte(styleSheet))
-	return write(w, "review", document{
+	// The file is one line, so that a cell's line break can't fake a line in a log that prints it.
+	flat := strings.NewReplacer("\r", "", "\n", " ").Replace
+	style := flat(styleSheet)
+	sum := sha256.Sum256([]byte(style))
+	var page strings.Builder
+	if err := write(&page, "review", document{
 		Title: r.Branch, Body: newReview(r),
-		Style:  template.CSS(styleSheet),
+		Style:  template.CSS(style),
 		Policy: "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'",
-	})
+	}); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, flat(page.String())+"\n")
+	return err
 }
 
 // Review writes a branch's page, with the controls to sign and publish it.
@@ -170,6 +178,9 @@ func write(w io.Writer, name string, d document) error {
 // visible replaces the characters with which a cell could reorder the text
 // around it, or drive a terminal that the file is printed on.
 func visible(r rune) rune {
+	if r == '\r' {
+		return -1
+	}
 	if r != '\n' && r != '\t' && unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp) {
 		return unicode.ReplacementChar
 	}
