@@ -24,6 +24,8 @@ type Bundle struct {
 	// Key is the public key that must have signed it.
 	Key       string `yaml:"key"`
 	PublicKey []byte `yaml:"-"`
+	// Algorithm is needed only where the key leaves it open: an RSA key means RS256.
+	Algorithm string `yaml:"algorithm" config:"oneof=RS256|RS384|RS512|PS256|PS384|PS512|ES256|ES384|ES512"`
 	// Scope is the scope that the signature must name, if it names one.
 	Scope string `yaml:"scope"`
 	Place Place  `yaml:"-"`

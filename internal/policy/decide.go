@@ -1,0 +1,175 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// defaultTimeout serves a Config that wasn't read from a file.
+const defaultTimeout = 30 * time.Second
+
+// Request is what the gates judge.
+type Request struct {
+	Input *facts.Input
+	Rows  Rows
+	// Checks holds, by name, the result of every check that isn't switched off.
+	Checks map[string]CheckResult
+	// Explain names a gate whose trace and `print` output go to Trace.
+	Explain string
+	Trace   io.Writer
+}
+
+// CheckResult is what a check in Go, or a command, found.
+type CheckResult struct {
+	Title   string
+	Entries []Entry
+}
+
+// Decision is the gates' answer, before any signature is counted.
+type Decision struct {
+	Gates []report.Gate
+	// Leases are the ids of the leases that the built-in gates relied on, sorted.
+	Leases []string
+}
+
+// Decide is [Set.Evaluate] for an audit that has no checks and wants only the gates.
+func (s *Set) Decide(ctx context.Context, in *facts.Input, rows Rows) ([]report.Gate, error) {
+	d, err := s.Evaluate(ctx, Request{Input: in, Rows: rows})
+	if err != nil {
+		return nil, err
+	}
+	return d.Gates, nil
+}
+
+// Evaluate runs every gate. The same request always gives the same decision, in
+// the same order. A gate that can't be evaluated is an error, even if it only warns.
+func (s *Set) Evaluate(ctx context.Context, req Request) (*Decision, error) {
+	r, err := s.newRun(req)
+	if err != nil {
+		return nil, err
+	}
+	var result report.Report
+	for _, name := range s.names {
+		gate, err := r.gate(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		result.Gates = append(result.Gates, gate)
+	}
+	result.Decide()
+	return &Decision{Gates: result.Gates, Leases: slices.Sorted(maps.Keys(r.leases))}, nil
+}
+
+// run is one Evaluate.
+type run struct {
+	*Set
+	Request
+	shared ast.Object
+	now    time.Time
+	leases map[string]bool
+}
+
+func (s *Set) newRun(req Request) (*run, error) {
+	if req.Explain != "" {
+		if err := s.CheckName(req.Explain); err != nil {
+			return nil, fmt.Errorf("--explain: %w", err)
+		}
+	}
+	if len(req.Rows) > 0 {
+		if err := s.checkReferences(req.Rows); err != nil {
+			return nil, err
+		}
+	}
+	r := &run{Set: s, Request: req, now: time.Now(), leases: map[string]bool{}}
+	shared, err := sharedInput(req.Input)
+	if err != nil {
+		return nil, err
+	}
+	value, err := ast.InterfaceToValue(shared)
+	if err != nil {
+		return nil, err
+	}
+	r.shared, _ = value.(ast.Object)
+	if req.Input.Now != "" {
+		r.now, err = time.Parse(time.RFC3339, req.Input.Now)
+	}
+	return r, err
+}
+
+func (r *run) gate(ctx context.Context, name string) (report.Gate, error) {
+	in, tuning := r.Request.Input, r.cfg.Gates[name]
+	out := report.Gate{Name: name, Findings: []report.Finding{}, Overrides: overrides(tuning)}
+	programs, err := r.programs(name)
+	if err != nil {
+		return out, err
+	}
+	for _, p := range programs {
+		out.Title = cmp.Or(out.Title, p.gates[name].title)
+	}
+	// The report leaves a gate Off only while it has no findings.
+	if !slices.ContainsFunc(changedTables(in), func(table string) bool { return tuning.For(table).Mode != config.ModeOff }) {
+		out.Status = report.Off
+	}
+	if r.Off(name) {
+		return out, nil
+	}
+	found := &tally{tuning: tuning, in: in, index: map[string]int{}}
+	if len(programs) == 0 {
+		check, ran := r.Checks[name]
+		if !ran {
+			return out, fmt.Errorf("the check %s was not run", name)
+		}
+		out.Title = check.Title
+		err = found.add(check.Entries, tuning.For("").Params, false)
+	}
+	for i, p := range programs {
+		for _, params := range paramSets(tuning, in) {
+			entries, err := r.entries(ctx, p, p.gates[name], params)
+			if err != nil {
+				return out, err
+			}
+			if err := found.add(entries, params, i > 0); err != nil {
+				return out, fmt.Errorf("%w (in the gate %s)", err, name)
+			}
+		}
+		if p.builtIn {
+			found.noteLeases(r.leases)
+		}
+	}
+	out.Findings = identify(name, found.settle(r.cfg.People))
+	return out, err
+}
+
+func (r *run) entries(ctx context.Context, p *program, g *gate, tuned map[string]any) ([]Entry, error) {
+	queries, params, err := r.ownInput(g, r.Rows, tuned)
+	if err != nil {
+		return nil, err
+	}
+	e := evaluation{input: ast.NewObject(), now: r.now, timeout: cmp.Or(time.Duration(r.cfg.PolicyTimeout), defaultTimeout)}
+	r.shared.Foreach(e.input.Insert)
+	for key, member := range map[string]any{"queries": queries, "params": params} {
+		value, err := ast.InterfaceToValue(member)
+		if err != nil {
+			return nil, at(g.place, "input.%s: %w", key, err)
+		}
+		e.input.Insert(ast.StringTerm(key), ast.NewTerm(value))
+	}
+	if r.Explain != g.name || r.Trace == nil {
+		return p.entries(ctx, g, e)
+	}
+	e.explain = &explainer{source: p.source}
+	entries, err := p.entries(ctx, g, e)
+	return entries, errors.Join(err, e.explain.write(r.Trace, g.name, params))
+}

@@ -1,0 +1,114 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/open-policy-agent/opa/v1/ast"
+	"github.com/open-policy-agent/opa/v1/rego"
+	"github.com/open-policy-agent/opa/v1/topdown"
+
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// evaluation is one run of one gate.
+type evaluation struct {
+	input   ast.Object
+	now     time.Time
+	timeout time.Duration
+	explain *explainer
+}
+
+// entries evaluates a gate's sets.
+func (p *program) entries(ctx context.Context, g *gate, e evaluation) ([]Entry, error) {
+	// Comprehensions, so that an undefined set doesn't hide the others.
+	var parts []string
+	for _, name := range setNames() {
+		parts = append(parts, fmt.Sprintf("[x | x := %s%s.%s]", gatesPrefix, g.name, name))
+	}
+	query := "[" + strings.Join(parts, ", ") + "]"
+	origins := &origins{rules: g.rules, last: g.rules[0].Location, of: map[string]*ast.Location{}}
+	options := []func(*rego.Rego){
+		rego.Query(query), rego.Compiler(p.compiler), rego.Store(p.store), rego.ParsedInput(e.input),
+		rego.StrictBuiltinErrors(true), rego.Time(e.now),
+	}
+	if !p.builtIn {
+		options = append(options, rego.QueryTracer(origins))
+	}
+	if e.explain != nil {
+		options = append(options, rego.QueryTracer(e.explain), rego.PrintHook(e.explain))
+	}
+	limited, cancel := context.WithTimeout(ctx, e.timeout)
+	defer cancel()
+	results, err := rego.New(options...).Eval(limited)
+	switch {
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	case err != nil && limited.Err() != nil:
+		return nil, at(origins.last, "the gate %s timed out after %s; do the heavy work in a query, or raise policy_timeout", g.name, e.timeout)
+	case err != nil:
+		return nil, fmt.Errorf("%w (in the gate %s)", plainly(err), g.name)
+	case len(results) != 1:
+		return nil, errors.New("the gate " + g.name + " gave no result")
+	}
+	sets, _ := results[0].Expressions[0].Value.([]any)
+	return origins.collect(sets, p.builtIn)
+}
+
+// origins is a tracer that learns which rule gave each entry.
+type origins struct {
+	rules []*ast.Rule
+	of    map[string]*ast.Location
+	// last is where evaluation has got to.
+	last *ast.Location
+}
+
+func (*origins) Enabled() bool { return true }
+
+func (*origins) Config() topdown.TraceConfig { return topdown.TraceConfig{} }
+
+func (o *origins) TraceEvent(event topdown.Event) {
+	if event.Location != nil && event.Location.File != "" {
+		o.last = event.Location
+	}
+	rule, ok := event.Node.(*ast.Rule)
+	if !ok || event.Op != topdown.ExitOp || rule.Head.Key == nil || !slices.Contains(o.rules, rule) {
+		return
+	}
+	if value, err := ast.JSON(event.Plug(rule.Head.Key).Value); err == nil {
+		key := ruleName(rule) + asJSON(value)
+		if first := o.of[key]; first == nil || rule.Location.Compare(first) < 0 {
+			o.of[key] = rule.Location
+		}
+	}
+}
+
+// collect takes, for each set, a list that holds its value if it has one.
+func (o *origins) collect(sets []any, builtIn bool) ([]Entry, error) {
+	var entries []Entry
+	for i, name := range setNames() {
+		defined, _ := sets[i].([]any)
+		if len(defined) == 0 {
+			continue
+		}
+		first := o.rules[slices.IndexFunc(o.rules, func(r *ast.Rule) bool { return ruleName(r) == name })].Location
+		members, ok := defined[0].([]any)
+		if !ok {
+			return nil, at(first, "%s is %s, but must be a set; write `%s contains ENTRY if { ... }`", name, typeName(defined[0]), name)
+		}
+		for _, member := range members {
+			entry := Entry{Kind: report.Kind(name), Value: member}
+			if !builtIn {
+				loc := cmp.Or(o.of[name+asJSON(member)], first)
+				entry.Place = &report.Place{File: loc.File, Line: loc.Row}
+			}
+			entries = append(entries, entry)
+		}
+	}
+	return entries, nil
+}

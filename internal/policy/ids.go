@@ -1,0 +1,51 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+var figures = regexp.MustCompile(`[-+−]?\b\d[\d,]*(\.\d+)?(e[-+]?\d+)?`)
+
+// baseID hashes what a finding is about. An entry with neither rule nor subject
+// is known by the wording of its message, without the figures.
+func (f *finding) baseID(gate string) string {
+	wording := ""
+	if !f.named {
+		wording = figures.ReplaceAllString(f.Message, "#")
+	}
+	// A user's addition is kept apart, so that it can't take or shift a built-in finding's id.
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %t", gate, f.Rule, f.Subject, f.Table, f.KPI, wording, f.added))
+	return fmt.Sprintf("%x", sum[:6])
+}
+
+// identify sorts a gate's findings, worst first, and gives each its own id.
+// Findings about the same thing get -2, -3 and so on: a signature for one must
+// not answer the others, nor one that appears later.
+func identify(gate string, findings []finding) []report.Finding {
+	rank := func(f finding) int { return slices.Index(setNames(), string(f.Kind)) }
+	slices.SortStableFunc(findings, func(a, b finding) int {
+		if order := cmp.Or(
+			rank(a)-rank(b), cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Table, b.Table), cmp.Compare(a.KPI, b.KPI),
+			cmp.Compare(a.Subject, b.Subject), cmp.Compare(a.Role, b.Role), cmp.Compare(a.Message, b.Message),
+		); order != 0 {
+			return order
+		}
+		return cmp.Compare(asJSON(a.Finding), asJSON(b.Finding))
+	})
+	out := make([]report.Finding, len(findings))
+	seen := map[string]int{}
+	for i, f := range findings {
+		f.ID = f.baseID(gate)
+		if seen[f.ID]++; seen[f.ID] > 1 {
+			f.ID = fmt.Sprintf("%s-%d", f.ID, seen[f.ID])
+		}
+		out[i] = f.Finding
+	}
+	return out
+}

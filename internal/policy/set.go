@@ -1,0 +1,158 @@
+// Package policy loads the Rego gates, and turns an audit's facts into findings.
+// It is the only package that uses OPA.
+package policy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/plan"
+)
+
+// Set is the built-in gates and the user's. It is safe for concurrent use.
+type Set struct {
+	cfg     *config.Config
+	builtIn func() (*program, error)
+	user    *program
+	// names lists every gate in the report's order.
+	names  []string
+	digest string
+}
+
+// Load reads and checks the policies that cfg names, which must by now hold all
+// its KPIs. checks names the gates that are written in Go.
+func Load(_ context.Context, cfg *config.Config, checks ...string) (*Set, error) {
+	own, err := readBuiltIn()
+	if err != nil {
+		return nil, err
+	}
+	s := &Set{cfg: cfg, names: builtInNames(own)}
+	// The built-in gates declare no queries, so they can compile while the lake is measured.
+	s.builtIn = sync.OnceValues(func() (*program, error) {
+		p, err := compile(own, false)
+		if err == nil {
+			p.builtIn = true
+		}
+		return p, err
+	})
+	go s.builtIn() //nolint:errcheck // whoever needs the program gets the error
+
+	src, err := readUser(cfg)
+	if err != nil {
+		return nil, err
+	}
+	if s.digest, err = digest(own, src); err != nil {
+		return nil, err
+	}
+	if s.user, err = compile(src, true); err != nil {
+		return nil, err
+	}
+	if len(s.user.gates) == 0 && len(cfg.Policies)+len(cfg.Bundles) > 0 {
+		return nil, errors.New("policies: no file defines a gate; a gate's package is wapgate.gates.NAME, and `wapgate policy new NAME` writes one")
+	}
+	if err := errors.Join(s.addNames(checks), s.checkReferences(nil)); err != nil {
+		return nil, err
+	}
+	return s, s.checkTunings()
+}
+
+// builtInNames goes by file names, so that nothing waits for the compiler.
+func builtInNames(own *source) []string {
+	var names []string
+	for _, file := range slices.Sorted(maps.Keys(own.modules)) {
+		name := strings.TrimSuffix(strings.TrimPrefix(file, builtInPrefix+"gates/"), ".rego")
+		if strings.Contains(own.modules[file], "package wapgate.gates."+name+"\n") {
+			names = append(names, name)
+		}
+	}
+	order := []string{"ratio", "abac", "blast_radius", "hitl", "expectations", "schema"}
+	slices.SortStableFunc(names, func(a, b string) int { return slices.Index(order, a) - slices.Index(order, b) })
+	return names
+}
+
+func (s *Set) addNames(checks []string) error {
+	builtIn := len(s.names)
+	for name := range s.user.gates {
+		if !slices.Contains(s.names, name) {
+			s.names = append(s.names, name)
+		}
+	}
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.cfg.Checks)), checks) {
+		if !config.IsGateName(name) {
+			return fmt.Errorf("%q can't name a check; use letters, digits and _", name)
+		}
+		if slices.Contains(s.names, name) {
+			return fmt.Errorf("the check %s has the name of another gate; rename one", name)
+		}
+		s.names = append(s.names, name)
+	}
+	slices.Sort(s.names[builtIn:])
+	return nil
+}
+
+// checkReferences looks for misspelt names in the user's gates; with rows, in columns too.
+func (s *Set) checkReferences(rows map[string][]map[string]any) error {
+	var texts []string
+	for _, g := range s.user.gates {
+		for _, q := range g.queries {
+			texts = append(texts, q.SQL)
+		}
+	}
+	var errs []error
+	for _, name := range slices.Sorted(maps.Keys(s.user.gates)) {
+		g := s.user.gates[name]
+		errs = append(errs, findTypos(s.user, g, inputShape(s.cfg, g, texts, rows)))
+	}
+	return errors.Join(errs...)
+}
+
+// Digest identifies the text of the policies and their data.
+func (s *Set) Digest() string { return s.digest }
+
+// Names lists the gates and checks: the built-in gates first.
+func (s *Set) Names() []string { return slices.Clone(s.names) }
+
+// UserGates lists the gates that the user's Rego defines or adds to.
+func (s *Set) UserGates() []string { return slices.Sorted(maps.Keys(s.user.gates)) }
+
+// Scenarios lists the paths of the scenario files in the policy folders.
+func (s *Set) Scenarios() []string { return slices.Clone(s.user.source.scenarios) }
+
+// Queries lists what the gates that are switched on have declared. Each name is
+// unique, and says in an error where the query is.
+func (s *Set) Queries() []plan.Query {
+	var queries []plan.Query
+	for _, name := range s.UserGates() {
+		if s.Off(name) {
+			continue
+		}
+		declared := s.user.gates[name].queries
+		for _, key := range slices.Sorted(maps.Keys(declared)) {
+			queries = append(queries, declared[key])
+		}
+	}
+	return queries
+}
+
+// CheckName says whether name is a gate's, and if not, which was meant.
+func (s *Set) CheckName(name string) error {
+	if slices.Contains(s.names, name) {
+		return nil
+	}
+	return fmt.Errorf("there is no gate %q%s", name, didYouMean(name, s.names))
+}
+
+// programs returns the programs that define a gate, the built-in one first.
+func (s *Set) programs(name string) ([]*program, error) {
+	own, err := s.builtIn()
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc([]*program{own, s.user}, func(p *program) bool { return p.gates[name] == nil }), nil
+}

@@ -1,0 +1,14 @@
+// Package policies holds the built-in gates, which are written in Rego.
+package policies
+
+import (
+	"embed"
+	"io/fs"
+)
+
+//go:embed gates
+var files embed.FS
+
+// Files returns the gates' source. A gate is gates/NAME.rego, and its tests
+// are gates/NAME_test.rego.
+func Files() fs.FS { return files }
