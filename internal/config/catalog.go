@@ -20,14 +20,17 @@ func checkCatalog(s *scope, props Properties) {
 	if kind == "" {
 		kind = catalogTypeOf(uri)
 	}
-	props["type"] = kind
-	switch kinds := []string{"sql", "rest", "glue", "hive"}; {
-	case kind == "":
-		s.errorf("catalog", "give the catalog's type: one of %s", strings.Join(kinds, ", "))
-	case !slices.Contains(kinds, kind):
+	// A type or uri that is missing here may yet come from PyIceberg's own config.
+	if kind != "" {
+		props["type"] = kind
+	}
+	if kinds := []string{"sql", "rest", "glue", "hive"}; kind != "" && kind != "jdbc" && !slices.Contains(kinds, kind) {
 		s.errorf("catalog", "the type %q is not one of %s; did you mean %q?", kind, strings.Join(kinds, ", "), suggest.Nearest(kind, kinds))
-	case uri == "" && kind != "glue":
-		s.errorf("catalog", "a %s catalog needs a uri", kind)
+	}
+	for _, key := range []string{"ssl.cabundle", "ssl.client.cert", "ssl.client.key"} {
+		if props[key] != "" {
+			props[key] = s.path(props[key])
+		}
 	}
 	if scheme, file, ok := strings.Cut(uri, ":///"); ok && strings.HasPrefix(scheme, "sqlite") && !strings.HasPrefix(file, ":memory:") {
 		file, options, hasOptions := strings.Cut(file, "?")
@@ -37,7 +40,7 @@ func checkCatalog(s *scope, props Properties) {
 		}
 	}
 	// To a REST catalog a warehouse may be just a name, and to Glue an account.
-	if warehouse := props["warehouse"]; warehouse != "" && kind == "sql" {
+	if warehouse := props["warehouse"]; warehouse != "" && (kind == "sql" || kind == "jdbc") {
 		local := strings.TrimPrefix(strings.TrimPrefix(warehouse, "file:"), "//")
 		if !filepath.IsAbs(local) && !urlText.MatchString(local) && !strings.HasPrefix(local, "localhost/") {
 			props["warehouse"] = "file://" + filepath.ToSlash(s.path(local))

@@ -77,6 +77,8 @@ type Column struct {
 	Mask        string   `yaml:"mask" config:"oneof=stored|on_read"`
 	MaskPattern string   `yaml:"mask_pattern"`
 	Ratio       string   `yaml:"ratio"`
+	// Additive says whether the column is an amount that may be summed, where its name misleads.
+	Additive *bool `yaml:"additive"`
 	// NotSensitive silences the search for e-mail addresses and the like.
 	NotSensitive bool  `yaml:"not_sensitive"`
 	Place        Place `yaml:"-"`

@@ -54,6 +54,7 @@ func (c Column) over(shared Column) Column {
 	}
 	c.Mask = cmp.Or(c.Mask, MaskStored)
 	c.Ratio = cmp.Or(c.Ratio, shared.Ratio)
+	c.Additive = cmp.Or(c.Additive, shared.Additive)
 	c.NotSensitive = c.NotSensitive || shared.NotSensitive
 	return c
 }
