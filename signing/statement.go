@@ -57,7 +57,7 @@ func NewStatement(record Record) (Statement, error) {
 	}
 	sum := sha256.Sum256(body)
 	name, digest := "record", hex.EncodeToString(sum[:])
-	if audit := record.audit(); audit != nil {
+	if audit := record.Audit(); audit != nil {
 		name, digest = audit.Branch, strings.TrimPrefix(audit.Digest, "sha256:")
 	}
 	return json.Marshal(statement{statementType, []subject{{name, map[string]string{"sha256": digest}}}, PredicateType, body})
@@ -85,7 +85,7 @@ func (s Statement) Record() (*Record, error) {
 	if err := decoder.Decode(&body); err != nil {
 		return nil, fmt.Errorf("the statement's predicate is malformed: %w", err)
 	}
-	if audit := body.audit(); audit != nil {
+	if audit := body.Audit(); audit != nil {
 		// Other tools show the subject, so it may not say anything else.
 		if len(outer.Subject) != 1 || "sha256:"+outer.Subject[0].Digest["sha256"] != audit.Digest {
 			return nil, errors.New("the statement's subject is not the audit that its predicate names")
@@ -94,7 +94,8 @@ func (s Statement) Record() (*Record, error) {
 	return &body.Record, body.check()
 }
 
-func (r *Record) audit() *Audit {
+// Audit returns the audit that an approval or a waiver names, and nil for other records.
+func (r *Record) Audit() *Audit {
 	switch {
 	case r.Approval != nil:
 		return &r.Approval.Audit
@@ -111,7 +112,7 @@ func (r *Record) check() error {
 			kinds++
 		}
 	}
-	switch audit := r.audit(); {
+	switch audit := r.Audit(); {
 	case kinds != 1:
 		return errors.New("a record must be exactly one of approval, waiver, lease, revocation and adoption")
 	case audit != nil && (audit.Digest == "" || audit.ChangeDigest == ""):

@@ -38,10 +38,11 @@ func signCheckpoint(signer *signing.Signer, tree tlog.Tree) (string, error) {
 
 // openCheckpoint returns the tree that the gate's key vouched for.
 func (l *Ledger) openCheckpoint(signed string) (tlog.Tree, error) {
-	if l.gate == nil {
-		return tlog.Tree{}, ErrNoKey
+	key, err := l.key()
+	if err != nil {
+		return tlog.Tree{}, err
 	}
-	opened, err := note.Open([]byte(signed), note.VerifierList(noteKey{verifier: l.gate}))
+	opened, err := note.Open([]byte(signed), note.VerifierList(noteKey{verifier: key}))
 	if invalid := new(note.InvalidSignatureError); errors.As(err, &invalid) {
 		return tlog.Tree{}, errForeignCheckpoint
 	} else if err != nil {

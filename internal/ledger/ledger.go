@@ -20,7 +20,7 @@ var (
 	// ErrNoBlock is returned for a block that the ledger doesn't have.
 	ErrNoBlock = errors.New("no such block")
 	// ErrNoKey is returned when there are blocks, but no key to check them with.
-	ErrNoKey = errors.New("the ledger can't be checked without the gate's public key: set `signer_public`")
+	ErrNoKey = errors.New("the ledger can't be checked without the gate's public key")
 )
 
 // Fault is damage to the ledger. Block is 0 if it lies in no one block.
@@ -40,7 +40,7 @@ func (f *Fault) Error() string {
 // against the gate's key, and must not be modified. It is safe for concurrent use.
 type Ledger struct {
 	store store.Store
-	gate  *signing.Verifier
+	gate  func() (*signing.Verifier, error)
 
 	mu sync.Mutex
 	// recent spares an audit from reading one block again for each table and KPI.
@@ -51,7 +51,24 @@ const maxRecent = 512
 
 // New returns the ledger in a store. With a nil key only an empty ledger can be read.
 func New(state store.Store, gate *signing.Verifier) *Ledger {
+	return NewLazy(state, func() (*signing.Verifier, error) { return gate, nil })
+}
+
+// NewLazy is New for a key that is asked for only when there is a block to check.
+// By then it exists, even if another process has only just made it.
+func NewLazy(state store.Store, gate func() (*signing.Verifier, error)) *Ledger {
 	return &Ledger{store: state, gate: gate, recent: map[int64]*entry{}}
+}
+
+func (l *Ledger) key() (*signing.Verifier, error) {
+	key, err := l.gate()
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrNoKey, err)
+	case key == nil:
+		return nil, fmt.Errorf("%w: set `signer_public`", ErrNoKey)
+	}
+	return key, nil
 }
 
 // read returns a block's entry, or ErrNoBlock.
@@ -120,8 +137,10 @@ func (l *Ledger) sizeAtLeast(ctx context.Context) (int64, error) {
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return 0, fmt.Errorf("read the ledger: %w", err)
 	}
-	if tree, err := l.openCheckpoint(string(signed)); err == nil {
-		return tree.N, nil
+	if err == nil {
+		if tree, err := l.openCheckpoint(string(signed)); err == nil {
+			return tree.N, nil
+		}
 	}
 	numbers, err := l.numbers(ctx)
 	if len(numbers) == 0 {

@@ -23,10 +23,12 @@ func markKey(intent string) string { return "ledger/marks/" + url.QueryEscape(in
 // Seal appends a block and returns it with its number. If the ledger has a block
 // with the same Intent, from this process or any other, it returns that one.
 func (l *Ledger) Seal(ctx context.Context, signer *signing.Signer, block Block) (*Block, error) {
-	switch {
+	switch key, err := l.key(); {
+	case err != nil:
+		return nil, err
 	case block.Intent == "" || block.Kind == "":
 		return nil, errors.New("seal: the block has no intent or no kind")
-	case l.gate == nil || !l.gate.Shares(signer.Public()):
+	case !key.Shares(signer.Public()):
 		return nil, errors.New("seal: `signer` is not the key that `signer_public` names")
 	}
 	last, err := l.mark(ctx, block.Intent)

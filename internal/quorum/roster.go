@@ -216,3 +216,19 @@ func (r *Roster) authorOf(p *Person, authors []string) string {
 	}
 	return ""
 }
+
+// VerifyFormer checks a bundle against a key, or an identity, that the config may no longer have.
+func (r *Roster) VerifyFormer(bundle *signing.Bundle, key []byte, identity, issuer string) error {
+	if bundle.Keyless() {
+		signedAs, issuedBy, err := r.authority.Verify(bundle)
+		if err == nil && (signedAs != identity || issuedBy != issuer) {
+			return fmt.Errorf("it was signed by %s of %s", signedAs, issuedBy)
+		}
+		return err
+	}
+	verifier, err := signing.ParseVerifier(key)
+	if err != nil {
+		return err
+	}
+	return verifier.VerifyBundle(bundle)
+}

@@ -44,14 +44,19 @@ func (f folder) Put(ctx context.Context, key string, data []byte) error {
 }
 
 func (f folder) Create(ctx context.Context, key string, data []byte) error {
-	return f.write(ctx, key, data, func(temp, name string) error {
-		// Unlike a rename, a link fails if the name is taken.
-		err := os.Link(temp, name)
-		if errors.Is(err, fs.ErrExist) {
-			return ErrExists
-		}
-		return err
-	})
+	return f.write(ctx, key, data, link)
+}
+
+// CreateSecret is Store.Create for a file that only its owner may read.
+func CreateSecret(name string, data []byte) error { return writeFile(name, data, 0o600, link) }
+
+// link, unlike a rename, fails if the name is taken.
+func link(temp, name string) error {
+	err := os.Link(temp, name)
+	if errors.Is(err, fs.ErrExist) {
+		return ErrExists
+	}
+	return err
 }
 
 func (f folder) write(ctx context.Context, key string, data []byte, place func(temp, name string) error) error {
@@ -59,11 +64,15 @@ func (f folder) write(ctx context.Context, key string, data []byte, place func(t
 	if err != nil {
 		return err
 	}
+	return writeFile(name, data, 0o666, place)
+}
+
+func writeFile(name string, data []byte, mode fs.FileMode, place func(temp, name string) error) (err error) {
 	dir := filepath.Dir(name)
 	temp := filepath.Join(dir, tempPrefix+rand.Text())
 	defer func() { _ = os.Remove(temp) }()
 	if err = os.MkdirAll(dir, 0o777); err == nil {
-		err = writeSynced(temp, data)
+		err = writeSynced(temp, data, mode)
 	}
 	if err == nil {
 		err = place(temp, name)
@@ -79,8 +88,8 @@ func (f folder) write(ctx context.Context, key string, data []byte, place func(t
 	return nil
 }
 
-func writeSynced(name string, data []byte) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+func writeSynced(name string, data []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
