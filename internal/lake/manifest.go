@@ -31,7 +31,7 @@ const inherit = -1
 func newFile(df iceberg.DataFile, seq int64) *file {
 	partition := partitionKey(df)
 	id := digest(df.FilePath(), partition, fmt.Sprint(df.ContentType(), df.FileSizeBytes(), df.Count(),
-		orZero(df.ContentOffset()), df.EqualityFieldIDs()), orZero(df.ReferencedDataFile()))
+		orZero(df.ContentOffset()), df.EqualityFieldIDs()))
 	return &file{DataFile: df, id: id, partition: partition, seq: seq}
 }
 

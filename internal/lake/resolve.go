@@ -48,6 +48,15 @@ func (l *Lake) ResolveMain(ctx context.Context) (*Change, error) {
 	return l.resolveAll(ctx, tables, table.MainBranch)
 }
 
+// Read returns any table of the catalog, governed or not, with main on both sides.
+func (l *Lake) Read(ctx context.Context, name string) (*TableChange, error) {
+	tbl, err := l.Load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return l.ResolveTable(ctx, name, tbl, table.MainBranch)
+}
+
 func (l *Lake) resolveAll(ctx context.Context, tables []named, branch string) (*Change, error) {
 	type outcome struct {
 		change   *TableChange
