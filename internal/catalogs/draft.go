@@ -36,6 +36,9 @@ func (c *SQL) draft(ctx context.Context, commit table.TableCommit, location stri
 			return nil, fmt.Errorf("%w: table %s: %w", table.ErrCommitFailed, name, err)
 		}
 	}
+	if err := Outdated(current.Metadata(), commit.Updates); err != nil {
+		return nil, fmt.Errorf("%w: table %s: %w", table.ErrCommitFailed, name, err)
+	}
 	d := &draft{from: location, to: location, metadata: current.Metadata()}
 	if len(commit.Updates) == 0 {
 		return d, nil

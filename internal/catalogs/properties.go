@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -80,6 +81,12 @@ func respell(props map[string]string) {
 		for _, service := range []string{".dfs", ".blob"} {
 			props["adls.sas-token."+account+service+".core.windows.net"] = token
 		}
+	}
+	if account, connection := props["adls.account-name"], props["adls.connection-string"]; account != "" && connection != "" {
+		props["adls.connection-string."+account] = connection
+	}
+	if host, err := url.Parse(props["gcs.service.host"]); err == nil && host.Host != "" && len(host.Path) <= 1 {
+		props["gcs.service.host"] = host.JoinPath("storage/v1/").String()
 	}
 	for _, key := range []string{"region", "access-key-id", "secret-access-key", "session-token"} {
 		for _, service := range []string{"s3.", "glue."} {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
@@ -131,5 +132,19 @@ func TestCompressedMetadataStaysReadable(t *testing.T) {
 		if got := properties(t, cat, "a")[table.MetadataCompressionKey]; got != codec {
 			t.Errorf("codec %q, want %q", got, codec)
 		}
+	}
+}
+
+func TestSnapshotWithATakenSequenceNumberIsAConflict(t *testing.T) {
+	cat := newLake(t, sqliteProps(t), "a")
+	first := func(id int64) table.TableCommit {
+		snapshot := &table.Snapshot{SnapshotID: id, SequenceNumber: 1, TimestampMs: time.Now().UnixMilli(), ManifestList: "unread.avro"}
+		return table.TableCommit{Identifier: []string{"db", "a"}, Updates: []table.Update{table.NewAddSnapshotUpdate(snapshot)}}
+	}
+	if err := transact(t, cat, first(1)); err != nil {
+		t.Fatal(err)
+	}
+	if err := transact(t, cat, first(2)); !errors.Is(err, table.ErrCommitFailed) {
+		t.Errorf("got %v", err)
 	}
 }

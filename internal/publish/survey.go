@@ -127,7 +127,9 @@ func (c commit) check(t *table.Table) error {
 	if len(c.Updates) == 0 {
 		return nil
 	}
-	// A replayed snapshot, say, is outdated by a commit to any branch.
+	if err := catalogs.Outdated(t.Metadata(), c.Updates); err != nil {
+		return err
+	}
 	_, err := table.UpdateTableMetadata(t.Metadata(), c.Updates, t.MetadataLocation())
 	return err
 }
