@@ -40,6 +40,9 @@ type Finding struct {
 	Kind      string  `json:"kind"`
 	Role      string  `json:"role,omitempty"`
 	Magnitude *string `json:"magnitude,omitempty"`
+	// Wording is a hash of the message of a finding with no magnitude, whose
+	// figures could otherwise grow unseen.
+	Wording string `json:"wording,omitempty"`
 }
 
 // Approval approves or rejects an audit. It answers its findings and no others.

@@ -174,11 +174,11 @@ func (rules Rules) countFinding(r *report.Report, gate *report.Gate, f *report.F
 
 	holders, eligible := map[string]bool{}, map[string]bool{}
 	for _, p := range rules.Roster.people {
-		if !slices.Contains(p.Roles, f.Role) || p.Key == nil && p.Identity == "" {
+		if !slices.Contains(p.Roles, f.Role) {
 			continue
 		}
 		holders[p.party] = true
-		if rules.Roster.authorOf(p, r.Authors) == "" {
+		if (p.Key != nil || p.Identity != "") && rules.Roster.authorOf(p, r.Authors) == "" {
 			eligible[p.party] = true
 			if !signed[p.party] {
 				f.CanSign = append(f.CanSign, p.Name)
@@ -186,12 +186,14 @@ func (rules Rules) countFinding(r *report.Report, gate *report.Gate, f *report.F
 		}
 	}
 	switch need := max(f.Count, 1); {
+	case len(holders) < need && slices.ContainsFunc(gate.Findings, func(other report.Finding) bool { return other.Rule == rulePolicyUnmeetable }):
+		// The report says so already.
 	case len(holders) < need:
 		block(ruleUnreachable, f.Role,
-			fmt.Sprintf("the approval can never be met: it needs %d of the role %s, and the config has %d with a key of their own", need, f.Role, len(holders)),
+			fmt.Sprintf("the approval can never be met: it needs %d of the role %s, and the config has %d, since names that share a key are one person", need, f.Role, len(holders)),
 			fmt.Sprintf("Add people with the role %s under `people`; `wapgate key generate` makes their keys.", f.Role))
 	case len(eligible) < need:
-		warn(r, fmt.Sprintf("the role %s has too few people besides the branch's authors to approve it: add one, or have someone else write the change.", f.Role))
+		warn(r, fmt.Sprintf("the role %s has too few people who can sign, having a key and not being an author of the branch: add a key or a person under `people`.", f.Role))
 	}
 	if rules.Unattributed && rules.RequireAuthor {
 		block(ruleNoAuthor, "", "a commit of the branch has no known author, so self-approval can't be checked, and `require_author` is set",

@@ -260,6 +260,16 @@ func TestOnANewerMain(t *testing.T) {
 	}
 }
 
+func TestAFindingWithNoMagnitudeMustKeepItsWording(t *testing.T) {
+	refund := func(message string) report.Finding {
+		return report.Finding{ID: "refund", Kind: report.KindApprove, Role: "finance", Count: 1, Message: message}
+	}
+	b := newBoard(t)
+	b.approve("cfo", audit(refund("refunds 10")), allowRebase)
+	b.want(onNewerMain(refund("refunds 10")), report.Pass)
+	b.want(onNewerMain(refund("refunds 10000000")), report.NeedsApproval, "says something else")
+}
+
 func TestApprovalsSignedOnDifferentBasesMakeOneQuorumOnlyWithAllowRebase(t *testing.T) {
 	b := newBoard(t)
 	b.approve("coo", onNewerMain(move("9.2")))
@@ -277,7 +287,7 @@ func TestAQuorumThatCanNeverBeMetIsBlocked(t *testing.T) {
 	}
 	r := audit(move("9"))
 	r.Authors = []string{"cfo", "coo"}
-	newBoard(t).want(r, report.NeedsApproval, "too few people besides the branch's authors")
+	newBoard(t).want(r, report.NeedsApproval, "too few people who can sign")
 }
 
 func TestACommitWithNoAuthor(t *testing.T) {

@@ -22,6 +22,9 @@ const (
 	ruleNoAuthor    = "approval_no_author"
 )
 
+// rulePolicyUnmeetable is the policy layer's own finding for a role with too few names.
+const rulePolicyUnmeetable = "unmeetable_approval"
+
 // ownID is the id of a finding that Count adds. No policy's finding can have it,
 // even under the same rule's name.
 func ownID(rule, subject string) string {
@@ -49,7 +52,13 @@ func findings(r *report.Report) iter.Seq2[*report.Gate, *report.Finding] {
 func Findings(r *report.Report) []signing.Finding {
 	all := []signing.Finding{}
 	for gate, f := range findings(r) {
-		all = append(all, signing.Finding{ID: f.ID, Gate: gate.Name, Rule: f.Rule, Kind: string(f.Kind), Role: f.Role, Magnitude: f.Magnitude})
+		signed := signing.Finding{ID: f.ID, Gate: gate.Name, Rule: f.Rule, Kind: string(f.Kind), Role: f.Role, Magnitude: f.Magnitude}
+		// A warning holds nothing up, so its figures may move.
+		if f.Magnitude == nil && f.Kind != report.KindWarn {
+			sum := sha256.Sum256([]byte(f.Message))
+			signed.Wording = hex.EncodeToString(sum[:16])
+		}
+		all = append(all, signed)
 	}
 	return all
 }
@@ -69,12 +78,17 @@ func drift(signed, now []signing.Finding, tolerance string) string {
 	bySize := func(a, b signing.Finding) int { return size(a.Magnitude).Cmp(size(b.Magnitude)) }
 	unused := slices.SortedStableFunc(slices.Values(signed), bySize)
 	for _, f := range slices.SortedStableFunc(slices.Values(now), bySize) {
-		covers := func(s signing.Finding) bool { return same(s, f) && within(s.Magnitude, f.Magnitude, tolerance) }
+		covers := func(s signing.Finding) bool {
+			return same(s, f) && s.Wording == f.Wording && within(s.Magnitude, f.Magnitude, tolerance)
+		}
 		if i := slices.IndexFunc(unused, covers); i >= 0 {
 			unused = slices.Delete(unused, i, i+1)
 			continue
 		}
 		if i := slices.IndexFunc(unused, func(s signing.Finding) bool { return same(s, f) }); i >= 0 {
+			if f.Magnitude == nil && unused[i].Magnitude == nil {
+				return fmt.Sprintf("finding %s (%s/%s) says something else than when it was signed", f.ID, f.Gate, f.Rule)
+			}
 			return fmt.Sprintf("finding %s (%s/%s) was %s when it was signed and is now %s, past the tolerance of %s%% more",
 				f.ID, f.Gate, f.Rule, shown(unused[i].Magnitude), shown(f.Magnitude), tolerance)
 		}
