@@ -1,0 +1,88 @@
+package lake_test
+
+import (
+	"encoding/json"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/testenv"
+)
+
+const prelude = `
+import datetime, decimal, json, sys
+import pyarrow as pa
+from pyiceberg.catalog import load_catalog
+props = json.loads(sys.argv[1])
+catalog = load_catalog(props.pop("name"), **props)
+def rows(day, *ids):
+    return pa.Table.from_pylist(
+        [{"id": i, "at": datetime.datetime(2024, 3, day), "rate": decimal.Decimal("1.50"), "place": "São Paulo/a=b"} for i in ids],
+        pa.schema([("id", pa.int64()), ("at", pa.timestamp("us")), ("rate", pa.decimal128(9, 2)), ("place", pa.string())]))
+def show(t):
+    print(sorted(t.scan().to_arrow()["id"].to_pylist()))
+`
+
+func (w *world) python(script string) string {
+	w.t.Helper()
+	props, err := json.Marshal(w.Props)
+	w.ok(err)
+	cmd := exec.CommandContext(w.t.Context(), testenv.PyIceberg(w.t), "-c", prelude+script, string(props))
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		w.t.Fatalf("%v\n%s", err, &stderr)
+	}
+	return strings.TrimSpace(string(out))
+}
+
+func TestPyIcebergWritesAndReadsAroundARebaseAndARollback(t *testing.T) {
+	w := newWorld(t)
+	w.python(`
+from pyiceberg.transforms import DayTransform
+catalog.drop_table("sales.orders")
+t = catalog.create_table("sales.orders", rows(1).schema)
+with t.update_spec() as spec:
+    spec.add_field("at", DayTransform(), "day").add_identity("rate").add_identity("place")
+t.append(pa.concat_tables([rows(1, 1, 2), rows(2, 3)]))
+t.manage_snapshots().create_branch(t.current_snapshot().snapshot_id, "b").commit()
+t.overwrite(rows(1, 10), "id = 1", branch="b")
+t.append(rows(2, 4))
+`)
+	undo := w.publish("b")
+	if got := w.python(`
+t = catalog.load_table("sales.orders")
+show(t)
+print(t.scan("at < '2024-03-02T00:00:00' and rate = 1.50").count())
+t.append(rows(1, 5))
+`); got != "[2, 3, 4, 10]\n2" {
+		t.Errorf("after the publish PyIceberg reads %q", got)
+	}
+	w.rollback(undo)
+	if got := w.python(`
+t = catalog.load_table("sales.orders")
+show(t)
+t.manage_snapshots().create_branch(t.current_snapshot().snapshot_id, "cut").commit()
+t.delete(branch="cut", delete_filter="id > 0")
+gone = t.snapshot_by_name("cut").snapshot_id
+t.append(rows(1, 6), branch="cut")
+t.maintenance.expire_snapshots().by_id(gone).commit()
+`); got != "[1, 2, 3, 4, 5]" {
+		t.Errorf("after the rollback PyIceberg reads %q", got)
+	}
+	// Its head now has no parent id and only files of its own, like a first load.
+	w.conflict("cut", "expired")
+}
+
+func TestPyIcebergWritesTheBranchOfAnEmptyTable(t *testing.T) {
+	w := newWorld(t)
+	w.ok(w.lake.CreateBranch(t.Context(), lake.NewBranch{Name: "b", Author: "etl"}))
+	w.python(`catalog.load_table("sales.orders").append(pa.table({"id": [1], "day": ["mon"]}), branch="b")`)
+	if c := w.resolve("b"); len(c.Commits) != 1 || c.Commits[0].Author != "etl" {
+		t.Errorf("got %+v", c.Commits)
+	}
+	w.publish("b")
+	wantIDs(t, "main", w.main.Ints("id"), 1)
+}
