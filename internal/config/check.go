@@ -29,7 +29,9 @@ func (c *Config) check(s *scope) {
 	if c.Location, err = time.LoadLocation(c.Timezone); err != nil || c.Timezone == "Local" {
 		s.errorf("timezone", "%q is not a time zone that all machines agree on; write one like UTC or Europe/London", c.Timezone)
 	}
-	checkCatalog(s, c.Catalog)
+	if s.has("catalog") {
+		checkCatalog(s, c.Catalog)
+	}
 	for _, entry := range s.d.entries(s.keys["tables"]) {
 		if !isTablePattern(entry.key) {
 			s.d.fail(entry, "write a table as namespace.table, or a whole namespace as namespace.*")

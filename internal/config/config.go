@@ -61,6 +61,8 @@ type Table struct {
 	Columns      map[string]Column `yaml:"columns"`
 	Expect       []Expectation     `yaml:"expect" config:"set"`
 	Place        Place             `yaml:"-"`
+	// Implied marks an entry that dbt added under a `namespace.*`: its table need not exist.
+	Implied bool `yaml:"-"`
 }
 
 // Routine describes the deletes and updates that need no owner.

@@ -26,6 +26,7 @@ type decoder struct {
 	name   string // the file, as errors call it
 	file   string // the file, as a Place calls it
 	dir    string
+	skip   []string // top-level keys to leave unread
 	vars   variables
 	faults []fault
 	nodes  int

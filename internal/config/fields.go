@@ -130,6 +130,8 @@ func (d *decoder) fill(s *scope, out reflect.Value, before int) {
 			d.fill(s, into, before)
 		case f.Type == reflect.TypeFor[Place]():
 			into.Set(reflect.ValueOf(Place{File: d.file, Line: s.self.line}))
+		case s.self.path == "" && slices.Contains(d.skip, tags.key):
+			delete(s.keys, tags.key)
 		case tags.key != "":
 			d.fillField(s, tags, into, len(d.faults) == before)
 		}

@@ -41,7 +41,15 @@ func Find(startDir string) (string, error) {
 }
 
 // Load reads and checks the config at path, or the wapgate.yaml in that folder.
-func Load(path string) (*Config, error) {
+func Load(path string) (*Config, error) { return load(path) }
+
+// LoadRules is [Load] for work that needs no lake. It skips the keys that say
+// how to connect, so their variables need not be set, and leaves Catalog empty.
+func LoadRules(path string) (*Config, error) {
+	return load(path, "catalog", "state", "signer", "signer_public", "spark", "server", "notify")
+}
+
+func load(path string, skip ...string) (*Config, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, FileName)
 	}
@@ -51,17 +59,19 @@ func Load(path string) (*Config, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the config: %w", err)
 	}
-	return Parse(data, path)
+	return parseConfig(data, path, skip)
 }
 
 // Parse reads data as if it were the file at path. It opens only people's keys.
-func Parse(data []byte, path string) (*Config, error) {
+func Parse(data []byte, path string) (*Config, error) { return parseConfig(data, path, nil) }
+
+func parseConfig(data []byte, path string, skip []string) (*Config, error) {
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
 	c := &Config{Path: abs, Dir: filepath.Dir(abs)}
-	if err := Decode(data, path, c); err != nil {
+	if err := decodeFile(data, path, c, skip); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -69,7 +79,9 @@ func Parse(data []byte, path string) (*Config, error) {
 
 // Decode reads any YAML file into the struct that out points to, by the config's
 // rules: its tags, variables and errors.
-func Decode(data []byte, path string, out any) error {
+func Decode(data []byte, path string, out any) error { return decodeFile(data, path, out, nil) }
+
+func decodeFile(data []byte, path string, out any, skip []string) error {
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -78,7 +90,7 @@ func Decode(data []byte, path string, out any) error {
 	if err != nil {
 		return err
 	}
-	d := &decoder{name: path, file: filepath.Base(abs), dir: filepath.Dir(abs)}
+	d := &decoder{name: path, file: filepath.Base(abs), dir: filepath.Dir(abs), skip: skip}
 	root, err := parseYAML(path, d.vars.hide(text))
 	if err != nil {
 		return err

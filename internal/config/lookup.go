@@ -11,7 +11,9 @@ import (
 const defaultRevenueLimit Percent = "8.5"
 
 // Governed lists the table names and `namespace.*` patterns, sorted.
-func (c *Config) Governed() []string { return slices.Sorted(maps.Keys(c.Tables)) }
+func (c *Config) Governed() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Tables)), func(name string) bool { return c.Tables[name].Implied })
+}
 
 // namespacePattern returns the `namespace.*` that covers a table.
 func namespacePattern(table string) string {

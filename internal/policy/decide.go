@@ -148,7 +148,7 @@ func (r *run) gate(ctx context.Context, name string) (report.Gate, error) {
 			found.noteLeases(r.leases)
 		}
 	}
-	out.Findings = identify(name, found.settle(r.cfg.People))
+	out.Findings = identify(name, found.settle())
 	return out, err
 }
 

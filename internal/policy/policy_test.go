@@ -238,10 +238,3 @@ func TestAQueryThatWasNotRunIsAnError(t *testing.T) {
 	}
 	wantError(t, err, "was not run")
 }
-
-func TestAnApprovalThatTooFewCouldGiveBlocks(t *testing.T) {
-	g := mustDecide(t, "", mine(`approve contains {"role": "finance", "count": 2, "message": "x"}`), input(), "mine")
-	if g.Status != report.Blocked || len(g.Findings) != 2 || !strings.Contains(g.Findings[0].Message, "can never be met") || g.Findings[1].Count != 2 {
-		t.Errorf("got %+v", g)
-	}
-}

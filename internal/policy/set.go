@@ -106,8 +106,9 @@ func (s *Set) checkReferences(rows map[string][]map[string]any) error {
 	}
 	var errs []error
 	for _, name := range slices.Sorted(maps.Keys(s.user.gates)) {
-		g := s.user.gates[name]
-		errs = append(errs, findTypos(s.user, g, inputShape(s.cfg, g, texts, rows)))
+		if g := s.user.gates[name]; !s.Off(name) {
+			errs = append(errs, findTypos(s.user, g, inputShape(s.cfg, g, texts, rows)))
+		}
 	}
 	return errors.Join(errs...)
 }

@@ -1,14 +1,11 @@
 package policy
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/facts"
 	"github.com/wapgate/wapgate/internal/report"
-	"github.com/wapgate/wapgate/internal/units"
 )
 
 // tally gathers one gate's findings from all its runs, as the config tunes them.
@@ -54,44 +51,12 @@ func (t *tally) noteLeases(leases map[string]bool) {
 	}
 }
 
-// settle lowers the findings that are set to warn, and blocks on approvals that
-// nobody could give. That is a deny beside the approval and not in its place,
-// so that waiving it leaves the approval still owed.
-func (t *tally) settle(people map[string]config.Person) []finding {
-	var all []finding
-	most := map[string]finding{}
-	var roles []string
-	for i, f := range t.findings {
-		if !t.enforced[i] {
+// settle lowers the findings that are set to warn.
+func (t *tally) settle() []finding {
+	for i := range t.findings {
+		if f := &t.findings[i]; !t.enforced[i] {
 			f.Kind, f.Role, f.Count = report.KindWarn, "", 0
 		}
-		all = append(all, f)
-		if f.Count > most[f.Role].Count {
-			most[f.Role], roles = f, append(roles, f.Role)
-		}
 	}
-	slices.Sort(roles)
-	for _, role := range slices.Compact(roles) {
-		need, have := most[role].Count, holders(people, role)
-		if have < need {
-			all = append(all, finding{named: true, Finding: report.Finding{
-				Kind: report.KindDeny, Rule: "unmeetable_approval", Subject: role, Place: most[role].Place,
-				Message: fmt.Sprintf("This approval can never be met: it takes %s with the role %s, and the config has %d.",
-					units.Plural(int64(need), "signer"), role, have),
-				Next: fmt.Sprintf("Under `people`, give the role %s to enough people, each with a key of their own.", role),
-			}})
-		}
-	}
-	return all
-}
-
-// holders counts by key, as approvals do.
-func holders(people map[string]config.Person, role string) int {
-	keys := map[string]bool{}
-	for name, p := range people {
-		if slices.Contains(p.Roles, role) {
-			keys[cmp.Or(string(p.PublicKey), p.Key, p.Identity+p.Issuer, name)] = true
-		}
-	}
-	return len(keys)
+	return t.findings
 }
