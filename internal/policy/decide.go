@@ -17,8 +17,10 @@ import (
 	"github.com/wapgate/wapgate/internal/report"
 )
 
-// defaultTimeout serves a Config that wasn't read from a file.
-const defaultTimeout = 30 * time.Second
+// timeout has a default for a Config that wasn't read from a file.
+func (s *Set) timeout() time.Duration {
+	return cmp.Or(time.Duration(s.cfg.PolicyTimeout), 30*time.Second)
+}
 
 // Request is what the gates judge.
 type Request struct {
@@ -157,7 +159,7 @@ func (r *run) entries(ctx context.Context, p *program, g *gate, tuned map[string
 	if err != nil {
 		return nil, err
 	}
-	e := evaluation{input: ast.NewObject(), now: r.now, timeout: cmp.Or(time.Duration(r.cfg.PolicyTimeout), defaultTimeout)}
+	e := evaluation{input: ast.NewObject(), now: r.now, timeout: r.timeout()}
 	r.shared.Foreach(e.input.Insert)
 	for key, member := range map[string]any{"queries": queries, "params": params} {
 		value, err := ast.InterfaceToValue(member)

@@ -54,8 +54,7 @@ func (x *explainer) TraceEvent(event topdown.Event) {
 		x.dropped++
 		return
 	}
-	lines := strings.Split(x.source.modules[event.Location.File], "\n")
-	text := strings.TrimSpace(lines[min(max(event.Location.Row, 1), len(lines))-1])
+	text := sourceLine(x.source.modules[event.Location.File], event.Location.Row)
 	if event.Op == topdown.NoteOp {
 		text = event.Message
 	}
@@ -66,6 +65,11 @@ func (x *explainer) TraceEvent(event topdown.Event) {
 	if len(x.trace) == 0 || x.trace[len(x.trace)-1] != line {
 		x.trace = append(x.trace, line)
 	}
+}
+
+func sourceLine(text string, row int) string {
+	lines := strings.Split(text, "\n")
+	return strings.TrimSpace(lines[min(max(row, 1), len(lines))-1])
 }
 
 // variables shows the bound variables that text mentions, or all of them.

@@ -35,8 +35,7 @@ approve contains {"role": "finance", "count": 1, "message": msg} if {
 
 type files map[string]string
 
-// load writes a project whose config ends with more.
-func load(t testing.TB, more string, content files) (*Set, error) {
+func writeFiles(t testing.TB, content files) string {
 	t.Helper()
 	dir := t.TempDir()
 	for name, text := range content {
@@ -45,7 +44,13 @@ func load(t testing.TB, more string, content files) (*Set, error) {
 			t.Fatal(err)
 		}
 	}
-	cfg, err := config.Parse([]byte(baseConfig+more), filepath.Join(dir, config.FileName))
+	return dir
+}
+
+// load writes a project whose config ends with more.
+func load(t testing.TB, more string, content files) (*Set, error) {
+	t.Helper()
+	cfg, err := config.Parse([]byte(baseConfig+more), filepath.Join(writeFiles(t, content), config.FileName))
 	if err != nil {
 		t.Fatal(err)
 	}

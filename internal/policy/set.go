@@ -47,7 +47,7 @@ func Load(_ context.Context, cfg *config.Config, checks ...string) (*Set, error)
 	if err != nil {
 		return nil, err
 	}
-	if s.digest, err = digest(own, src); err != nil {
+	if s.digest, err = digest(cfg, own, src); err != nil {
 		return nil, err
 	}
 	if s.user, err = compile(src, true); err != nil {
@@ -130,12 +130,19 @@ func (s *Set) Scenarios() []string { return slices.Clone(s.user.source.scenarios
 func (s *Set) Queries() []plan.Query {
 	var queries []plan.Query
 	for _, name := range s.UserGates() {
-		if s.Off(name) {
-			continue
+		if !s.Off(name) {
+			queries = append(queries, s.QueriesOf(name)...)
 		}
-		declared := s.user.gates[name].queries
-		for _, key := range slices.Sorted(maps.Keys(declared)) {
-			queries = append(queries, declared[key])
+	}
+	return queries
+}
+
+// QueriesOf lists what one of the user's gates has declared, on or off.
+func (s *Set) QueriesOf(name string) []plan.Query {
+	var queries []plan.Query
+	if g := s.user.gates[name]; g != nil {
+		for _, key := range slices.Sorted(maps.Keys(g.queries)) {
+			queries = append(queries, g.queries[key])
 		}
 	}
 	return queries
