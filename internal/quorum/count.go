@@ -186,11 +186,9 @@ func (rules Rules) countFinding(r *report.Report, gate *report.Gate, f *report.F
 		}
 	}
 	switch need := max(f.Count, 1); {
-	case len(holders) < need && slices.ContainsFunc(gate.Findings, func(other report.Finding) bool { return other.Rule == rulePolicyUnmeetable }):
-		// The report says so already.
 	case len(holders) < need:
 		block(ruleUnreachable, f.Role,
-			fmt.Sprintf("the approval can never be met: it needs %d of the role %s, and the config has %d, since names that share a key are one person", need, f.Role, len(holders)),
+			fmt.Sprintf("the approval can never be met: it needs %d of the role %s, and the config has %d (names that share a key are one person)", need, f.Role, len(holders)),
 			fmt.Sprintf("Add people with the role %s under `people`; `wapgate key generate` makes their keys.", f.Role))
 	case len(eligible) < need:
 		warn(r, fmt.Sprintf("the role %s has too few people who can sign, having a key and not being an author of the branch: add a key or a person under `people`.", f.Role))

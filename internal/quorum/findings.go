@@ -22,9 +22,6 @@ const (
 	ruleNoAuthor    = "approval_no_author"
 )
 
-// rulePolicyUnmeetable is the policy layer's own finding for a role with too few names.
-const rulePolicyUnmeetable = "unmeetable_approval"
-
 // ownID is the id of a finding that Count adds. No policy's finding can have it,
 // even under the same rule's name.
 func ownID(rule, subject string) string {
