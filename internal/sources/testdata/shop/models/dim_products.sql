@@ -1,0 +1,1 @@
+{{ config(materialized='table', alias='products') }} select * from {{ source('raw', 'products') }}
