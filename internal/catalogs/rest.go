@@ -13,6 +13,7 @@ import (
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/catalog/rest"
 	"github.com/apache/iceberg-go/table"
+	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
 )
@@ -47,11 +48,11 @@ func openREST(ctx context.Context, props iceberg.Properties) (catalog.Catalog, e
 		options = append(options, rest.WithAuthManager(transport.login))
 	}
 	if strings.EqualFold(props["rest.sigv4-enabled"], "true") {
-		signing, err := sigV4(ctx, props)
+		cfg, region, service, err := signingConfig(ctx, props)
 		if err != nil {
 			return nil, err
 		}
-		options = append(options, signing...)
+		options = append(options, rest.WithAwsConfig(cfg), rest.WithSigV4RegionSvc(region, service))
 	}
 	cat, err := rest.NewCatalog(ctx, props["name"], props["uri"], options...)
 	if err != nil {
@@ -65,7 +66,8 @@ func openREST(ctx context.Context, props iceberg.Properties) (catalog.Catalog, e
 	return &REST{cat, transport, newStorage(props), listed && props.GetBool("rest.transactions", true)}, nil
 }
 
-func sigV4(ctx context.Context, props map[string]string) ([]rest.Option, error) {
+// signingConfig returns what SigV4 needs.
+func signingConfig(ctx context.Context, props map[string]string) (cfg aws.Config, region, service string, err error) {
 	var load []func(*config.LoadOptions) error
 	if id := props["client.access-key-id"]; id != "" {
 		static := credentials.NewStaticCredentialsProvider(id, props["client.secret-access-key"], props["client.session-token"])
@@ -74,16 +76,15 @@ func sigV4(ctx context.Context, props map[string]string) ([]rest.Option, error) 
 	if profile := props["client.profile-name"]; profile != "" {
 		load = append(load, config.WithSharedConfigProfile(profile))
 	}
-	aws, err := config.LoadDefaultConfig(ctx, load...)
+	cfg, err = config.LoadDefaultConfig(ctx, load...)
 	if err != nil {
-		return nil, fmt.Errorf("load AWS credentials to sign catalog requests: %w", err)
+		return cfg, "", "", fmt.Errorf("load AWS credentials to sign catalog requests: %w", err)
 	}
-	region := cmp.Or(props["rest.signing-region"], props["client.region"], aws.Region)
+	region = cmp.Or(props["rest.signing-region"], props["client.region"], cfg.Region)
 	if region == "" {
-		return nil, errors.New("rest.sigv4-enabled needs a region: set rest.signing-region")
+		return cfg, "", "", errors.New("rest.sigv4-enabled needs a region: set rest.signing-region")
 	}
-	service := cmp.Or(props["rest.signing-name"], "execute-api")
-	return []rest.Option{rest.WithAwsConfig(aws), rest.WithSigV4RegionSvc(region, service)}, nil
+	return cfg, region, cmp.Or(props["rest.signing-name"], "execute-api"), nil
 }
 
 // advise adds the next step to the errors that have a usual one.
