@@ -6,6 +6,8 @@ import (
 	"io/fs"
 )
 
+//go:generate go run ../internal/inputschema/generate ..
+
 //go:embed gates
 var files embed.FS
 

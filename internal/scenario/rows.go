@@ -1,0 +1,151 @@
+package scenario
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+	"github.com/shopspring/decimal"
+)
+
+// schema has the columns that are declared or have a cell, sorted by name.
+func (t Table) schema() (*iceberg.Schema, error) {
+	cells := map[string][]any{}
+	for name := range t.Columns {
+		cells[name] = nil
+	}
+	for _, row := range slices.Concat(t.Base, t.Add) {
+		for name, cell := range row {
+			cells[name] = append(cells[name], cell)
+		}
+	}
+	if len(cells) == 0 {
+		return nil, errors.New("it has no rows; give it `columns`, such as {id: long}")
+	}
+	var fields []iceberg.NestedField
+	for i, name := range slices.Sorted(maps.Keys(cells)) {
+		kind, declared := t.Columns[name]
+		if !declared {
+			kind = typeOf(cells[name])
+		}
+		var field iceberg.NestedField
+		if err := json.Unmarshal(fmt.Appendf(nil, `{"id": %d, "name": "x", "required": false, "type": %q}`, i+1, kind), &field); err != nil {
+			return nil, fmt.Errorf("column %s: %q is not a type such as long, double, string, date, timestamptz or \"decimal(12,2)\"", name, kind)
+		}
+		field.Name = name
+		fields = append(fields, field)
+	}
+	return iceberg.NewSchema(0, fields...), nil
+}
+
+// typeOf takes the narrowest type that holds every cell exactly.
+func typeOf(cells []any) string {
+	kinds, scale := map[string]bool{}, 0
+	for _, cell := range cells {
+		switch v := cell.(type) {
+		case nil:
+		case bool:
+			kinds["boolean"] = true
+		case json.Number:
+			_, fraction, _ := strings.Cut(string(v), ".")
+			kinds["long"], scale = true, max(scale, len(fraction))
+		default:
+			kinds[textType(fmt.Sprint(v))] = true
+		}
+	}
+	if kinds["timestamptz"] {
+		delete(kinds, "date")
+	}
+	switch all := slices.Collect(maps.Keys(kinds)); {
+	case len(all) != 1:
+		return "string"
+	case scale > 0:
+		return fmt.Sprintf("decimal(%d,%d)", min(scale+16, 38), scale)
+	default:
+		return all[0]
+	}
+}
+
+func textType(text string) string {
+	if _, err := time.Parse(time.DateOnly, text); err == nil {
+		return "date"
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime} {
+		if _, err := time.Parse(layout, text); err == nil {
+			return "timestamptz"
+		}
+	}
+	return "string"
+}
+
+// kept returns the base rows that the branch leaves.
+func (t Table) kept() ([]Row, error) {
+	rows := slices.Clone(t.Base)
+	for _, pattern := range t.Remove {
+		matches := func(row Row) bool {
+			for name, cell := range pattern {
+				if !sameCell(row[name], cell) {
+					return false
+				}
+			}
+			return true
+		}
+		if !slices.ContainsFunc(t.Base, matches) {
+			return nil, fmt.Errorf("`remove` has %v, which matches no row of `base`", pattern)
+		}
+		rows = slices.DeleteFunc(rows, matches)
+	}
+	return rows, nil
+}
+
+func sameCell(a, b any) bool {
+	x, okX := a.(json.Number)
+	y, okY := b.(json.Number)
+	if okX && okY {
+		return decimal.RequireFromString(string(x)).Equal(decimal.RequireFromString(string(y)))
+	}
+	return fmt.Sprint(a) == fmt.Sprint(b)
+}
+
+func batchOf(schema *iceberg.Schema, rows []Row) (arrow.RecordBatch, error) {
+	arrowSchema, err := table.SchemaToArrowSchema(schema, nil, true, false)
+	if err != nil {
+		return nil, err
+	}
+	b := array.NewRecordBuilder(memory.DefaultAllocator, arrowSchema)
+	defer b.Release()
+	for _, row := range rows {
+		for i, field := range schema.Fields() {
+			if err := appendCell(b.Field(i), field.Type, row[field.Name]); err != nil {
+				return nil, fmt.Errorf("column %s is a %s, which can't hold %v: %w", field.Name, field.Type, row[field.Name], err)
+			}
+		}
+	}
+	return b.NewRecordBatch(), nil
+}
+
+func appendCell(b array.Builder, kind iceberg.Type, cell any) error {
+	switch cell.(type) {
+	case nil:
+		b.AppendNull()
+		return nil
+	case []any, map[string]any:
+		return errors.New("a scenario's cells are single values")
+	}
+	text := fmt.Sprint(cell)
+	if d, ok := kind.(iceberg.DecimalType); ok {
+		if n, err := decimal.NewFromString(text); err == nil && !n.Equal(n.Truncate(int32(d.Scale()))) {
+			return errors.New("it would be rounded")
+		}
+	}
+	return b.AppendValueFromString(text)
+}
