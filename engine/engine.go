@@ -1,3 +1,140 @@
 // Package engine is wapgate's Go API. The command line, the server and MCP are
 // thin doors onto it.
+//
+// SQLite and REST catalogs and local files work as they are. For the other
+// catalogs and for object stores, import engine/cloud for its side effects.
 package engine
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/catalogs"
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/policy"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// Report is the result of an audit. Its JSON is what `wapgate eval --format json` prints.
+type Report = report.Report
+
+// The verdicts of a report.
+const (
+	Pass          = report.Pass
+	NeedsApproval = report.NeedsApproval
+	Blocked       = report.Blocked
+)
+
+// IsConflict reports whether an error means that main has moved, so that the
+// branch can't be published as it is. Nothing has changed in that case.
+func IsConflict(err error) bool {
+	var conflict *lake.ConflictError
+	return errors.As(err, &conflict)
+}
+
+// Options say how to open an Engine. The zero value behaves as the command does.
+type Options struct {
+	// Config is the path of wapgate.yaml. The default is $WAPGATE_CONFIG, else
+	// the nearest one in the working folder or above it.
+	Config string
+	// Actor is who acts. It is a claim, and defaults to $WAPGATE_USER.
+	Actor string
+	// CacheDir defaults to $WAPGATE_CACHE, else a folder in the user's cache folder.
+	CacheDir string
+	// MemoryLimit, such as "2GB", is where a scan starts to spill to disk.
+	MemoryLimit string
+	// Progress, if set, hears of long work. A total of 0 is unknown.
+	Progress func(label string, done, total int64)
+	// CreateCatalog makes the SQL catalog if it doesn't exist yet.
+	CreateCatalog bool
+	// Offline opens no catalog, for calls that need only the state, such as reading the ledger.
+	Offline bool
+}
+
+// Engine audits and publishes the branches of one lake. It is safe for concurrent use.
+type Engine struct {
+	cfg   *config.Config
+	opts  Options
+	lake  *lake.Lake
+	trust *trust
+	// gates compiles the policies on first use.
+	gates func() (*policy.Set, error)
+	actor string
+	now   func() time.Time
+}
+
+// Open reads the config and connects to its catalog.
+func Open(ctx context.Context, opts Options) (*Engine, error) {
+	opts, err := opts.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	cfg, err := config.Load(opts.Config)
+	if err != nil {
+		return nil, err
+	}
+	return openConfig(ctx, cfg, opts)
+}
+
+func openConfig(ctx context.Context, cfg *config.Config, opts Options) (*Engine, error) {
+	if opts.Progress == nil {
+		opts.Progress = func(string, int64, int64) {}
+	}
+	e := &Engine{cfg: cfg, opts: opts, trust: new(trust), actor: opts.Actor, now: time.Now}
+	e.gates = sync.OnceValues(func() (*policy.Set, error) { return policy.Load(context.WithoutCancel(ctx), cfg) })
+	if opts.Offline {
+		return e, nil
+	}
+	open := catalogs.Open
+	if opts.CreateCatalog {
+		open = catalogs.Create
+	}
+	cat, err := open(ctx, cfg.Catalog)
+	if err != nil {
+		return nil, err
+	}
+	e.lake = lake.New(cat, cfg.Governed())
+	e.lake.SameRows, e.lake.Restricted = e.sameRows, e.restrictedIDs
+	return e, nil
+}
+
+func (o Options) withDefaults() (_ Options, err error) {
+	for target, name := range map[*string]string{&o.Config: "WAPGATE_CONFIG", &o.Actor: "WAPGATE_USER", &o.CacheDir: "WAPGATE_CACHE"} {
+		if *target == "" {
+			*target = os.Getenv(name)
+		}
+	}
+	// With no home folder there is no cache, which only costs time.
+	if dir, err := os.UserCacheDir(); o.CacheDir == "" && err == nil {
+		o.CacheDir = filepath.Join(dir, "wapgate")
+	}
+	if o.Config == "" {
+		o.Config, err = config.Find(".")
+	}
+	return o, err
+}
+
+// As returns an Engine that acts as someone else. It shares e's connections, so
+// only one of the two is closed.
+func (e *Engine) As(actor string) *Engine {
+	other := *e
+	other.actor = actor
+	return &other
+}
+
+// Close releases the catalog and the state.
+func (e *Engine) Close() error {
+	err := e.trust.close()
+	if e.lake != nil {
+		err = errors.Join(err, catalogs.Close(e.lake.Catalog()))
+	}
+	return err
+}
+
+// ConfigPath returns the path of the config that was read.
+func (e *Engine) ConfigPath() string { return e.cfg.Path }

@@ -53,6 +53,12 @@ func normal(tags []string) []string {
 // field that had it in one of the schemas, so a rename keeps the tags; a name
 // that none has is ignored, since a namespace's rules serve many tables.
 func Restricted(rules config.Table, schemas ...*iceberg.Schema) (Columns, error) {
+	return WithHistory(rules, nil, schemas...)
+}
+
+// WithHistory is Restricted for a table whose past schemas are known. The config
+// may name a field as any of those did, but their docs tag nothing.
+func WithHistory(rules config.Table, history []*iceberg.Schema, schemas ...*iceberg.Schema) (Columns, error) {
 	columns := Columns{}
 	byName := map[string]config.Column{}
 	for _, name := range slices.Sorted(maps.Keys(rules.Columns)) {
@@ -63,7 +69,7 @@ func Restricted(rules config.Table, schemas ...*iceberg.Schema) (Columns, error)
 		byName[strings.ToLower(name)] = rule
 	}
 	settled := map[int]bool{}
-	for _, schema := range schemas {
+	for i, schema := range slices.Concat(schemas, history) {
 		if schema == nil {
 			continue
 		}
@@ -76,7 +82,10 @@ func Restricted(rules config.Table, schemas ...*iceberg.Schema) (Columns, error)
 			for _, tag := range rule.Tags {
 				c.Tags = append(c.Tags, strings.ToLower(tag))
 			}
-			c.Tags = normal(append(c.Tags, DocTags(f.Doc)...))
+			if i < len(schemas) {
+				c.Tags = append(c.Tags, DocTags(f.Doc)...)
+			}
+			c.Tags = normal(c.Tags)
 			if !settled[f.ID] && (rule.Mask != "" || rule.MaskPattern != "") {
 				c.OnRead, c.Pattern, settled[f.ID] = rule.Mask == config.MaskOnRead, rule.MaskPattern, true
 			}
@@ -85,6 +94,32 @@ func Restricted(rules config.Table, schemas ...*iceberg.Schema) (Columns, error)
 	}
 	maps.DeleteFunc(columns, func(_ int, c Column) bool { return len(c.Tags) == 0 })
 	return columns, nil
+}
+
+// Keep adds tags that the fields of a schema had when it was sealed.
+func (cs Columns) Keep(schema *iceberg.Schema, tags map[int][]string) {
+	for _, f := range Fields(schema) {
+		if len(tags[f.ID]) == 0 {
+			continue
+		}
+		c, ok := cs[f.ID]
+		if !ok {
+			c.Name = f.Path
+		}
+		c.Tags = normal(slices.Concat(c.Tags, tags[f.ID]))
+		cs[f.ID] = c
+	}
+}
+
+// Covering returns the restriction of a field: its own, or that of what holds it.
+func (cs Columns) Covering(f Field) (c Column, ok bool) {
+	for _, holder := range append(slices.Clone(f.Parents), f.NestedField) {
+		if own, found := cs[holder.ID]; found {
+			own.Tags = normal(slices.Concat(c.Tags, own.Tags))
+			c, ok = own, true
+		}
+	}
+	return c, ok
 }
 
 // Within returns the ids of the restricted fields in f, f's own included.

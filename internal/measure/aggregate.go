@@ -277,7 +277,7 @@ func (s *Session) opaque(ctx context.Context, j *job, t *target) (result partial
 	for _, s := range j.slots {
 		list = append(list, plan.Cast(s.Arg, "VARCHAR"))
 	}
-	tree := groupBy(j.from.With("select_list", list), keys)
+	tree := plan.GroupBy(j.from.With("select_list", list), keys)
 	definitions, secret, err := s.define(ctx, j, tree, t, nil)
 	if err != nil {
 		return nil, err

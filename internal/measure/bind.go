@@ -56,7 +56,7 @@ type binder struct {
 
 func (s *Session) bind(ctx context.Context, tree plan.Node, adhoc bool) (binding, error) {
 	b := &binder{Session: s, ctes: map[string]bool{}, adhoc: adhoc}
-	tree = plan.Rewrite(tree, func(plan.Node) plan.Node { return nil })
+	tree = tree.Clone()
 	plan.Walk(tree, func(n plan.Node) bool {
 		for _, cte := range n.Child("cte_map").List("map") {
 			b.ctes[strings.ToLower(cte.Str("key"))] = true

@@ -36,7 +36,11 @@ type part struct {
 const partPrefix = "part:"
 
 func (w *work) compile(ctx context.Context, m plan.Measure) (*compiledMeasure, error) {
-	b, err := w.parse(ctx, m)
+	tree, err := plan.ParseMeasure(ctx, w.DB, m)
+	if err != nil {
+		return nil, err
+	}
+	b, err := w.bind(ctx, plan.GroupBy(tree, nil), false)
 	if err != nil {
 		return nil, err
 	}
@@ -76,31 +80,6 @@ func (w *work) compile(ctx context.Context, m plan.Measure) (*compiledMeasure, e
 		c.parts = append(c.parts, p)
 	}
 	return c, c.aim(b)
-}
-
-// parse builds `SELECT by..., values... FROM ...`.
-func (w *work) parse(ctx context.Context, m plan.Measure) (binding, error) {
-	from := m.From
-	if m.Table != "" {
-		dot := strings.LastIndex(m.Table, ".")
-		from = plan.Ident(m.Table) + " AS " + plan.Ident(m.Table[dot+1:])
-		if strings.Count(m.Table, ".") == 1 {
-			from = plan.TableIdent(m.Table)
-		}
-	}
-	tree, err := plan.ParseFrom(ctx, w.DB, from)
-	if err != nil {
-		return binding{}, err
-	}
-	var list []plan.Node
-	for _, sql := range slices.Concat(m.By, m.Values) {
-		expr, err := plan.ParseExpr(ctx, w.DB, sql)
-		if err != nil {
-			return binding{}, err
-		}
-		list = append(list, expr)
-	}
-	return w.bind(ctx, tree.With("select_list", list), false)
 }
 
 // split lifts the aggregates out of a value. If what is left still needs the
@@ -155,7 +134,7 @@ func (w *work) describe(ctx context.Context, b binding, by, values, calls []plan
 		}
 		list = append(list, call, arg)
 	}
-	sql, err := w.DB.Print(ctx, groupBy(b.tree.With("select_list", list), by))
+	sql, err := w.DB.Print(ctx, plan.GroupBy(b.tree.With("select_list", list), by))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -175,17 +154,6 @@ func (w *work) describe(ctx context.Context, b binding, by, values, calls []plan
 		results, args = append(results, columns[i].Type), append(args, columns[i+1].Type)
 	}
 	return results, args, nil
-}
-
-func groupBy(query plan.Node, by []plan.Node) plan.Node {
-	if len(by) == 0 {
-		return query
-	}
-	set := make([]any, len(by))
-	for i := range set {
-		set[i] = i
-	}
-	return query.With("group_expressions", by).With("group_sets", []any{set})
 }
 
 // slotFor returns the slot of an aggregate that merges, or nil.
@@ -261,9 +229,11 @@ func (c *compiledMeasure) aim(b binding) error {
 	if c.opaque != nil {
 		jobs = append(jobs, c.opaque)
 	}
-	if c.Rows == plan.Sides {
+	if c.Rows == plan.Sides || c.Rows == plan.Base {
 		for _, j := range jobs {
-			c.base, c.head = append(c.base, j.want(target{view: baseView})), append(c.head, j.want(target{view: headView}))
+			if c.base = append(c.base, j.want(target{view: baseView})); c.Rows == plan.Sides {
+				c.head = append(c.head, j.want(target{view: headView}))
+			}
 		}
 		return nil
 	}
@@ -302,7 +272,9 @@ func (c *compiledMeasure) result(ctx context.Context, db *scan.DB) (r plan.Resul
 			return r, err
 		}
 	}
-	r.Head, err = c.rows(ctx, db, c.head)
+	if c.head != nil {
+		r.Head, err = c.rows(ctx, db, c.head)
+	}
 	return r, err
 }
 

@@ -3,6 +3,8 @@ package measure
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -83,7 +85,7 @@ func (s *Session) query(ctx context.Context, q plan.Query, output func(scan.Colu
 	definitions := make([]string, len(b.relations))
 	for i, r := range b.relations {
 		read := columnsRead(r.table, b.tree)
-		secret = secret || q.Raw && r.table.secret(read)
+		secret = secret || (q.Raw || len(r.table.Leased) > 0) && r.table.secret(read)
 		near, err := s.nearFor(ctx, q, r)
 		if err != nil {
 			return err
@@ -99,9 +101,20 @@ func (s *Session) query(ctx context.Context, q plan.Query, output func(scan.Colu
 		selected[i] = output(c) + " AS " + plan.Ident(c.Name)
 	}
 	statement := func(sql string) scan.Statement {
-		return scan.Statement{SQL: "SELECT " + strings.Join(selected, ", ") + " FROM (" + with(b.relations, definitions, sql) + ") AS q(" + quotedNames(columns) + ")", Secret: secret}
+		return scan.Statement{SQL: "SELECT " + strings.Join(selected, ", ") + " FROM (" + b.complete(q, definitions, sql) + ") AS q(" + quotedNames(columns) + ")", Secret: secret}
 	}
 	return s.widening(ctx, b.tree, func(sql string) error { return run(statement(sql), columns) })
+}
+
+// complete puts a query beneath its relations, and masks its result if it asks for that.
+func (b binding) complete(q plan.Query, definitions []string, sql string) string {
+	sql = with(b.relations, definitions, sql)
+	if q.RowsOf == "" {
+		return sql
+	}
+	t := b.relations[slices.IndexFunc(b.relations, func(r relation) bool { return r.table.Name == q.RowsOf })].table
+	q.Raw = false
+	return pick(sql, t.Head.Schema.Fields(), cells(q, t))
 }
 
 func quotedNames(columns []scan.Column) string {
@@ -116,7 +129,9 @@ func cells(q plan.Query, t *Table) func(iceberg.NestedField, string) string {
 	if q.Raw {
 		return unmasked
 	}
-	return t.Restricted.Hide
+	hidden := maps.Clone(t.Restricted)
+	maps.DeleteFunc(hidden, func(id int, _ mask.Column) bool { return q.Shown && t.Leased[id] })
+	return hidden.Hide
 }
 
 // describeQuery checks a query on empty tables, before any file is opened.
@@ -132,7 +147,7 @@ func (s *Session) describeQuery(ctx context.Context, q plan.Query, b binding) ([
 		empty[i] = pick(scan.Empty(all), all, cells(q, r.table))
 		masked = masked || !q.Raw && r.table.secret(columnsRead(r.table, b.tree))
 	}
-	columns, err := s.DB.Describe(ctx, "SELECT * FROM ("+with(b.relations, empty, sql)+")")
+	columns, err := s.DB.Describe(ctx, "SELECT * FROM ("+b.complete(q, empty, sql)+")")
 	if err != nil && masked && strings.Contains(err.Error(), "VARCHAR") {
 		err = fmt.Errorf("%w (a restricted cell reads as the text %s)", err, mask.Hidden)
 	}

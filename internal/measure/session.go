@@ -26,6 +26,8 @@ import (
 type Table struct {
 	*lake.TableChange
 	Restricted mask.Columns
+	// Leased holds the restricted fields that the actor may see in rows that are shown.
+	Leased map[int]bool
 }
 
 func (t *Table) source() scan.Source {
@@ -83,7 +85,7 @@ func (s *Session) Run(ctx context.Context, sheet *plan.Sheet) error {
 	s.saveIndexes(ctx)
 	for _, q := range sheet.Queries {
 		var err error
-		if *q.Result, err = s.Query(ctx, q.Query); err != nil {
+		if *q.Result, err = s.Query(ctx, q.Query); err != nil && (!q.Shown || ctx.Err() != nil) {
 			return err
 		}
 	}

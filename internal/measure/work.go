@@ -146,7 +146,8 @@ func (w *work) plan(ctx context.Context, ix *index, j *job, t *target, key strin
 func (s *sum) buildOn(base *sum) {
 	inBase := keysOf(s.job.driver.Base.Groups)
 	rest := slices.DeleteFunc(slices.Clone(s.groups), func(g *lake.Group) bool { return inBase[g.Key] })
-	if len(s.groups)-len(rest) == len(inBase) {
+	listedOnce := len(inBase) == len(s.job.driver.Base.Groups) && len(keysOf(s.groups)) == len(s.groups)
+	if listedOnce && len(s.groups)-len(rest) == len(inBase) {
 		s.from, s.groups = base, rest
 	}
 }

@@ -6,6 +6,8 @@ type Rows int
 const (
 	// Sides measures the base and the head.
 	Sides Rows = iota
+	// Base measures only the base.
+	Base
 	// Added measures the real rows that the change adds to one table. Its
 	// result has only a Head.
 	Added
@@ -57,6 +59,12 @@ type Query struct {
 	SQL  string
 	// Raw lifts the masks. Only SQL whose result holds no cell may set it.
 	Raw bool
+	// RowsOf, on a raw query that selects whole rows of this table, masks the
+	// result in place of the source.
+	RowsOf string
+	// Shown marks rows that are only shown to a person, and that no gate judges.
+	// A lease may unmask them, and if they can't be had the audit goes on without.
+	Shown bool
 	// Adhoc allows what makes a result differ from run to run, such as random().
 	Adhoc bool
 	// Near lists what the query can do without.

@@ -11,8 +11,15 @@ func Ident(parts ...string) string {
 	return strings.Join(quoted, ".")
 }
 
-// TableIdent quotes a dotted table name.
-func TableIdent(name string) string { return Ident(strings.Split(name, ".")...) }
+// TableIdent quotes a dotted table name. SQL has room for few parts, so a nested
+// namespace stays one.
+func TableIdent(name string) string {
+	dot := strings.LastIndex(name, ".")
+	if dot < 0 {
+		return Ident(name)
+	}
+	return Ident(name[:dot], name[dot+1:])
+}
 
 // Literal quotes text for SQL.
 func Literal(text string) string {

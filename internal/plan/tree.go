@@ -51,6 +51,9 @@ func rewrite(v any, replace func(Node) Node) any {
 	return out
 }
 
+// Clone returns a deep copy of n.
+func (n Node) Clone() Node { return Rewrite(n, func(Node) Node { return nil }) }
+
 // With returns a shallow copy of n with one key set.
 func (n Node) With(key string, value any) Node {
 	out := maps.Clone(n)
@@ -141,6 +144,38 @@ func ParseFrom(ctx context.Context, p Parser, sql string) (Node, error) {
 		return nil, errors.New("expected tables and joins, then at most a WHERE clause; put anything else in a subquery")
 	}
 	return q, nil
+}
+
+// ParseMeasure reads a measure as `SELECT by..., values... FROM ... GROUP BY by...`.
+func ParseMeasure(ctx context.Context, p Parser, m Measure) (Node, error) {
+	if m.Table != "" {
+		m.From = TableIdent(m.Table)
+	}
+	query, err := ParseFrom(ctx, p, m.From)
+	if err != nil {
+		return nil, err
+	}
+	var list []Node
+	for _, sql := range slices.Concat(m.By, m.Values) {
+		expr, err := ParseExpr(ctx, p, sql)
+		if err != nil {
+			return nil, err
+		}
+		list = append(list, expr)
+	}
+	return GroupBy(query.With("select_list", list), list[:len(m.By)]), nil
+}
+
+// GroupBy returns a query with its GROUP BY clause replaced.
+func GroupBy(query Node, by []Node) Node {
+	set, sets := make([]any, len(by)), []any{}
+	for i := range set {
+		set[i] = i
+	}
+	if len(by) > 0 {
+		sets = append(sets, set)
+	}
+	return query.With("group_expressions", by).With("group_sets", sets)
 }
 
 // Enclose brackets an expression so that a trailing comment ends with it.

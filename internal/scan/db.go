@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/duckdb/duckdb-go/v2"
@@ -37,6 +38,8 @@ type DB struct {
 	folders []string
 	names   atomic.Int64
 	files   fileSet
+	// trees holds what Parse has read: several gates look at the same SQL.
+	trees sync.Map
 }
 
 // Open starts DuckDB with no extension downloads, no access to anything but

@@ -13,6 +13,18 @@ import (
 // Parse implements plan.Parser. The tree holds no positions, and function names
 // are in lower case, so equal SQL gives equal trees.
 func (db *DB) Parse(ctx context.Context, sql string) (plan.Node, error) {
+	tree, ok := db.trees.Load(sql)
+	if !ok {
+		var err error
+		if tree, err = db.parse(ctx, sql); err != nil {
+			return nil, err
+		}
+		db.trees.Store(sql, tree)
+	}
+	return tree.(plan.Node).Clone(), nil
+}
+
+func (db *DB) parse(ctx context.Context, sql string) (plan.Node, error) {
 	if strings.Contains(sql, "\x00") {
 		return nil, errors.New("the SQL holds a NUL byte")
 	}

@@ -1,0 +1,224 @@
+package evaluators
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/units"
+	"github.com/wapgate/wapgate/kpi"
+)
+
+// blastRadius measures the KPIs: in total, by segment and by period.
+type blastRadius struct {
+	order   []string
+	impacts map[string]*impact
+}
+
+// impact is what the branch does to one KPI.
+type impact struct {
+	*kpi.Definition
+	tables []string
+	// noBaseline reports that one of its tables has no snapshot on main, and
+	// firstLoad that one has no rows there.
+	noBaseline, firstLoad bool
+
+	total, byPeriod *breakdown
+	bySegment       []*breakdown
+
+	move     kpi.Move
+	segments [][]figure
+	periods  []period
+	drift    *facts.Drift
+	drivers  *drivers
+}
+
+func (e *blastRadius) plan(ctx context.Context, s *subject, sheet *plan.Sheet) (err error) {
+	e.order, e.impacts = s.config.KPINames(), map[string]*impact{}
+	for _, d := range s.kpis {
+		k := &impact{Definition: d, tables: s.usage[d.Name].Tables}
+		if e.impacts[d.Name] = k; s.broken[d.Name] {
+			continue
+		}
+		for _, t := range s.tables {
+			if slices.Contains(k.tables, t.Name) {
+				k.noBaseline = k.noBaseline || t.Base.Snapshot == nil
+				k.firstLoad = k.firstLoad || t.emptyOnMain()
+			}
+		}
+		if k.total, err = s.askKPI(ctx, sheet, d, nil); err != nil {
+			return err
+		}
+		for _, by := range d.By {
+			b, err := s.askKPI(ctx, sheet, d, nil, by)
+			if err != nil {
+				return err
+			}
+			k.bySegment = append(k.bySegment, b)
+		}
+		if d.Period != nil {
+			truncate := func(m *plan.Measure) { m.By[0] = periodStart(m.By[0], d.Period.Grain, s.config.Timezone) }
+			if k.byPeriod, err = s.askKPI(ctx, sheet, d, truncate, d.Period.Column); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *blastRadius) followUp(ctx context.Context, s *subject, sheet *plan.Sheet) error {
+	for _, d := range s.kpis {
+		if k := e.impacts[d.Name]; k.total != nil {
+			if err := k.work(ctx, s); err != nil {
+				return err
+			}
+			k.drivers = askDrivers(ctx, s, sheet, k)
+		}
+	}
+	return nil
+}
+
+func (k *impact) work(ctx context.Context, s *subject) error {
+	figures := func(b *breakdown) ([]figure, error) {
+		all, err := b.figures(ctx, s)
+		for i, f := range all {
+			if k.noBaseline {
+				all[i].Move = kpi.Move{Head: f.Head, Moved: !f.Head.Null()}
+			}
+		}
+		return all, err
+	}
+	total, err := figures(k.total)
+	if err != nil {
+		return err
+	}
+	k.move = total[0].Move
+	// A KPI that has a figure before its table has rows, as over an outer join, is judged on it.
+	k.firstLoad = k.firstLoad && (k.move.Base.Rat == nil || k.move.Base.Rat.Sign() == 0)
+	for _, b := range k.bySegment {
+		segments, err := figures(b)
+		if err != nil {
+			return err
+		}
+		k.segments = append(k.segments, segments)
+	}
+	if k.byPeriod != nil {
+		all, err := figures(k.byPeriod)
+		if err != nil {
+			return err
+		}
+		k.periods = periodsOf(all, k.Period.Window, k.firstLoad)
+	}
+	return k.sumDrift(ctx, s)
+}
+
+func (k *impact) sumDrift(ctx context.Context, s *subject) error {
+	if k.Drift == nil || k.Drift.MaxChange == nil || k.move.Pct == nil || !k.move.Moved {
+		return nil
+	}
+	moves, err := s.request.RecentMoves(ctx, k.Name, k.Drift.Publishes)
+	if err != nil {
+		return err
+	}
+	sum := new(big.Rat).Set(k.move.Pct)
+	for _, move := range moves {
+		pct, ok := new(big.Rat).SetString(move)
+		if !ok {
+			return fmt.Errorf("%s: the ledger gives %q as one of its moves", k.Definition, move)
+		}
+		sum.Add(sum, pct)
+	}
+	k.drift = &facts.Drift{Publishes: len(moves), Pct: *number(plan.Value{Rat: sum}), MaxChange: facts.Number(*k.Drift.MaxChange)}
+	return nil
+}
+
+func (e *blastRadius) facts(in *facts.Input) error {
+	in.KPIs = map[string]*facts.KPI{}
+	for name, k := range e.impacts {
+		f := &facts.KPI{
+			Name: name, Move: k.fact(k.move, k.MaxChange), Format: k.Format, Better: k.Better, Tables: append([]string{}, k.tables...), FirstLoad: k.firstLoad,
+			MaxChange: (*facts.Number)(k.MaxChange), MaxSegmentChange: (*facts.Number)(k.MaxSegmentChange), MaxPeriodChange: (*facts.Number)(k.periodLimit()),
+			Segments: []facts.Segment{}, Periods: []facts.Period{}, Drift: k.drift,
+		}
+		for i, segments := range k.segments {
+			for _, segment := range segments {
+				f.Segments = append(f.Segments, facts.Segment{By: k.By[i], Value: segment.key, Move: k.fact(segment.Move, k.MaxSegmentChange)})
+			}
+		}
+		for _, p := range k.periods {
+			fact := facts.Period{Start: *p.key, Move: k.fact(p.Move, k.periodLimit()), Closed: p.closed}
+			if p.vsMedian != nil {
+				fact.VsMedian = new(k.fact(*p.vsMedian, k.periodLimit()))
+			}
+			f.Periods = append(f.Periods, fact)
+		}
+		in.KPIs[name] = f
+	}
+	return nil
+}
+
+func (k *impact) periodLimit() *config.Percent {
+	if k.Period == nil {
+		return nil
+	}
+	return k.Period.MaxChange
+}
+
+func (k *impact) fact(m kpi.Move, limit *config.Percent) facts.Move {
+	shown := m.Report()
+	show := func(figure *string) string {
+		if figure == nil {
+			return "nothing"
+		}
+		return units.Figure(k.Format, k.Currency, figure)
+	}
+	text := "from " + show(shown.Baseline) + " to " + show(shown.Branch)
+	if shown.DeltaPct != nil {
+		text += " (" + units.RelativeTo(shown.DeltaPct, (*string)(limit)) + ")"
+	}
+	return facts.Move{
+		Baseline: number(m.Base), Branch: number(m.Head), Delta: number(m.Delta), DeltaPct: number(plan.Value{Rat: m.Pct}),
+		Moved: m.Moved, Finite: !m.Head.NonFinite(), Text: text,
+	}
+}
+
+func number(v plan.Value) *facts.Number {
+	if v.Rat == nil {
+		return nil
+	}
+	return (*facts.Number)(v.Display())
+}
+
+// report lists the KPIs in the config's order.
+func (e *blastRadius) report() []report.KPI {
+	kpis := []report.KPI{}
+	for _, name := range e.order {
+		k := e.impacts[name]
+		r := report.KPI{
+			Name: name, Title: k.Title, Move: k.move.Report(), Format: k.Format, Currency: k.Currency, Better: k.Better,
+			MaxChange: (*string)(k.MaxChange), MaxSegmentChange: (*string)(k.MaxSegmentChange), MaxPeriodChange: (*string)(k.periodLimit()),
+			Tables: append([]string{}, k.tables...), Place: &report.Place{File: k.Place.File, Line: k.Place.Line},
+		}
+		for i, segments := range k.segments {
+			for _, segment := range segments {
+				r.Segments = append(r.Segments, report.Segment{By: k.By[i], Value: segment.key, Move: segment.Report()})
+			}
+		}
+		for _, p := range k.periods {
+			shown := report.Period{Start: *p.key, Move: p.Report(), Restated: p.closed && p.Moved}
+			if p.vsMedian != nil {
+				against := p.vsMedian.Report()
+				shown.Median, shown.VsMedianPct = against.Baseline, against.DeltaPct
+			}
+			r.Periods = append(r.Periods, shown)
+		}
+		r.Drivers = k.drivers.report(k)
+		kpis = append(kpis, r)
+	}
+	return kpis
+}

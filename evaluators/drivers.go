@@ -1,0 +1,169 @@
+package evaluators
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+const (
+	sampleRows = 5
+	// mostSegments bounds the segments named as a move's drivers.
+	mostSegments = 5
+)
+
+// drivers explain the move of a KPI that is past a limit. They are for the
+// reader: no gate sees them, so failing to find them fails nothing.
+type drivers struct {
+	rows *plan.Table
+}
+
+func (k *impact) pastLimit() bool {
+	past := func(f figure, limit *string) bool {
+		if limit == nil || !f.Moved || k.firstLoad {
+			return false
+		}
+		most, _ := new(big.Rat).SetString(*limit)
+		return f.Pct == nil || new(big.Rat).Abs(f.Pct).Cmp(most) > 0
+	}
+	return past(figure{Move: k.move}, (*string)(k.MaxChange)) ||
+		slices.ContainsFunc(slices.Concat(k.segments...), func(f figure) bool { return past(f, (*string)(k.MaxSegmentChange)) }) ||
+		slices.ContainsFunc(k.periods, func(p period) bool {
+			return p.vsMedian != nil && past(figure{Move: *p.vsMedian}, (*string)(k.periodLimit()))
+		})
+}
+
+func askDrivers(ctx context.Context, s *subject, sheet *plan.Sheet, k *impact) *drivers {
+	if !k.pastLimit() {
+		return nil
+	}
+	d := &drivers{}
+	t, effect := rowEffect(ctx, s, k)
+	if effect == "" {
+		return d
+	}
+	const column = `"(effect)"`
+	changed := fmt.Sprintf(`(SELECT 'added' AS "(row)", %s AS %s, * FROM %s UNION ALL SELECT 'removed', -%[1]s, * FROM %[4]s)`,
+		effect, column, t.relation("added"), t.relation("removed"))
+	toward := "abs(" + column + ")"
+	if k.move.Moved && k.move.Delta.Rat != nil {
+		toward = fmt.Sprintf("%s * (%d)", column, k.move.Delta.Rat.Sign())
+	}
+	d.rows = sheet.Query(plan.Query{Name: "the rows behind " + k.String(), Shown: true,
+		SQL: fmt.Sprintf("SELECT * FROM %s AS r WHERE %s > 0 ORDER BY %[2]s DESC, r LIMIT %d", changed, toward, sampleRows)})
+	return d
+}
+
+// rowEffect returns SQL for what one row adds to a KPI's first sum or count: its
+// numerator, if it is a ratio. It returns "" if rows have no such share.
+func rowEffect(ctx context.Context, s *subject, k *impact) (*table, string) {
+	for _, leaf := range k.Leaves() {
+		if leaf.Table == "" {
+			continue
+		}
+		t, err := s.table(ctx, leaf.Table)
+		if err != nil || !t.Changed() {
+			continue
+		}
+		expr, err := plan.ParseExpr(ctx, s.parser, leaf.SQL)
+		if err != nil {
+			continue
+		}
+		// Ranking rows by a restricted column would give its cells away.
+		for _, c := range s.usage[leaf.Name].Columns {
+			if slices.ContainsFunc(t.Head.Schema.Fields(), func(f iceberg.NestedField) bool { return f.ID == c.RootID && len(t.restricted.Within(f)) > 0 }) {
+				return nil, ""
+			}
+		}
+		return t, effectOf(ctx, s.parser, expr)
+	}
+	return nil, ""
+}
+
+func effectOf(ctx context.Context, parser plan.Parser, expr plan.Node) string {
+	var call plan.Node
+	plan.Walk(expr, func(n plan.Node) bool {
+		if call == nil && plan.IsAggregate(n) {
+			call = n
+		}
+		return call == nil
+	})
+	show := func(n plan.Node) string {
+		sql, _ := parser.Print(ctx, plan.Select([]plan.Node{n}, nil)) // The query is optional, and fails in turn.
+		return plan.Enclose(strings.TrimPrefix(sql, "SELECT "))
+	}
+	var effect string
+	switch name := call.Str("function_name"); {
+	case call["distinct"] == true:
+		return ""
+	case name == "count_star":
+		effect = "1"
+	case name == "sum" || name == "avg":
+		effect = show(call.List("children")[0])
+	default:
+		return ""
+	}
+	if filter := call.Child("filter"); filter != nil {
+		effect = "CASE WHEN " + show(filter) + " THEN " + effect + " END"
+	}
+	return "(" + effect + ")"
+}
+
+func (d *drivers) report(k *impact) *report.Drivers {
+	if d == nil {
+		return nil
+	}
+	r := &report.Drivers{Rows: sampleOf(d.rows)}
+	for i, segments := range k.segments {
+		for _, f := range largest(segments) {
+			r.Segments = append(r.Segments, report.Segment{By: k.By[i], Value: f.key, Move: f.Report()})
+		}
+	}
+	if r.Rows == nil && r.Segments == nil {
+		return nil
+	}
+	return r
+}
+
+// largest returns the fewest segments that make up four fifths of all movement.
+func largest(segments []figure) []figure {
+	size := func(f figure) *big.Rat { return new(big.Rat).Abs(f.Delta.Rat) }
+	moved := slices.DeleteFunc(slices.Clone(segments), func(f figure) bool { return !f.Moved || f.Delta.Rat == nil })
+	slices.SortStableFunc(moved, func(a, b figure) int { return size(b).Cmp(size(a)) })
+	rest := new(big.Rat)
+	for _, f := range moved {
+		rest.Add(rest, size(f))
+	}
+	rest.Mul(rest, big.NewRat(4, 5))
+	for i, f := range moved {
+		if rest.Sub(rest, size(f)); rest.Sign() <= 0 || i+1 == mostSegments {
+			return moved[:i+1]
+		}
+	}
+	return nil
+}
+
+func sampleOf(t *plan.Table) *report.Sample {
+	if t == nil || len(t.Rows) == 0 {
+		return nil
+	}
+	sample := &report.Sample{Columns: t.Columns}
+	for _, row := range t.Rows {
+		cells := make([]*string, len(row))
+		for i, v := range row {
+			if v.Float {
+				v = v.Significant(plan.FloatDigits)
+			}
+			cells[i] = v.Display()
+		}
+		sample.Rows = append(sample.Rows, cells)
+	}
+	return sample
+}

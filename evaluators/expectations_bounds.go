@@ -1,0 +1,93 @@
+package evaluators
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/units"
+)
+
+// fresh measures the age of a column's newest value on the head, by the wall clock.
+func fresh(f *config.Fresh) func(context.Context, *subject, *plan.Sheet, *check) error {
+	return func(ctx context.Context, s *subject, sheet *plan.Sheet, c *check) error {
+		cell, err := c.column(c.table, f.Column)
+		if err != nil {
+			return err
+		}
+		// The cast reads a date or a plain timestamp in the config's zone.
+		newest, err := s.ask(ctx, sheet, plan.Measure{Name: c.label, Table: c.Table, Values: []string{"epoch_ms(CAST(max(" + cell + ") AS TIMESTAMPTZ))"}})
+		if err != nil || !c.table.Changed() {
+			return err
+		}
+		c.Scope = "table"
+		c.finish = func() {
+			c.Bound = &facts.Bound{Max: new(seconds(f.Within)), Text: "the column has no value"}
+			if v := newest.Head[0].Values[0]; !v.Null() {
+				at := time.UnixMilli(v.Int()).In(s.config.Location)
+				age := s.now.Unix() - at.Unix()
+				c.Bound.Amount, c.Bound.Text = &age, fmt.Sprintf("the newest value, %s, is %s old", at.Format(time.DateTime), durationText(age))
+			}
+		}
+		return nil
+	}
+}
+
+func seconds(d config.Duration) int64 { return int64(time.Duration(d).Seconds()) }
+
+func durationText(seconds int64) string {
+	const hour, day = 3600, 24 * 3600
+	switch {
+	case seconds > 3*day:
+		return strconv.FormatInt(seconds/day, 10) + "d"
+	case seconds >= 2*hour:
+		return strconv.FormatInt(seconds/hour, 10) + "h"
+	case seconds >= 120:
+		return strconv.FormatInt(seconds/60, 10) + "m"
+	}
+	return strconv.FormatInt(seconds, 10) + "s"
+}
+
+// rowCounts makes a check of each amount that a row_count bounds.
+func rowCounts(x config.Expectation) []checkSpec {
+	r := x.RowCount
+	var specs []checkSpec
+	for _, b := range []struct {
+		what, text string
+		rows       plan.Rows
+		min, max   *int64
+	}{
+		{"added", "the branch adds %s", plan.Added, r.MinAdded, r.MaxAdded},
+		{"removed", "the branch removes %s", plan.Removed, nil, r.MaxRemoved},
+		{"table", "the table would hold %s", plan.Sides, r.Min, r.Max},
+	} {
+		if b.min == nil && b.max == nil {
+			continue
+		}
+		name := "row_count(" + b.what + ": " + rangeText(decimal(b.min), decimal(b.max)) + ")"
+		specs = append(specs, checkSpec{x, "row_count", name, func(_ context.Context, _ *subject, sheet *plan.Sheet, c *check) error {
+			// An empty load is what min_added is for, so having the branch is enough.
+			if !c.table.audited() {
+				return nil
+			}
+			result := sheet.Measure(plan.Measure{Name: c.label, Table: c.Table, Rows: b.rows, Values: []string{"count(*)"}})
+			c.finish = func() {
+				rows := count(result, 0)
+				c.Bound = &facts.Bound{Amount: &rows, Min: b.min, Max: b.max, Text: fmt.Sprintf(b.text, units.Plural(rows, "row"))}
+			}
+			return nil
+		}})
+	}
+	return specs
+}
+
+func decimal(n *int64) *string {
+	if n == nil {
+		return nil
+	}
+	return new(strconv.FormatInt(*n, 10))
+}

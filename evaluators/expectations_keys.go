@@ -1,0 +1,104 @@
+package evaluators
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/plan"
+)
+
+// Uniqueness and references look a few keys up in a whole table. They name those
+// keys in a plan.Near, so that only files whose bounds could match are read.
+
+func unique(columns []string) func(context.Context, *subject, *plan.Sheet, *check) error {
+	return func(_ context.Context, _ *subject, sheet *plan.Sheet, c *check) error {
+		cells, present := make([]string, len(columns)), make([]string, len(columns))
+		for i, name := range columns {
+			var err error
+			if cells[i], err = c.column(c.table, name); err != nil {
+				return err
+			}
+			present[i] = cells[i] + " IS NOT NULL"
+		}
+		if !c.table.Changed() || c.Scope != "table" && len(c.table.Added) == 0 {
+			return nil
+		}
+		key := cells[0]
+		if len(cells) > 1 {
+			key = "row(" + strings.Join(cells, ", ") + ")"
+		}
+		// As in a SQL constraint, a key with a null in it equals no other.
+		keys := "SELECT " + key + " FROM " + c.table.relation("") + " WHERE " + strings.Join(present, " AND ")
+		var near []plan.Near
+		if c.Scope != "table" {
+			keys += " AND " + key + " IN (SELECT " + key + " FROM " + c.judged() + ")"
+			near = []plan.Near{{Relation: c.Table, Column: columns[0], Keys: "SELECT " + cells[0] + " FROM " + c.judged()}}
+		}
+		c.askFailing(sheet, key+" IN ("+keys+" GROUP BY 1 HAVING count(*) > 1)", c.judged(), near)
+		return nil
+	}
+}
+
+// askFailing counts the rows of a relation that meet a condition.
+func (c *check) askFailing(sheet *plan.Sheet, fails, relation string, near []plan.Near) {
+	counts := sheet.Query(plan.Query{Name: c.label, Raw: true, Near: near, SQL: "SELECT count(*), count(*) FILTER (WHERE " + fails + ") FROM " + relation})
+	c.finish = func() { c.setCounts(counts.Rows[0][0].Int(), counts.Rows[0][1].Int()) }
+	c.failingRows = plan.Query{Near: near, SQL: "SELECT * FROM " + relation + " WHERE " + fails}
+}
+
+func references(r *config.References) func(context.Context, *subject, *plan.Sheet, *check) error {
+	return func(ctx context.Context, s *subject, sheet *plan.Sheet, c *check) error {
+		parent, err := s.table(ctx, r.Table)
+		if err != nil {
+			return err
+		}
+		from, err := c.column(c.table, r.Column)
+		if err != nil {
+			return err
+		}
+		toName := cmp.Or(r.To, r.Column)
+		to, err := c.column(parent, toName)
+		if err != nil {
+			return err
+		}
+		keysOf := func(cell, relation string) string {
+			return fmt.Sprintf("SELECT %s FROM %s WHERE %[1]s IS NOT NULL", cell, relation)
+		}
+		orphan := from + " IS NOT NULL AND " + from + " NOT IN (" + keysOf(to, parent.relation("")) + ")"
+		wanted, lostKeys := keysOf(from, c.table.relation("added")), keysOf(to, parent.relation("removed"))
+		var near []plan.Near
+		switch {
+		case !sortAlike(c.table, r.Column, parent, toName):
+		case len(parent.Removed) == 0:
+			near = []plan.Near{{Relation: parent.Name, Column: toName, Keys: wanted}}
+		case parent != c.table:
+			near = []plan.Near{{Relation: parent.Name, Column: toName, Keys: wanted + " UNION ALL " + lostKeys}, {Relation: c.Table, Column: r.Column, Keys: lostKeys}}
+		}
+		switch {
+		case !c.table.Changed() && len(parent.Removed) == 0:
+		case c.Scope == "table":
+			c.askFailing(sheet, orphan, c.judged(), nil)
+		case len(parent.Removed) == 0:
+			c.askFailing(sheet, orphan, c.judged(), near)
+		default:
+			// Old rows are judged too if their parent was removed, even in an untouched table.
+			rows := fmt.Sprintf("(SELECT * FROM %s WHERE %s IS NULL OR %[2]s NOT IN (%s) UNION ALL SELECT * FROM %s WHERE %[2]s IN (%[3]s))",
+				c.table.relation("added"), from, lostKeys, c.table.relation(""))
+			c.askFailing(sheet, orphan, rows, near)
+		}
+		return nil
+	}
+}
+
+// sortAlike reports whether two columns order their values in the same way. If
+// not, a cast may make keys equal that bounds would set far apart.
+func sortAlike(a *table, x string, b *table, y string) bool {
+	kind := func(t *table, column string) string {
+		f, _ := t.field(column) // The caller has found it.
+		return strings.Replace(f.Type.String(), "long", "int", 1)
+	}
+	return kind(a, x) == kind(b, y)
+}

@@ -1,0 +1,124 @@
+package evaluators
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/kpi"
+)
+
+// hitl finds the real rows that a branch deletes or changes. It goes by the rows
+// alone: a snapshot's summary can say anything.
+type hitl struct{ losses []*loss }
+
+type loss struct {
+	*table
+	key []string
+	// removed counts the removed rows, and then those outside the routine.
+	removed *plan.Result
+	changed *plan.Table
+	scope   *plan.Result
+}
+
+func (e *hitl) plan(ctx context.Context, s *subject, sheet *plan.Sheet) error {
+	for _, t := range s.tables {
+		l := &loss{table: t}
+		for _, name := range t.rules.Key {
+			sql, err := t.column(name)
+			// A namespace's key need not fit each of its tables.
+			if err != nil && (t.lost(name) || len(s.config.Tables[t.Name].Key) == 0) {
+				l.key = nil
+				break
+			}
+			if err != nil {
+				return fmt.Errorf("%s: key: %w", t.rules.Place, err)
+			}
+			l.key = append(l.key, sql)
+		}
+		if len(t.Removed) == 0 {
+			continue
+		}
+		m := plan.Measure{Name: "the rows removed from " + t.Name, Table: t.Name, Rows: plan.Removed, Values: []string{"count(*)"}}
+		if r := t.rules.Routine; r != nil {
+			m.Name = l.routineName()
+			if _, err := plan.ParseExpr(ctx, s.parser, routineWhere(r)); err != nil {
+				return fmt.Errorf("%s: %w", m.Name, err)
+			}
+			m.Values = append(m.Values, "count(*) FILTER (WHERE "+plan.Enclose(routineWhere(r))+" IS NOT TRUE)")
+		}
+		var err error
+		if l.removed, err = s.ask(ctx, sheet, m); err != nil {
+			return err
+		}
+		e.losses = append(e.losses, l)
+	}
+	return nil
+}
+
+func (l *loss) routineName() string {
+	return fmt.Sprintf("the routine of %s (%s)", l.Name, l.rules.Routine.Place)
+}
+
+func routineWhere(r *config.Routine) string {
+	if r.Where == "" {
+		return "true"
+	}
+	return r.Where
+}
+
+func (e *hitl) followUp(_ context.Context, _ *subject, sheet *plan.Sheet) error {
+	e.losses = slices.DeleteFunc(e.losses, func(l *loss) bool { return count(l.removed, 0) == 0 })
+	for _, l := range e.losses {
+		if len(l.key) > 0 && len(l.Added) > 0 {
+			keys := strings.Join(l.key, ", ")
+			l.changed = sheet.Query(plan.Query{Name: "the changed rows of " + l.Name, Raw: true, SQL: fmt.Sprintf(
+				"SELECT count(*) FROM (SELECT %s FROM %s INTERSECT ALL SELECT %[1]s FROM %[3]s)", keys, l.relation("removed"), l.relation("added"))})
+		}
+		inPercent := func(a *config.Amount) bool { return a != nil && a.Percent }
+		if r := l.rules.Routine; r != nil && (inPercent(r.MaxChanged) || inPercent(r.MaxDeleted)) {
+			l.scope = sheet.Measure(plan.Measure{
+				Name: l.routineName(), From: l.relation("") + " WHERE " + plan.Enclose(routineWhere(r)), Rows: plan.Base, Apart: true, Values: []string{"count(*)"},
+			})
+		}
+	}
+	return nil
+}
+
+func (e *hitl) facts(in *facts.Input) error {
+	in.HITL.Losses = []facts.Loss{}
+	for _, l := range e.losses {
+		f := facts.Loss{Table: l.Name, Keyed: len(l.key) > 0}
+		if l.changed != nil {
+			f.Changed = l.changed.Rows[0][0].Int()
+		}
+		f.Deleted = count(l.removed, 0) - f.Changed
+		if r := l.rules.Routine; r != nil {
+			f.Routine = &facts.Routine{Outside: count(l.removed, 1), MaxChanged: l.share(f.Changed, r.MaxChanged), MaxDeleted: l.share(f.Deleted, r.MaxDeleted)}
+		}
+		in.HITL.Losses = append(in.HITL.Losses, f)
+	}
+	return nil
+}
+
+func (l *loss) share(rows int64, limit *config.Amount) *facts.Share {
+	if limit == nil {
+		return nil
+	}
+	share := &facts.Share{Amount: facts.Number(strconv.FormatInt(rows, 10)), Limit: facts.Number(limit.Value), Percent: limit.Percent}
+	if limit.Percent {
+		share.Amount = percentOf(rows, l.scope.Base[0].Values[0].Int())
+	}
+	return share
+}
+
+// percentOf is rounded up, so that it can't slip under a limit.
+func percentOf(part, whole int64) facts.Number {
+	return *number(plan.Value{Rat: kpi.Percent(big.NewRat(part, 1), big.NewRat(max(whole, 1), 1))})
+}

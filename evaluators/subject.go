@@ -1,0 +1,237 @@
+package evaluators
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/mask"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/sqllint"
+	"github.com/wapgate/wapgate/internal/suggest"
+	"github.com/wapgate/wapgate/kpi"
+)
+
+// subject is what an audit is about.
+type subject struct {
+	config *config.Config
+	parser plan.Parser
+	// tables holds every governed table, sorted by name, and then any other that SQL reads.
+	tables []*table
+	// kpis are sorted by name.
+	kpis []*kpi.Definition
+	// usage says what each KPI reads, derived ones too.
+	usage map[string]sqllint.Usage
+	// broken names the KPIs that can't be measured, because the head lacks a
+	// column that they read before. The schema gate reports those.
+	broken map[string]bool
+	// now is the wall clock. SQL's now() is not: it is the newest head's commit time.
+	now     time.Time
+	request Request
+}
+
+// table is a table's change with its rules.
+type table struct {
+	*lake.TableChange
+	rules config.Table
+	// before is the schema that the head's is compared with: the last sealed
+	// one, else the one that main's snapshot records.
+	before     *iceberg.Schema
+	restricted mask.Columns
+}
+
+// audited reports whether the branch answers for the table's schema.
+func (t *table) audited() bool { return t.HasBranch || t.Changed() }
+
+// emptyOnMain reports whether the branch is the table's first load.
+func (t *table) emptyOnMain() bool {
+	return !slices.ContainsFunc(t.Base.Groups, func(g *lake.Group) bool { return g.Files > 0 || g.Rows > 0 })
+}
+
+// field finds a field of the head by its dotted name, in any case.
+func (t *table) field(name string) (mask.Field, error) {
+	var names []string
+	for _, f := range mask.Fields(t.Head.Schema) {
+		if strings.EqualFold(f.Path, name) {
+			return f, nil
+		}
+		names = append(names, f.Path)
+	}
+	if nearest := suggest.Nearest(name, names); nearest != "" {
+		return mask.Field{}, fmt.Errorf("%s has no column %s; did you mean %s?", t.Name, name, nearest)
+	}
+	return mask.Field{}, fmt.Errorf("%s has no column %s; it has %s", t.Name, name, strings.Join(names, ", "))
+}
+
+// lost reports whether a name meant a column before this change and no longer does.
+func (t *table) lost(name string) bool {
+	_, err := t.field(name)
+	return err != nil && t.audited() && hasField(t.before, name)
+}
+
+func hasField(schema *iceberg.Schema, name string) bool {
+	return slices.ContainsFunc(mask.Fields(schema), func(f mask.Field) bool { return strings.EqualFold(f.Path, name) })
+}
+
+// column returns SQL for a column of the head, or a field inside structs.
+func (t *table) column(name string) (string, error) {
+	f, err := t.field(name)
+	if err != nil {
+		return "", err
+	}
+	sql := ""
+	for i, step := range append(slices.Clone(f.Parents), f.NestedField) {
+		if _, isStruct := step.Type.(*iceberg.StructType); i < len(f.Parents) && !isStruct {
+			return "", fmt.Errorf("%s.%s is inside a list or a map, so a row has no one value of it", t.Name, name)
+		}
+		if i == 0 {
+			sql = plan.Ident(step.Name)
+		} else {
+			sql = "struct_extract(" + sql + ", " + plan.Literal(step.Name) + ")"
+		}
+	}
+	return sql, nil
+}
+
+// relation names the table in a query: its head, or its base, added or removed rows.
+func (t *table) relation(view string) string {
+	if view == "" {
+		return plan.TableIdent(t.Name)
+	}
+	return view + "." + plan.TableIdent(t.Name)
+}
+
+// table finds any table of the catalog.
+func (s *subject) table(ctx context.Context, name string) (*table, error) {
+	found, before, err := s.request.Table(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(s.tables, func(t *table) bool { return t.Name == found.Name }); at >= 0 {
+		return s.tables[at], nil
+	}
+	rules, _ := s.config.Table(found.Name)
+	t := &table{TableChange: found.TableChange, rules: rules, before: before, restricted: found.Restricted}
+	s.tables = append(s.tables, t)
+	return t, nil
+}
+
+// lintTables describes the tables to sqllint, as they are at the head or were before.
+func (s *subject) lintTables(before bool) sqllint.Tables {
+	tables := sqllint.Tables{}
+	for _, t := range s.tables {
+		schema := t.Head.Schema
+		if before && t.audited() {
+			schema = t.before
+		}
+		tables[t.Name] = sqllint.Table{Schema: schema, Key: t.rules.Key, Restricted: func(id int) bool {
+			_, ok := t.restricted[id]
+			return ok
+		}}
+	}
+	return tables
+}
+
+// query parses a measure as one SELECT, and says what it reads.
+func (s *subject) query(ctx context.Context, m plan.Measure) (plan.Node, sqllint.Usage, error) {
+	query, err := plan.ParseMeasure(ctx, s.parser, m)
+	if err != nil {
+		return nil, sqllint.Usage{}, err
+	}
+	for {
+		usage, err := sqllint.Uses(query, s.lintTables(false))
+		var unknown *sqllint.UnknownTableError
+		if !errors.As(err, &unknown) {
+			return query, usage, err
+		}
+		known := len(s.tables)
+		if _, loadErr := s.table(ctx, withoutView(unknown.Name)); loadErr != nil {
+			return nil, usage, loadErr
+		}
+		if len(s.tables) == known {
+			return nil, usage, err
+		}
+	}
+}
+
+func withoutView(name string) string {
+	if view, rest, _ := strings.Cut(name, "."); strings.Contains(rest, ".") && slices.Contains([]string{"base", "added", "removed"}, strings.ToLower(view)) {
+		return rest
+	}
+	return name
+}
+
+// ask puts a measure that holds a user's SQL on the sheet, once its syntax tree
+// shows that no restricted cell can come out of it.
+func (s *subject) ask(ctx context.Context, sheet *plan.Sheet, m plan.Measure) (*plan.Result, error) {
+	query, _, err := s.query(ctx, m)
+	if err == nil {
+		err = sqllint.Exposure(query, s.lintTables(false))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", m.Name, err)
+	}
+	return sheet.Measure(m), nil
+}
+
+// breaks reports whether a measure reads a column that this change took away.
+func (s *subject) breaks(ctx context.Context, m plan.Measure) (usage sqllint.Usage, broken bool, err error) {
+	query, usage, err := s.query(ctx, m)
+	if err != nil || len(usage.Unknown) == 0 {
+		return usage, false, err
+	}
+	before, err := sqllint.Uses(query, s.lintTables(true))
+	if err != nil || len(before.Unknown) > 0 {
+		return usage, false, err
+	}
+	return before, true, nil
+}
+
+// analyse finds what each KPI reads.
+func (s *subject) analyse(ctx context.Context) error {
+	s.usage, s.broken = map[string]sqllint.Usage{}, map[string]bool{}
+	for _, d := range s.kpis {
+		var all sqllint.Usage
+		for _, leaf := range d.Leaves() {
+			m, err := s.kpiMeasure(ctx, leaf, append(slices.Clone(d.By), periodColumn(d)...)...)
+			if err != nil {
+				return err
+			}
+			usage, broken, err := s.breaks(ctx, m)
+			if err != nil {
+				return fmt.Errorf("%s: %w", leaf, err)
+			}
+			all.Tables, all.Columns = append(all.Tables, usage.Tables...), append(all.Columns, usage.Columns...)
+			s.broken[d.Name] = s.broken[d.Name] || broken
+		}
+		all.Tables = slices.Compact(slices.Sorted(slices.Values(all.Tables)))
+		s.usage[d.Name] = all
+	}
+	return nil
+}
+
+// kpiMeasure returns the measure of a KPI in SQL. Each of by is a column's name
+// or, failing that, an expression.
+func (s *subject) kpiMeasure(ctx context.Context, d *kpi.Definition, by ...string) (plan.Measure, error) {
+	m := plan.Measure{Name: d.String(), Table: d.Table, From: d.From, Values: []string{d.SQL}, By: slices.Clone(by)}
+	if d.Table == "" {
+		return m, nil
+	}
+	t, err := s.table(ctx, d.Table)
+	if err != nil {
+		return m, fmt.Errorf("%s: %w", d, err)
+	}
+	for i, name := range by {
+		if sql, err := t.column(name); err == nil {
+			m.By[i] = sql
+		}
+	}
+	return m, nil
+}

@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/wapgate/wapgate/engine"
+)
+
+func (a *app) evalCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "eval BRANCH",
+		Short: "Audit a branch: its KPI impact, and whether the gates allow it",
+		Long: `Audit a branch. This changes nothing, and needs no private key.
+
+Exit codes: 0 passed, 1 blocked, 2 could not evaluate, 3 needs approval,
+4 the branch conflicts with main.`,
+		Example: `  wapgate eval etl/2026-03-01
+  wapgate eval etl/2026-03-01 --format json
+  wapgate eval nightly --expect-table sales.orders --expect-table sales.refunds
+  wapgate eval nightly --output junit=audit.xml --output markdown=summary.md`,
+	}
+	flags, branch := addAuditFlags(cmd), branchArgument(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := flags.prepare(); err != nil {
+			return err
+		}
+		return a.open(cmd.Context(), func(e *engine.Engine) error {
+			r, err := e.Audit(cmd.Context(), branch(args), flags.AuditOptions)
+			if err != nil {
+				return err
+			}
+			return a.printReport(e, flags, r)
+		})
+	}
+	return cmd
+}

@@ -1,0 +1,109 @@
+// Package kpi orders KPI definitions and works out how their figures moved. It
+// serves package engine, and its signatures name internal types.
+package kpi
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/suggest"
+)
+
+// Definition is a KPI of the config.
+type Definition struct {
+	Name string
+	config.KPI
+	// Inputs are the KPIs that Expr names.
+	Inputs []*Definition
+}
+
+// String names the KPI and its place, for errors.
+func (d *Definition) String() string { return fmt.Sprintf("KPI %s (%s)", d.Name, d.Place) }
+
+// Leaves returns the KPIs in SQL that d comes from: itself, unless it is derived.
+func (d *Definition) Leaves() []*Definition {
+	if d.Expr == "" {
+		return []*Definition{d}
+	}
+	var leaves []*Definition
+	for _, input := range d.Inputs {
+		for _, leaf := range input.Leaves() {
+			if !slices.Contains(leaves, leaf) {
+				leaves = append(leaves, leaf)
+			}
+		}
+	}
+	return leaves
+}
+
+// Define links derived KPIs to their inputs, and returns all KPIs sorted by
+// name. An unknown input and a cycle are errors.
+func Define(ctx context.Context, parser plan.Parser, kpis map[string]config.KPI) ([]*Definition, error) {
+	names := slices.Sorted(maps.Keys(kpis))
+	all := make([]*Definition, len(names))
+	byName := map[string]*Definition{}
+	for i, name := range names {
+		all[i] = &Definition{Name: name, KPI: kpis[name]}
+		if other := byName[strings.ToLower(name)]; other != nil {
+			return nil, fmt.Errorf("%s: its name differs from %s only in case; rename one", all[i], other.Name)
+		}
+		byName[strings.ToLower(name)] = all[i]
+	}
+	for _, d := range all {
+		if err := d.link(ctx, parser, byName, names); err != nil {
+			return nil, fmt.Errorf("%s: %w", d, err)
+		}
+	}
+	for _, d := range all {
+		if cycle := d.cycle(nil); cycle != nil {
+			return nil, fmt.Errorf("%s: its expr goes in a circle: %s", d, strings.Join(cycle, " -> "))
+		}
+	}
+	return all, nil
+}
+
+func (d *Definition) link(ctx context.Context, parser plan.Parser, byName map[string]*Definition, names []string) error {
+	if d.Expr == "" {
+		return nil
+	}
+	expr, err := plan.ParseExpr(ctx, parser, d.Expr)
+	if err != nil {
+		return err
+	}
+	plan.Walk(expr, func(n plan.Node) bool {
+		name := strings.Join(n.Strings("column_names"), ".")
+		switch input := byName[strings.ToLower(name)]; {
+		case plan.IsAggregate(n) || n.Str("class") == "SUBQUERY" || n.Str("class") == "WINDOW":
+			err = fmt.Errorf("expr combines other KPIs and reads no rows; use `table` and `sql` for %s", d.Expr)
+		case name != "" && input == nil:
+			err = fmt.Errorf("expr names %s, which is not a KPI", name)
+			if nearest := suggest.Nearest(name, names); nearest != "" {
+				err = fmt.Errorf("%w; did you mean %s?", err, nearest)
+			}
+		case input != nil && !slices.Contains(d.Inputs, input):
+			d.Inputs = append(d.Inputs, input)
+		}
+		return err == nil
+	})
+	if err == nil && len(d.Inputs) == 0 {
+		err = fmt.Errorf("expr %s names no other KPI", d.Expr)
+	}
+	return err
+}
+
+func (d *Definition) cycle(path []string) []string {
+	if slices.Contains(path, d.Name) {
+		return append(path, d.Name)
+	}
+	for _, input := range d.Inputs {
+		if cycle := input.cycle(append(slices.Clip(path), d.Name)); cycle != nil {
+			return cycle
+		}
+	}
+	return nil
+}
