@@ -50,6 +50,8 @@ type Options struct {
 	MemoryLimit string
 	// Progress, if set, hears of long work. A total of 0 is unknown.
 	Progress func(label string, done, total int64)
+	// Checks are gates written in Go.
+	Checks []Check
 	// CreateCatalog makes the SQL catalog if it doesn't exist yet.
 	CreateCatalog bool
 	// Offline opens no catalog, for calls that need only the state, such as reading the ledger.
@@ -62,10 +64,10 @@ type Engine struct {
 	opts  Options
 	lake  *lake.Lake
 	trust *trust
-	// gates compiles the policies on first use.
-	gates func() (*policy.Set, error)
-	actor string
-	now   func() time.Time
+	// policies compiles the gates on first use.
+	policies func() (*policy.Set, error)
+	actor    string
+	now      func() time.Time
 }
 
 // Open reads the config and connects to its catalog.
@@ -86,7 +88,7 @@ func openConfig(ctx context.Context, cfg *config.Config, opts Options) (*Engine,
 		opts.Progress = func(string, int64, int64) {}
 	}
 	e := &Engine{cfg: cfg, opts: opts, trust: new(trust), actor: opts.Actor, now: time.Now}
-	e.gates = sync.OnceValues(func() (*policy.Set, error) { return policy.Load(context.WithoutCancel(ctx), cfg) })
+	e.policies = sync.OnceValues(func() (*policy.Set, error) { return e.loadPolicies(context.WithoutCancel(ctx)) })
 	if opts.Offline {
 		return e, nil
 	}

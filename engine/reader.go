@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -127,19 +126,6 @@ func (e *Engine) restrictions(ctx context.Context, t *lake.TableChange) (mask.Co
 	return restricted, before, err
 }
 
-// headTags returns the tags that a table has once its head is published, by field id.
-func (e *Engine) headTags(t *lake.TableChange) (map[int][]string, error) {
-	rules, _ := e.cfg.Table(t.Name)
-	restricted, err := mask.WithHistory(rules, t.Table.Metadata().Schemas(), t.Head.Schema)
-	tags := map[int][]string{}
-	for _, f := range mask.Fields(t.Head.Schema) {
-		if c, ok := restricted[f.ID]; ok {
-			tags[f.ID] = c.Tags
-		}
-	}
-	return tags, err
-}
-
 func (e *Engine) restrictedIDs(name string, schemas []*iceberg.Schema) ([]int, error) {
 	rules, _ := e.cfg.Table(name)
 	restricted, err := mask.Restricted(rules, schemas...)
@@ -164,12 +150,4 @@ func (e *Engine) sameRows(ctx context.Context, t *lake.TableChange, added, remov
 		return false, err
 	}
 	return gained.Head[0].Values[0].Int() == 0 && lost.Head[0].Values[0].Int() == 0, nil
-}
-
-// localCache is the folder of this machine's cached aggregates, or nil.
-func (e *Engine) localCache() measure.Blobs {
-	if e.opts.CacheDir == "" {
-		return nil
-	}
-	return measure.Folder(filepath.Join(e.opts.CacheDir, "aggregates"))
 }

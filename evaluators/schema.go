@@ -121,7 +121,9 @@ func (e *schema) add(t *table, f mask.Field, c facts.SchemaChange) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.config.Downstream)) {
-		if s.reads(name, func(dependency string) bool { return t.isOrHolds(dependency) && overlaps(dependency, t.Name+"."+f.Path) }) {
+		if s.reads(name, func(dependency string) bool {
+			return t.isOrHolds(dependency) && overlaps(dependency, t.Name+"."+f.Path)
+		}) {
 			c.Consumers = append(c.Consumers, name)
 		}
 	}

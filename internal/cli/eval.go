@@ -20,6 +20,9 @@ Exit codes: 0 passed, 1 blocked, 2 could not evaluate, 3 needs approval,
   wapgate eval nightly --output junit=audit.xml --output markdown=summary.md`,
 	}
 	flags, branch := addAuditFlags(cmd), branchArgument(cmd)
+	cmd.Flags().StringVar(&flags.Explain, "explain", "", "print the trace and the print() output of one `GATE` to stderr")
+	cmd.Flags().BoolVar(&flags.Unmask, "unmask", false, "show restricted cells in sample rows as far as your leases allow; the ledger records it")
+	flags.Trace = a.stderr
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := flags.prepare(); err != nil {
 			return err

@@ -1,0 +1,175 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/evaluators"
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure"
+	"github.com/wapgate/wapgate/internal/policy"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// AuditOptions tune one audit. None of them changes its digest.
+type AuditOptions struct {
+	// NoCache measures everything anew, with neither the cache nor the sealed baseline.
+	NoCache bool
+	// Engine computes the measures: "duckdb", the default, or "spark".
+	Engine string
+	// ExpectTables blocks the branch unless it changed each of these tables.
+	ExpectTables []string
+	// Explain names a gate whose trace and print output go to Trace.
+	Explain string
+	Trace   io.Writer
+	// Unmask shows restricted cells in the report's sample rows, as far as the
+	// actor's leases allow. The ledger records that.
+	Unmask bool
+}
+
+// Audit measures what a branch would do and asks the gates. It changes nothing
+// in the lake. Whatever can't be measured or evaluated is an error, never a
+// report; IsConflict tells the error of a branch that main has outrun.
+func (e *Engine) Audit(ctx context.Context, branch string, opts AuditOptions) (*Report, error) {
+	go e.policies() //nolint:errcheck // They compile while the catalog is read; auditChange gets the error.
+	change, err := e.lake.Resolve(ctx, branch)
+	if err != nil {
+		return nil, err
+	}
+	a, err := e.auditChange(ctx, change, auditRequest{AuditOptions: opts})
+	if err != nil {
+		return nil, err
+	}
+	return a.report, nil
+}
+
+type auditRequest struct {
+	AuditOptions
+	// publishing trusts only cached figures that the gate's key signed.
+	publishing bool
+	// inputOnly stops before the gates run.
+	inputOnly bool
+}
+
+// audit is a change with its report.
+type audit struct {
+	change *lake.Change
+	report *Report
+	input  *facts.Input
+	rows   policy.Rows
+	// read names the tables that the verdict rests on. A publish asserts them.
+	read map[string]bool
+	// sealBaseline stores the head's figures in the state, once it is main.
+	sealBaseline func(context.Context) error
+}
+
+// auditChange measures, decides and counts signatures. It adds to change the
+// ungoverned tables that SQL reads.
+func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req auditRequest) (*audit, error) {
+	r, err := e.openReader(ctx, change, e.cache(ctx, req))
+	if err != nil {
+		return nil, err
+	}
+	defer r.close() //nolint:errcheck // Only a scratch folder is at stake.
+	if err := e.chooseEngine(ctx, r, req.Engine); err != nil {
+		return nil, err
+	}
+	a := &audit{change: change, read: r.read, sealBaseline: func(ctx context.Context) error { return e.sealBaseline(ctx, r.Session) }}
+
+	// Measure.
+	if a.input, err = e.newInput(ctx, r, req); err != nil {
+		return nil, err
+	}
+	gates, err := e.policies()
+	if err != nil {
+		return nil, err
+	}
+	if a.rows, err = policyRows(ctx, r, gates); err != nil {
+		return nil, err
+	}
+	kpis, err := e.gather(ctx, r, a.input)
+	if err != nil || req.inputOnly {
+		return a, err
+	}
+
+	// Decide.
+	checks, err := e.runChecks(ctx, gates, r, a.input)
+	if err != nil {
+		return nil, err
+	}
+	decision, err := gates.Evaluate(ctx, policy.Request{Input: a.input, Rows: a.rows, Checks: checks, Explain: req.Explain, Trace: req.Trace})
+	if err != nil {
+		return nil, err
+	}
+	a.report = newReport(r, a.input, kpis, decision)
+	if err := e.setDigests(a, gates.Digest()); err != nil {
+		return nil, err
+	}
+	if req.Unmask {
+		if err := e.unmaskSamples(ctx, r, a); err != nil {
+			return nil, err
+		}
+	}
+	a.report.Scan.FilesRead, a.report.Scan.BytesRead = r.DB.Stats()
+
+	// Approve.
+	return a, e.countSignatures(ctx, a.report, change)
+}
+
+// newInput holds what no measure gives: who acts, when, and with which rights.
+func (e *Engine) newInput(ctx context.Context, r *reader, req auditRequest) (*facts.Input, error) {
+	in := &facts.Input{
+		Version: facts.Version, Branch: r.change.Branch, Action: "publish", Actor: e.actor,
+		Now: e.now().UTC().Format(time.RFC3339), People: map[string]facts.Person{},
+	}
+	for name, person := range e.cfg.People {
+		in.People[name] = facts.Person{Roles: person.Roles}
+	}
+	for _, t := range r.change.Tables {
+		if slices.ContainsFunc(t.Commits, func(c lake.Commit) bool { return c.Summary[lake.KeyRollback] != "" }) {
+			in.Action = "rollback"
+		}
+	}
+	for _, name := range req.ExpectTables {
+		t, err := r.table(ctx, name)
+		if err != nil {
+			return nil, fmt.Errorf("--expect-table: %w", err)
+		}
+		in.ExpectedTables = append(in.ExpectedTables, t.Name)
+	}
+	var err error
+	in.Leases, err = e.leases(ctx)
+	return in, err
+}
+
+func (e *Engine) gather(ctx context.Context, r *reader, in *facts.Input) ([]report.KPI, error) {
+	for _, tc := range r.change.Tables {
+		t, err := r.table(ctx, tc.Name)
+		if err != nil {
+			return nil, err
+		}
+		if err := r.CheckFiles(ctx, t); err != nil {
+			return nil, err
+		}
+	}
+	now, err := time.Parse(time.RFC3339, in.Now)
+	if err != nil {
+		return nil, err
+	}
+	return evaluators.Gather(ctx, evaluators.Request{
+		Config: e.cfg, Change: r.change, Session: r.Session, RecentMoves: e.recentMoves, Now: now,
+		Table: func(ctx context.Context, name string) (*measure.Table, *iceberg.Schema, error) {
+			t, err := r.table(ctx, name)
+			if err != nil {
+				return nil, nil, err
+			}
+			return t, r.before[t.Name], nil
+		},
+	}, in)
+}

@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/wapgate/wapgate/internal/measure"
+)
+
+// cachePurpose keeps a signature on aggregates from passing for any other.
+const cachePurpose = "aggregates"
+
+// cache says which earlier results an audit may build on.
+func (e *Engine) cache(ctx context.Context, req auditRequest) measure.Cache {
+	var c measure.Cache
+	signer, verifier := e.cacheKeys(ctx)
+	if signer != nil {
+		c.Sign = func(_ context.Context, data []byte) ([]byte, error) { return signer.Sign(cachePurpose, data) }
+	}
+	if verifier != nil {
+		c.Verify = func(data, signature []byte) error { return verifier.Verify(cachePurpose, data, signature) }
+	}
+	if req.NoCache {
+		return c
+	}
+	c.Sealed = baseline{e}
+	// Without the key to sign with, the local cache would be taken on trust.
+	if e.opts.CacheDir != "" && (signer != nil || !req.publishing) {
+		c.Local = measure.Folder(filepath.Join(e.opts.CacheDir, "aggregates"))
+	}
+	return c
+}
+
+func (e *Engine) sealBaseline(ctx context.Context, s *measure.Session) error {
+	return s.Seal(ctx, baseline{e})
+}
+
+// baseline is the part of the state that holds sealed aggregates.
+type baseline struct{ e *Engine }
+
+const baselineFolder = "baseline/"
+
+func (b baseline) Get(ctx context.Context, key string) ([]byte, error) {
+	state, err := b.e.state(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return state.Get(ctx, baselineFolder+key)
+}
+
+func (b baseline) Put(ctx context.Context, key string, data []byte) error {
+	state, err := b.e.state(ctx)
+	if err != nil {
+		return err
+	}
+	return state.Put(ctx, baselineFolder+key, data)
+}
+
+func (b baseline) Delete(ctx context.Context, key string) error {
+	state, err := b.e.state(ctx)
+	if err != nil {
+		return err
+	}
+	return state.Delete(ctx, baselineFolder+key)
+}

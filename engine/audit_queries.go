@@ -1,0 +1,40 @@
+package engine
+
+import (
+	"context"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+
+	"github.com/wapgate/wapgate/internal/policy"
+	"github.com/wapgate/wapgate/internal/scan"
+)
+
+// policyRows runs the queries that the gates declare.
+func policyRows(ctx context.Context, r *reader, gates *policy.Set) (policy.Rows, error) {
+	rows := policy.Rows{}
+	for _, q := range gates.Queries() {
+		var overLimit error
+		err := r.Arrow(ctx, q, func(batches array.RecordReader) error {
+			rows[q.Name] = nil
+			for batches.Next() {
+				batch := batches.RecordBatch()
+				if overLimit = gates.CheckRowCount(q.Name, len(rows[q.Name])+int(batch.NumRows())); overLimit != nil {
+					return nil
+				}
+				objects, err := scan.Objects(batch)
+				if err != nil {
+					return err
+				}
+				rows[q.Name] = append(rows[q.Name], objects...)
+			}
+			return batches.Err()
+		})
+		if err != nil {
+			return nil, err
+		}
+		if overLimit != nil {
+			return nil, overLimit
+		}
+	}
+	return rows, nil
+}

@@ -1,0 +1,55 @@
+package engine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/policy"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+func newReport(r *reader, in *facts.Input, kpis []report.KPI, decision *policy.Decision) *Report {
+	rep := &Report{
+		Version: report.Version, Branch: in.Branch, Tables: []report.Table{}, KPIs: kpis, Gates: decision.Gates, Leases: decision.Leases,
+		Scan: report.Scan{FullScans: r.FullScans()},
+	}
+	changed := false
+	for _, tc := range r.change.Tables {
+		if !tc.HasBranch && !tc.Changed() && !r.read[tc.Name] {
+			continue
+		}
+		t := in.Tables[tc.Name]
+		if t == nil { // Only a check read it.
+			t = &facts.Table{Name: tc.Name, UUID: tc.UUID, FastForward: true}
+			if s := tc.Base.Snapshot; s != nil {
+				t.BaseSnapshot = new(fmt.Sprint(s.SnapshotID))
+				t.HeadSnapshot = t.BaseSnapshot
+			}
+		}
+		rep.Tables = append(rep.Tables, report.Table{
+			Name: t.Name, UUID: t.UUID, BaseSnapshot: t.BaseSnapshot, HeadSnapshot: t.HeadSnapshot, FastForward: t.FastForward, Changed: t.Changed,
+			RowsAdded: t.RowsAdded, RowsRemoved: t.RowsRemoved, FilesAdded: t.FilesAdded, FilesRemoved: t.FilesRemoved,
+		})
+		changed = changed || t.Changed
+		for _, c := range t.Commits {
+			if c.Author != "" {
+				rep.Authors = append(rep.Authors, c.Author)
+			}
+		}
+	}
+	slices.Sort(rep.Authors)
+	rep.Authors = slices.Compact(rep.Authors)
+	for _, name := range slices.Sorted(maps.Keys(in.Downstream)) {
+		c := in.Downstream[name]
+		rep.Downstream = append(rep.Downstream, report.Consumer{Name: name, Owner: c.Owner, Critical: c.Critical, Tables: c.Tables})
+	}
+	if !changed {
+		rep.Notes = append(rep.Notes, "Nothing changed: the branch holds no commit that main lacks.")
+	}
+	for _, name := range r.change.Ungoverned {
+		rep.Warnings = append(rep.Warnings, name+" has the branch, but the config doesn't govern it, so it is neither audited nor published. Add it under `tables`.")
+	}
+	return rep
+}

@@ -1,0 +1,3 @@
+package evaluators
+
+type ratio struct{ tables }

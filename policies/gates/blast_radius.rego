@@ -1,0 +1,172 @@
+# METADATA
+# title: Blast radius
+# description: A KPI that moves past one of its limits needs two executives.
+package wapgate.gates.blast_radius
+
+approve contains executives(kpi, "max_change", kpi.name, kpi, message) if {
+	some kpi in input.kpis
+	past(kpi, kpi, kpi.max_change)
+	message := sprintf("%s moves %s, past its limit of %v%%.", [kpi.name, kpi.text, kpi.max_change])
+}
+
+# On a big table a whole bad day hardly moves the total, so parts have limits too.
+approve contains executives(kpi, "max_segment_change", subject, segment, message) if {
+	some kpi in input.kpis
+	some segment in kpi.segments
+	past(kpi, segment, kpi.max_segment_change)
+	subject := sprintf("%s by %s = %s", [kpi.name, segment.by, json.marshal(segment.value)])
+	message := sprintf("%s moves %s, past the segment limit of %v%%.", [subject, segment.text, kpi.max_segment_change])
+}
+
+approve contains executives(kpi, "period", subject, period.vs_median, message) if {
+	some kpi in input.kpis
+	some period in kpi.periods
+	period.vs_median != null
+	past(kpi, period.vs_median, kpi.max_period_change)
+	subject := sprintf("%s for %s", [kpi.name, period.start])
+	message := sprintf(
+		"%s departs from the trailing median, %s, past the period limit of %v%%.",
+		[subject, period.vs_median.text, kpi.max_period_change],
+	)
+}
+
+approve contains executives(kpi, "restatement", subject, period, message) if {
+	some kpi in input.kpis
+	some period in restated(kpi)
+	restated_past_limit(kpi, period)
+	subject := sprintf("%s for %s", [kpi.name, period.start])
+	message := sprintf(
+		"%s is a closed period, and is restated %s, past the period limit of %v%%.",
+		[subject, period.text, kpi.max_period_change],
+	)
+}
+
+approve contains executives(kpi, "drift", kpi.name, {"delta_pct": kpi.drift.pct}, message) if {
+	some kpi in input.kpis
+	kpi.drift != null
+	beyond(kpi.drift.pct, kpi.drift.max_change)
+	message := sprintf(
+		"%s has drifted %v%% over this branch and the %d publishes before it, past its limit of %v%%.",
+		[kpi.name, round(kpi.drift.pct * 10) / 10, kpi.drift.publishes, kpi.drift.max_change],
+	)
+}
+
+deny contains finding if {
+	some kpi in input.kpis
+	not kpi.finite
+	finding := {
+		"rule": "not_finite",
+		"kpi": kpi.name,
+		"subject": kpi.name,
+		"message": sprintf("%s is not a finite number on the branch: it moves %s.", [kpi.name, kpi.text]),
+		"next": "Look for NaN or infinite cells in the branch's rows, or for a division by zero in the KPI.",
+	}
+}
+
+deny contains finding if {
+	some name in input.expected_tables
+	not input.tables[name].changed
+	finding := {
+		"rule": "expect_table",
+		"table": name,
+		"subject": name,
+		"message": sprintf("The branch was expected to change %s, and doesn't.", [name]),
+		"next": "Check that the job wrote this table to the branch and not to main; `wapgate verify` lists commits on main.",
+	}
+}
+
+warn contains finding if {
+	some kpi in input.kpis
+	some period in restated(kpi)
+	not restated_past_limit(kpi, period)
+	subject := sprintf("%s for %s", [kpi.name, period.start])
+	finding := {
+		"rule": "restatement",
+		"kpi": kpi.name,
+		"subject": subject,
+		"message": sprintf("%s is a closed period, and is restated %s.", [subject, period.text]),
+		"next": "Tell whoever has reported the earlier figure.",
+	}
+}
+
+warn contains finding if {
+	some kpi in input.kpis
+	kpi.first_load
+	limited(kpi)
+	some name in kpi.tables
+	input.tables[name].changed
+	finding := {
+		"rule": "first_load",
+		"kpi": kpi.name,
+		"subject": kpi.name,
+		"message": sprintf("%s has no baseline, because this is a first load, so its limit can't apply.", [kpi.name]),
+		"next": "Check the figure yourself: it is the baseline from now on.",
+	}
+}
+
+warn contains finding if {
+	some table in input.tables
+	table.changed
+	not table.name in guarded
+	finding := {
+		"rule": "unguarded",
+		"table": table.name,
+		"subject": table.name,
+		"message": sprintf("%s is unguarded: the branch changes it, and no KPI with a limit reads it.", [table.name]),
+		"next": "Give one of its KPIs a `max_change`.",
+	}
+}
+
+guarded contains name if {
+	some kpi in input.kpis
+	limited(kpi)
+	some name in kpi.tables
+}
+
+limited(kpi) if {
+	some limit in [kpi.max_change, kpi.max_segment_change, kpi.max_period_change]
+	limit != null
+}
+
+restated(kpi) := [period |
+	some period in kpi.periods
+	period.closed
+	period.moved
+]
+
+# A period that main lacks is set against the median instead.
+restated_past_limit(kpi, period) if {
+	period.baseline != null
+	past(kpi, period, kpi.max_period_change)
+}
+
+past(kpi, move, limit) if {
+	limit != null
+	move.moved
+	not kpi.first_load
+	beyond(move.delta_pct, limit)
+}
+
+# A figure that leaves zero has no percentage, and is past any limit.
+beyond(null, _) := true
+
+beyond(pct, limit) if {
+	pct != null
+	size(pct) > limit
+}
+
+# abs() would round to binary, and could move a figure across its limit.
+size(pct) := to_number(trim_prefix(json.marshal(pct), "-"))
+
+executives(kpi, rule, subject, move, message) := object.union(
+	{
+		"rule": rule,
+		"kpi": kpi.name,
+		"subject": subject,
+		"role": "executive",
+		"count": 2,
+		"message": message,
+		"next": "Fix the rows or, if the move is real, have two executives run `wapgate approve`.",
+	},
+	{"magnitude": size(pct) | some pct in [move.delta_pct]; pct != null},
+)

@@ -1,0 +1,98 @@
+# METADATA
+# title: Destructive changes
+# description: Deleting or changing rows, dropping a column and rolling back need the table's owner.
+package wapgate.gates.hitl
+
+approve contains object.union(change, ask) if {
+	some change in destructive
+	owner := input.tables[change.table].owner
+	owner != ""
+	ask := {
+		"role": owner,
+		"count": 1,
+		"next": sprintf("If that is meant, have the owner, `%s`, run `wapgate approve`.", [owner]),
+	}
+}
+
+deny contains object.union(change, refusal) if {
+	some change in destructive
+	input.tables[change.table].owner == ""
+	refusal := {
+		"message": sprintf("%s That needs the table's owner, and it has none.", [change.message]),
+		"next": sprintf("Name an `owner` for %s in the config.", [change.table]),
+	}
+}
+
+destructive contains change if {
+	some loss in input.hitl.losses
+	not routine(loss)
+	change := {
+		"rule": "rows_removed",
+		"table": loss.table,
+		"subject": loss.table,
+		"magnitude": loss.changed + loss.deleted,
+		"message": concat(" ", array.concat([summary(loss)], sort(breaches(loss)))),
+	}
+}
+
+destructive contains change if {
+	some dropped in input.schema.changes
+	dropped.kind == "dropped"
+	change := {
+		"rule": "column_dropped",
+		"table": dropped.table,
+		"subject": sprintf("%s.%s", [dropped.table, dropped.column]),
+		"message": sprintf("The column %s.%s is dropped.", [dropped.table, dropped.column]),
+	}
+}
+
+destructive contains change if {
+	input.action == "rollback"
+	some table in input.tables
+	table.changed
+	change := {
+		"rule": "rollback",
+		"table": table.name,
+		"subject": table.name,
+		"message": sprintf("The branch rolls back a publish on %s.", [table.name]),
+	}
+}
+
+routine(loss) if {
+	loss.routine != null
+	count(breaches(loss)) == 0
+}
+
+breaches(loss) := set() if loss.routine == null
+
+breaches(loss) := outside | over if {
+	loss.routine != null
+	outside := {sprintf("Outside the table's routine: %s.", [rows(n)]) | some n in [loss.routine.outside]; n > 0}
+	over := {text |
+		some name, amount in {"max_changed": loss.changed, "max_deleted": loss.deleted}
+		text := excess(name, amount, loss.routine)
+	}
+}
+
+excess(name, _, limits) := sprintf("That is past the routine's %s of %v%s.", [name, share.limit, unit]) if {
+	share := limits[name]
+	share != null
+	share.amount > share.limit
+	unit := {true: "%", false: ""}[share.percent]
+}
+
+# A routine that limits one kind of loss doesn't allow the other by its silence.
+excess(name, amount, limits) := sprintf("The routine sets no %s, so it allows none.", [name]) if {
+	limits[name] == null
+	amount > 0
+	{limits.max_changed, limits.max_deleted} != {null}
+}
+
+summary(loss) := text if {
+	loss.keyed
+	text := sprintf("The branch deletes %s of %s and changes %s.", [rows(loss.deleted), loss.table, rows(loss.changed)])
+} else := sprintf("The branch deletes or changes %s of %s.", [rows(loss.deleted), loss.table])
+
+rows(1) := "1 row"
+
+rows(n) := sprintf("%d rows", [n]) if n != 1
