@@ -1,0 +1,105 @@
+package backtest
+
+import (
+	"slices"
+	"time"
+
+	"github.com/shopspring/decimal"
+
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// Version is the version of a Result's JSON.
+const Version = 1
+
+// Result says what today's config and policies would have made of the past.
+type Result struct {
+	Version int `json:"version"`
+	// Source is "publishes" or "snapshots".
+	Source string    `json:"source"`
+	Steps  []Outcome `json:"steps"`
+	// Stopped counts the steps that would have been blocked or held for approval.
+	Stopped int      `json:"stopped"`
+	Skipped int      `json:"skipped"`
+	Failed  int      `json:"failed"`
+	KPIs    []Spread `json:"kpis"`
+}
+
+// Outcome is one step's audit, with no signature counted. It has a verdict, or
+// says why it was skipped or failed.
+type Outcome struct {
+	Name    string        `json:"name"`
+	Time    time.Time     `json:"time"`
+	Branch  string        `json:"branch"`
+	Tables  []string      `json:"tables"`
+	Verdict report.Status `json:"verdict,omitempty"`
+	Skipped string        `json:"skipped,omitempty"`
+	Error   string        `json:"error,omitempty"`
+	// Gates are those that found something.
+	Gates []report.Gate `json:"gates,omitempty"`
+	// Moves holds the delta_pct of each KPI that reads a changed table.
+	Moves map[string]string `json:"moves,omitempty"`
+}
+
+// Spread is how far a KPI moved, up or down, in percent.
+type Spread struct {
+	Name      string  `json:"name"`
+	MaxChange *string `json:"max_change"`
+	Moves     int     `json:"moves"`
+	Median    string  `json:"median"`
+	P95       string  `json:"p95"`
+	Largest   string  `json:"largest"`
+}
+
+// Outcome starts the record of a step.
+func (s Step) Outcome() Outcome {
+	o := Outcome{Name: s.Name, Time: s.Time, Branch: s.Branch}
+	for _, t := range s.Tables {
+		o.Tables = append(o.Tables, t.Name)
+	}
+	return o
+}
+
+// Record keeps what a report found. If gate isn't empty, only that gate counts.
+func (o *Outcome) Record(r *report.Report, gate string) {
+	kept := report.Report{Gates: slices.DeleteFunc(slices.Clone(r.Gates), func(g report.Gate) bool {
+		return len(g.Findings) == 0 || gate != "" && g.Name != gate
+	})}
+	kept.Decide()
+	o.Verdict, o.Gates, o.Moves = kept.Verdict, kept.Gates, map[string]string{}
+	for _, k := range r.KPIs {
+		if k.DeltaPct != nil && slices.ContainsFunc(k.Tables, func(name string) bool { return slices.Contains(o.Tables, name) }) {
+			o.Moves[k.Name] = *k.DeltaPct
+		}
+	}
+}
+
+// Add counts a step.
+func (r *Result) Add(o Outcome) {
+	r.Steps = append(r.Steps, o)
+	switch {
+	case o.Error != "":
+		r.Failed++
+	case o.Skipped != "":
+		r.Skipped++
+	case o.Verdict != report.Pass:
+		r.Stopped++
+	}
+}
+
+// AddSpread sums up a KPI's moves, if it made any. Percentiles are by nearest rank.
+func (r *Result) AddSpread(name string, limit *string) {
+	var moves []decimal.Decimal
+	for _, o := range r.Steps {
+		if move, err := decimal.NewFromString(o.Moves[name]); err == nil {
+			moves = append(moves, move.Abs())
+		}
+	}
+	if len(moves) == 0 {
+		return
+	}
+	slices.SortFunc(moves, decimal.Decimal.Cmp)
+	// Rounding up, so that a limit copied from here would have let the move through.
+	percentile := func(p int) string { return moves[(len(moves)*p+99)/100-1].RoundUp(2).String() }
+	r.KPIs = append(r.KPIs, Spread{name, limit, len(moves), percentile(50), percentile(95), percentile(100)})
+}
