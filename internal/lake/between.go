@@ -30,23 +30,6 @@ func (l *Lake) Between(ctx context.Context, name string, base, head *int64) (*Ta
 	return c, nil
 }
 
-// Proposed returns the change that an engine's uncommitted request would make to
-// main. The table after is the table before with the request's updates applied.
-// Its new commits, and those that name no author, are put down to author.
-func Proposed(ctx context.Context, name string, before, after *table.Table, author string) (*TableChange, error) {
-	c, err := between(ctx, name, after, before.CurrentSnapshot(), after.CurrentSnapshot())
-	if err != nil {
-		return nil, onTable(name, err)
-	}
-	c.Base.Schema = before.Schema()
-	for i := range c.Commits {
-		if before.SnapshotByID(c.Commits[i].Snapshot) == nil || c.Commits[i].Author == "" {
-			c.Commits[i].Author = author
-		}
-	}
-	return c, nil
-}
-
 func snapshotOf(tbl *table.Table, id *int64) (*table.Snapshot, error) {
 	if id == nil {
 		return nil, nil

@@ -17,6 +17,9 @@ import (
 // ErrBranchExists is wrapped by the error for creating a branch that a table already has.
 var ErrBranchExists = errors.New("already exists")
 
+// ErrNoTables is the error for creating a branch before any governed table exists.
+var ErrNoTables = errors.New("no governed table exists yet, so there is nothing to branch; `wapgate import --create` makes a table and its branch")
+
 // ReservedPrefix begins the names of the refs that publishing keeps.
 const ReservedPrefix = "wapgate/"
 
@@ -59,7 +62,7 @@ func (l *Lake) CreateBranch(ctx context.Context, b NewBranch) error {
 	}
 	return l.commitAll(ctx, b.From, func(tables []named) ([]table.TableCommit, error) {
 		if len(tables) == 0 {
-			return nil, errors.New("the governed namespaces hold no table to branch; create one with `wapgate import --create`")
+			return nil, ErrNoTables
 		}
 		if b.From != table.MainBranch && !slices.ContainsFunc(tables, func(t named) bool { return startOf(t.Metadata(), b.From) != nil }) {
 			var refs []string
@@ -138,6 +141,35 @@ func emptySnapshot(ctx context.Context, t named) (*draft, error) {
 		return nil, err
 	}
 	return d, d.store(ctx)
+}
+
+// NoteJob records on a branch that a job has written all that it had to.
+func (l *Lake) NoteJob(ctx context.Context, branch, author, job string) error {
+	return l.commitAll(ctx, branch, func(tables []named) ([]table.TableCommit, error) {
+		var commits []table.TableCommit
+		for _, t := range tables {
+			record, err := recordOf(t.Metadata(), branch)
+			if err != nil {
+				return nil, onTable(t.name, err)
+			}
+			ref, ok := Ref(t.Metadata(), branch)
+			// A table that the job left alone needs no note, and no commit.
+			if !ok || ref.SnapshotID == record.Start {
+				continue
+			}
+			if record.Created.IsZero() {
+				record.Author, record.Created = author, l.Now().UTC().Truncate(time.Second)
+			}
+			record.Jobs = append(record.Jobs, job)
+			keep, err := record.update(branch)
+			if err != nil {
+				return nil, err
+			}
+			commits = append(commits, table.TableCommit{Identifier: Ident(t.name), Updates: []table.Update{keep},
+				Requirements: []table.Requirement{table.AssertTableUUID(t.Metadata().TableUUID())}})
+		}
+		return commits, nil
+	})
 }
 
 // DeleteBranch deletes a branch from every governed table, if its heads are

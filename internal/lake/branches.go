@@ -23,6 +23,8 @@ type Branch struct {
 	// Heads is sorted by table. It is empty if engines have dropped the branch
 	// and only wapgate's record is left.
 	Heads []Head
+	// Jobs are those that NoteJob recorded.
+	Jobs []string
 }
 
 // Head is a branch on one table.
@@ -31,11 +33,13 @@ type Head struct {
 	Snapshot int64
 	// Ahead counts the commits that main lacks, and Behind those that the branch lacks.
 	Ahead, Behind int
+	// Landed reports that a noted job wrote to this table, and that main holds all of it.
+	Landed bool
 }
 
 // Branches lists the governed tables' branches other than main, sorted by name. It reads no manifest.
 func (l *Lake) Branches(ctx context.Context) ([]Branch, error) {
-	tables, err := l.loadAll(ctx)
+	tables, err := l.existing().loadAll(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -44,7 +48,7 @@ func (l *Lake) Branches(ctx context.Context) ([]Branch, error) {
 
 // Branch describes one branch. The error wraps ErrNoBranch if there is none of that name.
 func (l *Lake) Branch(ctx context.Context, name string) (Branch, error) {
-	tables, err := l.loadAll(ctx)
+	tables, err := l.existing().loadAll(ctx)
 	if err != nil {
 		return Branch{}, err
 	}
@@ -99,6 +103,7 @@ func (b *Branch) include(t named) error {
 		return err
 	}
 	b.note(record.Author, record.Created)
+	b.Jobs = append(b.Jobs, record.Jobs...)
 	if !record.Expires.IsZero() {
 		b.Expires = record.Expires
 	}
@@ -107,7 +112,8 @@ func (b *Branch) include(t named) error {
 	}
 	f, _ := split(meta, meta.CurrentSnapshot(), tip)
 	own := slices.DeleteFunc(f.own, func(s *table.Snapshot) bool { return summaryOf(s)[keyStart] != "" })
-	b.Heads = append(b.Heads, Head{Table: t.name, Snapshot: tip.SnapshotID, Ahead: len(own), Behind: len(f.theirs)})
+	b.Heads = append(b.Heads, Head{Table: t.name, Snapshot: tip.SnapshotID, Ahead: len(own), Behind: len(f.theirs),
+		Landed: len(own) == 0 && len(record.Jobs) > 0})
 	if len(own) == 0 && record.Created.IsZero() {
 		b.note("", time.UnixMilli(tip.TimestampMs).UTC())
 	}
@@ -131,4 +137,16 @@ func (b *Branch) note(author string, at time.Time) {
 	if at.After(b.Updated) {
 		b.Updated = at
 	}
+}
+
+// Mains returns main's snapshot on each governed table that has one.
+func (l *Lake) Mains(ctx context.Context) (map[string]int64, error) {
+	tables, err := l.existing().loadAll(ctx)
+	mains := map[string]int64{}
+	for _, t := range tables {
+		if s := t.CurrentSnapshot(); s != nil {
+			mains[t.name] = s.SnapshotID
+		}
+	}
+	return mains, err
 }

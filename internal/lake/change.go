@@ -50,6 +50,8 @@ type TableChange struct {
 	// that Head.Snapshot is the last of them.
 	replayed *draft
 	pending  bool
+	// proposal is the engine's request that the change stands for, if any.
+	proposal *table.TableCommit
 }
 
 // Ident is the table's identifier in the catalog.

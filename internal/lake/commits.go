@@ -3,6 +3,7 @@ package lake
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go/table"
@@ -28,6 +29,10 @@ func (c *TableChange) PublishCommit() (table.TableCommit, error) {
 		table.AssertRefSnapshotID(table.MainBranch, idOf(c.Base.Snapshot)),
 		table.AssertCurrentSchemaID(c.Base.Schema.ID),
 	}}
+	if c.proposal != nil {
+		commit.Requirements, commit.Updates = append(commit.Requirements, c.proposal.Requirements...), slices.Clone(c.proposal.Updates)
+		return commit, nil
+	}
 	if !c.Changed() {
 		return commit, nil
 	}

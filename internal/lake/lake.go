@@ -32,6 +32,8 @@ type Lake struct {
 
 	cat      catalog.Catalog
 	governed []string
+	// lenient passes over governed tables and namespaces that do not exist yet.
+	lenient bool
 }
 
 // New governs the named tables of a catalog. `ns.*` names every table of a namespace.
@@ -62,7 +64,7 @@ func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 			continue
 		}
 		listed, err := l.list(ctx, namespace)
-		if err != nil {
+		if err != nil && (!l.lenient || !errors.Is(err, catalog.ErrNoSuchNamespace)) {
 			return nil, fmt.Errorf("list the tables of %s: %w", g, err)
 		}
 		names = append(names, listed...)
@@ -111,10 +113,22 @@ func (l *Lake) loadAll(ctx context.Context) ([]named, error) {
 	if err != nil {
 		return nil, err
 	}
-	return each(names, func(name string) (named, error) {
+	tables, err := each(names, func(name string) (named, error) {
 		tbl, err := l.Load(ctx, name)
+		if l.lenient && errors.Is(err, catalog.ErrNoSuchTable) {
+			err = nil
+		}
 		return named{name, tbl}, err
 	})
+	return slices.DeleteFunc(tables, func(t named) bool { return t.Table == nil }), err
+}
+
+// existing is the lake less the tables that do not exist yet. Branches are managed
+// on it, since the job that writes a branch may be the one to create its tables.
+func (l *Lake) existing() *Lake {
+	lenient := *l
+	lenient.lenient = true
+	return &lenient
 }
 
 // each maps in parallel, and returns the error of the earliest item that failed,

@@ -17,7 +17,7 @@ import (
 // commits moves main, so a catalog without transactions may take them one by one.
 func (l *Lake) commitAll(ctx context.Context, ref string, plan func([]named) ([]table.TableCommit, error)) error {
 	for attempt := 0; ; attempt++ {
-		tables, err := l.pin(ctx, ref)
+		tables, err := l.existing().pin(ctx, ref)
 		if err != nil {
 			return err
 		}

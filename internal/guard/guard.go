@@ -1,0 +1,162 @@
+// Package guard is an Iceberg REST catalog that protects main. It stands in
+// front of the real catalog, passes reads and branch writes through, and has
+// every other change to a governed table audited, or allowed by its owner.
+package guard
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/restcatalog"
+)
+
+// Guard holds what the guarded catalog is made of.
+type Guard struct {
+	Config *config.Config
+	Lake   *lake.Lake
+	// Behind answers whatever is let through.
+	Behind restcatalog.Catalog
+	// Login proves who sent a request. With an empty name and no error, nobody is known.
+	Login func(*http.Request) (string, error)
+	// Gate audits a submission, and unless it is a rehearsal lands and seals it if
+	// it passes. Only an error that wraps ErrUnknown may have changed anything.
+	Gate func(context.Context, Submission) (*report.Report, error)
+	Now  func() time.Time
+}
+
+// ErrUnknown marks an error after which a submission may have landed.
+var ErrUnknown = errors.New("the commit's outcome is unknown")
+
+// Submission is an engine's request for the gates to judge.
+type Submission struct {
+	Actor string
+	// Resolve gives the change that the request would make now.
+	Resolve func(context.Context) (*lake.Change, error)
+	// Rehearsal asks for the verdict only.
+	Rehearsal bool
+	// Roles are those for which the actor's login stands in for one signature. A
+	// change that cannot wait on a branch has no other way to be approved.
+	Roles []string
+}
+
+// call is one request, and who sent it.
+type call struct {
+	*Guard
+	restcatalog.Request
+	actor string
+}
+
+func (c call) answer(ctx context.Context) (any, error) {
+	switch c.Endpoint {
+	case restcatalog.CommitTable:
+		return c.commitTable(ctx)
+	case restcatalog.CommitTransaction:
+		return c.commitTransaction(ctx)
+	case restcatalog.CreateTable:
+		return c.createTable(ctx)
+	case restcatalog.DropTable:
+		return c.dropTable(ctx)
+	case restcatalog.RenameTable:
+		return c.renameTable(ctx)
+	case restcatalog.RegisterTable:
+		return c.registerTable(ctx)
+	case restcatalog.DropNamespace:
+		return c.dropNamespace(ctx)
+	case restcatalog.RenameView:
+		return c.renameView(ctx)
+	}
+	return c.Behind.Answer(ctx, c.Request)
+}
+
+// pass sends on a body as it was understood, not as it was sent: two JSON parsers
+// can read one text differently.
+func (c call) pass(ctx context.Context, body any) (any, error) {
+	request, err := c.With(body)
+	if err != nil {
+		return nil, err
+	}
+	return c.Behind.Answer(ctx, request)
+}
+
+// governed returns a table's name if it is governed, and "" if not.
+func (c call) governed(ident table.Identifier) (string, error) {
+	if err := restcatalog.CheckIdent(ident); err != nil {
+		return "", err
+	}
+	if len(ident) < 2 {
+		return "", restcatalog.BadRequest("table %q has no namespace", ident[0])
+	}
+	name, namespace := strings.Join(ident, "."), strings.Join(ident[:len(ident)-1], ".")
+	for _, pattern := range c.Config.Governed() {
+		// Glue and Hive fold case, so another spelling may well be the same table.
+		own, all := strings.EqualFold(pattern, name), strings.EqualFold(pattern, namespace+".*")
+		if own && pattern != name || all && pattern != namespace+".*" {
+			return "", restcatalog.BadRequest("%s differs only in case from %s, which wapgate governs; spell it that way", name, pattern)
+		}
+		if (own || all) && !slices.Equal(lake.Ident(name), ident) {
+			return "", restcatalog.BadRequest("%q has a dot inside a name, which a governed table may not", ident)
+		}
+	}
+	if c.Lake.Governs(name) {
+		return name, nil
+	}
+	return "", nil
+}
+
+func (c call) roles() []string {
+	if c.actor == "" {
+		return nil
+	}
+	return c.Config.People[c.actor].Roles
+}
+
+// needOwner refuses a deed unless the actor holds the role that owns the table.
+func (c call) needOwner(name, deed string) error {
+	rules, _ := c.Config.Table(name)
+	switch {
+	case rules.Owner == "":
+		return restcatalog.Forbidden("wapgate: only the owner of %s may %s, and it has none; name one under tables.%[1]s.owner", name, deed)
+	case !slices.Contains(c.roles(), rules.Owner):
+		who := c.actor
+		if who == "" {
+			who = "a caller without a login"
+		}
+		return restcatalog.Forbidden("wapgate: only the owner of %s (the role %s) may %s, and %s does not hold that role; have an owner do it under their own login", name, rules.Owner, deed, who)
+	}
+	return nil
+}
+
+// submit has the gates judge a request, and returns nil if they pass it.
+func (c call) submit(ctx context.Context, tables []string, s Submission) error {
+	s.Actor = c.actor
+	r, err := c.Gate(ctx, s)
+	_, conflict := errors.AsType[*lake.ConflictError](err)
+	switch {
+	case errors.Is(err, ErrUnknown):
+		return &restcatalog.Error{Message: "wapgate: " + err.Error(), Type: "CommitStateUnknownException", Code: http.StatusInternalServerError}
+	case conflict, errors.Is(err, table.ErrCommitFailed):
+		return &restcatalog.Error{Message: "wapgate: " + err.Error(), Type: "CommitFailedException", Code: http.StatusConflict}
+	case err != nil:
+		return restcatalog.BadRequest("wapgate could not audit the change to %s, so nothing changed: %v", strings.Join(tables, ", "), err)
+	case r.Verdict != report.Pass:
+		return restcatalog.Forbidden("%s", refusal(tables, r))
+	}
+	return nil
+}
+
+// unchanged keeps an error from before anything was sent from passing for an unknown outcome.
+func unchanged(err error) error {
+	if e := restcatalog.ErrorOf(err); e.Code < http.StatusInternalServerError {
+		return e
+	}
+	return restcatalog.BadRequest("wapgate could not check the request, so nothing changed: %v", err)
+}
