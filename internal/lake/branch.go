@@ -176,7 +176,7 @@ func (l *Lake) NoteJob(ctx context.Context, branch, author, job string) error {
 // still those that b lists. Its files go when their snapshots expire.
 func (l *Lake) DeleteBranch(ctx context.Context, b Branch) error {
 	if b.Name == table.MainBranch {
-		return errors.New("main cannot be deleted")
+		return CheckBranchName(b.Name)
 	}
 	heads := map[string]int64{}
 	for _, h := range b.Heads {

@@ -48,6 +48,9 @@ func (l *Lake) Branches(ctx context.Context) ([]Branch, error) {
 
 // Branch describes one branch. The error wraps ErrNoBranch if there is none of that name.
 func (l *Lake) Branch(ctx context.Context, name string) (Branch, error) {
+	if name == table.MainBranch {
+		return Branch{}, CheckBranchName(name)
+	}
 	tables, err := l.existing().loadAll(ctx)
 	if err != nil {
 		return Branch{}, err

@@ -1,0 +1,94 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/lake"
+)
+
+// Branch is a branch across the governed tables.
+type Branch struct {
+	Name string `json:"name"`
+	// Authors are its creator and the known authors of its commits. They are claims.
+	Authors []string `json:"authors"`
+	// Created is when wapgate created it, or else the time of its first commit.
+	Created time.Time `json:"created"`
+	Updated time.Time `json:"updated"`
+	// Expires is nil for a branch that is kept until it is deleted.
+	Expires *time.Time `json:"expires"`
+	Expired bool       `json:"expired"`
+	// Ahead and Behind are sums over Tables.
+	Ahead  int          `json:"ahead"`
+	Behind int          `json:"behind"`
+	Tables []BranchHead `json:"tables"`
+}
+
+// BranchHead is a branch on one table.
+type BranchHead struct {
+	Name         string `json:"name"`
+	HeadSnapshot string `json:"head_snapshot"`
+	// Ahead counts the commits that main lacks, and Behind those that the branch lacks.
+	Ahead  int `json:"ahead"`
+	Behind int `json:"behind"`
+}
+
+// BranchOptions say how to create a branch.
+type BranchOptions struct {
+	// From is a branch, a tag or a snapshot id. The default is main, and so is
+	// the start on a table that lacks From.
+	From string
+	// Expires, if not zero, is how long the branch is kept.
+	Expires time.Duration
+	// Reset moves a branch that exists, dropping its commits.
+	Reset bool
+}
+
+// CreateBranch creates a branch on every governed table that exists, with the
+// actor as its author. It copies no data.
+func (e *Engine) CreateBranch(ctx context.Context, name string, opts BranchOptions) (Branch, error) {
+	err := e.lake.CreateBranch(ctx, lake.NewBranch{Name: name, Author: e.actor, From: opts.From, Lifetime: opts.Expires, Reset: opts.Reset})
+	if errors.Is(err, lake.ErrBranchExists) {
+		err = fmt.Errorf("%w; choose another name, or drop its commits with --reset", err)
+	}
+	if err != nil {
+		return Branch{}, err
+	}
+	b, err := e.lake.Branch(ctx, name)
+	return e.describeBranch(b), err
+}
+
+// Branches lists the branches other than main, sorted by name.
+func (e *Engine) Branches(ctx context.Context) ([]Branch, error) {
+	found, err := e.lake.Branches(ctx)
+	branches := make([]Branch, len(found))
+	for i, b := range found {
+		branches[i] = e.describeBranch(b)
+	}
+	return branches, err
+}
+
+// DeleteBranch deletes a branch from every governed table, and returns what it
+// was. If it gains a commit meanwhile it is kept, and the error is a conflict.
+func (e *Engine) DeleteBranch(ctx context.Context, name string) (Branch, error) {
+	b, err := e.lake.Branch(ctx, name)
+	if err != nil {
+		return Branch{}, err
+	}
+	return e.describeBranch(b), e.lake.DeleteBranch(ctx, b)
+}
+
+func (e *Engine) describeBranch(b lake.Branch) Branch {
+	out := Branch{Name: b.Name, Authors: append([]string{}, b.Authors...), Created: b.Created, Updated: b.Updated, Tables: []BranchHead{}}
+	if !b.Expires.IsZero() {
+		out.Expires, out.Expired = &b.Expires, e.now().After(b.Expires)
+	}
+	for _, h := range b.Heads {
+		out.Tables = append(out.Tables, BranchHead{h.Table, strconv.FormatInt(h.Snapshot, 10), h.Ahead, h.Behind})
+		out.Ahead, out.Behind = out.Ahead+h.Ahead, out.Behind+h.Behind
+	}
+	return out
+}
