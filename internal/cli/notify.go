@@ -2,7 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,7 +56,7 @@ func (a *app) cardsCommand(name, short string, opts engine.CardOptions) *cobra.C
 
 func (a *app) printCards(cards []engine.Card, format string) error {
 	if format == "json" {
-		return json.NewEncoder(a.stdout).Encode(map[string]any{"cards": cards})
+		return render.JSON(a.stdout, map[string]any{"cards": cards})
 	}
 	var text strings.Builder
 	for _, c := range cards {
