@@ -154,6 +154,8 @@ var templates = sync.OnceValues(func() (*template.Template, error) {
 		"bytes":      units.Bytes,
 		"plural":     func(n int, noun string) string { return units.Plural(int64(n), noun) },
 		"join":       func(words []string) string { return strings.Join(words, ", ") },
+		"spans":      func(text string) []string { return strings.Split(text, "`") },
+		"odd":        func(i int) bool { return i%2 == 1 },
 		"label":      statusLabel,
 		"reviewPath": ReviewPath,
 		"short":      func(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] },

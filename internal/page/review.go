@@ -21,6 +21,8 @@ type review struct {
 	Results []gate
 	Quorums []quorum
 	Totals  totals
+	// Unchanged names the tables that have the branch, or were read, and stay as they are.
+	Unchanged []string
 	// Behind reports that main has moved, so that publishing needs a rebase.
 	Behind bool
 	Live   bool
@@ -63,6 +65,8 @@ func newReview(r *report.Report) review {
 		if t.Changed {
 			v.Totals = totals{v.Totals.Tables + 1, v.Totals.Added + t.RowsAdded, v.Totals.Removed + t.RowsRemoved}
 			v.Behind = v.Behind || !t.FastForward
+		} else {
+			v.Unchanged = append(v.Unchanged, t.Name)
 		}
 	}
 	for _, k := range r.KPIs {
@@ -116,10 +120,10 @@ func (v *review) summary(denials int) string {
 		var wants []string
 		for _, q := range v.Quorums {
 			if missing := q.Count - len(q.Signed); missing > 0 {
-				wants = append(wants, units.Plural(int64(missing), q.Role+" signature"))
+				wants = append(wants, fmt.Sprintf("%s (%d)", q.Role, missing))
 			}
 		}
-		return "Nothing reaches main until this branch has " + cmp.Or(strings.Join(wants, " and "), "a signature") + " more."
+		return "Nothing reaches main until it is signed. Still awaited: " + cmp.Or(strings.Join(wants, ", "), "an approval") + "."
 	}
 	if v.Totals.Tables == 0 {
 		return "Every gate allows this branch, and it changes nothing."
