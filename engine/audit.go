@@ -55,6 +55,8 @@ type auditRequest struct {
 	publishing bool
 	// inputOnly stops before the gates run.
 	inputOnly bool
+	// past replays an old change, which today's signatures and drift don't bear on.
+	past bool
 }
 
 // audit is a change with its report.
@@ -93,7 +95,7 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 	if a.rows, err = policyRows(ctx, r, gates); err != nil {
 		return nil, err
 	}
-	kpis, err := e.gather(ctx, r, a.input)
+	kpis, err := e.gather(ctx, r, a.input, req)
 	if err != nil || req.inputOnly {
 		return a, err
 	}
@@ -119,6 +121,10 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 	a.report.Scan.FilesRead, a.report.Scan.BytesRead = r.DB.Stats()
 
 	// Approve.
+	if req.past {
+		a.report.Decide()
+		return a, nil
+	}
 	return a, e.countSignatures(ctx, a.report, change)
 }
 
@@ -148,7 +154,7 @@ func (e *Engine) newInput(ctx context.Context, r *reader, req auditRequest) (*fa
 	return in, err
 }
 
-func (e *Engine) gather(ctx context.Context, r *reader, in *facts.Input) ([]report.KPI, error) {
+func (e *Engine) gather(ctx context.Context, r *reader, in *facts.Input, req auditRequest) ([]report.KPI, error) {
 	for _, tc := range r.change.Tables {
 		t, err := r.table(ctx, tc.Name)
 		if err != nil {
@@ -162,8 +168,12 @@ func (e *Engine) gather(ctx context.Context, r *reader, in *facts.Input) ([]repo
 	if err != nil {
 		return nil, err
 	}
+	recentMoves := e.recentMoves
+	if req.past {
+		recentMoves = func(context.Context, string, int) ([]string, error) { return nil, nil }
+	}
 	return evaluators.Gather(ctx, evaluators.Request{
-		Config: e.cfg, Change: r.change, Session: r.Session, RecentMoves: e.recentMoves, Now: now,
+		Config: e.cfg, Change: r.change, Session: r.Session, RecentMoves: recentMoves, Now: now,
 		Table: func(ctx context.Context, name string) (*measure.Table, *iceberg.Schema, error) {
 			t, err := r.table(ctx, name)
 			if err != nil {

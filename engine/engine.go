@@ -18,6 +18,7 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/policy"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/sources"
 )
 
 // Report is the result of an audit. Its JSON is what `wapgate eval --format json` prints.
@@ -78,6 +79,9 @@ func Open(ctx context.Context, opts Options) (*Engine, error) {
 	}
 	cfg, err := config.Load(opts.Config)
 	if err != nil {
+		return nil, err
+	}
+	if err := sources.Merge(cfg); err != nil {
 		return nil, err
 	}
 	return openConfig(ctx, cfg, opts)

@@ -65,7 +65,7 @@ func (e *Engine) unmaskSamples(ctx context.Context, r *reader, a *audit) error {
 		return err
 	}
 	shown := &facts.Input{Now: a.input.Now}
-	kpis, err := e.gather(ctx, r, shown)
+	kpis, err := e.gather(ctx, r, shown, auditRequest{})
 	if err != nil {
 		return err
 	}

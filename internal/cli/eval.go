@@ -22,6 +22,8 @@ Exit codes: 0 passed, 1 blocked, 2 could not evaluate, 3 needs approval,
 	flags, branch := addAuditFlags(cmd), branchArgument(cmd)
 	cmd.Flags().StringVar(&flags.Explain, "explain", "", "print the trace and the print() output of one `GATE` to stderr")
 	cmd.Flags().BoolVar(&flags.Unmask, "unmask", false, "show restricted cells in sample rows as far as your leases allow; the ledger records it")
+	notify := cmd.Flags().Bool("notify", false, "send a card if the branch is blocked or needs approval; this writes to the state")
+	cmd.MarkFlagsMutuallyExclusive("notify", "unmask")
 	flags.Trace = a.stderr
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := flags.prepare(); err != nil {
@@ -31,6 +33,9 @@ Exit codes: 0 passed, 1 blocked, 2 could not evaluate, 3 needs approval,
 			r, err := e.Audit(cmd.Context(), branch(args), flags.AuditOptions)
 			if err != nil {
 				return err
+			}
+			if *notify {
+				e.Notify(cmd.Context(), r)
 			}
 			return a.printReport(e, flags, r)
 		})

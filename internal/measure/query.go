@@ -36,6 +36,20 @@ func (s *Session) Query(ctx context.Context, q plan.Query) (t plan.Table, err er
 	return t, err
 }
 
+// Reads returns the top-level columns that a query could read, by table.
+func (s *Session) Reads(ctx context.Context, q plan.Query) (map[*Table][]iceberg.NestedField, error) {
+	tree, err := s.DB.Parse(ctx, q.SQL)
+	if err != nil {
+		return nil, err
+	}
+	b, err := s.bind(ctx, tree, q.Adhoc)
+	reads := map[*Table][]iceberg.NestedField{}
+	for _, r := range b.relations {
+		reads[r.table] = columnsRead(r.table, b.tree)
+	}
+	return reads, err
+}
+
 // Stream calls start with a query's columns, then yield with each row as text.
 func (s *Session) Stream(ctx context.Context, q plan.Query, start func([]scan.Column) error, yield func([]*string) error) error {
 	text := func(c scan.Column) string { return "CAST(" + plan.Ident(c.Name) + " AS VARCHAR)" }
