@@ -32,15 +32,12 @@ func (c *Config) check(s *scope) {
 	if s.has("catalog") {
 		checkCatalog(s, c.Catalog)
 	}
-	for _, entry := range s.d.entries(s.keys["tables"]) {
+	for _, entry := range s.entries("tables") {
 		if !isTablePattern(entry.key) {
 			s.d.fail(entry, "write a table as namespace.table, or a whole namespace as namespace.*")
 		}
 	}
-	if !s.has("kpis") {
-		return
-	}
-	for _, entry := range s.d.entries(s.keys["kpis"]) {
+	for _, entry := range s.entries("kpis") {
 		for _, other := range c.kpiOrder {
 			if strings.EqualFold(other, entry.key) {
 				s.d.fail(entry, "SQL can't tell this name from %q; rename one", other)

@@ -73,6 +73,14 @@ func (s *scope) has(key string) bool {
 	return ok && !isNull(v.Node)
 }
 
+// entries lists the keys under key, in the file's order.
+func (s *scope) entries(key string) []value {
+	if !s.has(key) {
+		return nil
+	}
+	return s.d.entries(s.keys[key])
+}
+
 // errorf records a fault at key's line, or at the struct's if key is "" or absent.
 func (s *scope) errorf(key, format string, args ...any) {
 	at, ok := s.keys[key]

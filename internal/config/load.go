@@ -41,15 +41,27 @@ func Find(startDir string) (string, error) {
 }
 
 // Load reads and checks the config at path, or the wapgate.yaml in that folder.
-func Load(path string) (*Config, error) { return load(path) }
+func Load(path string) (*Config, error) { return load(path, Parse) }
 
 // LoadRules is [Load] for work that needs no lake. It skips the keys that say
 // how to connect, so their variables need not be set, and leaves Catalog empty.
-func LoadRules(path string) (*Config, error) {
-	return load(path, "catalog", "state", "signer", "signer_public", "spark", "server", "notify")
+func LoadRules(path string) (*Config, error) { return load(path, ParseRules) }
+
+// ParseRules is to [LoadRules] what [Parse] is to [Load].
+func ParseRules(data []byte, path string) (*Config, error) {
+	return parseConfig(data, path, []string{"catalog", "state", "signer", "signer_public", "spark", "server", "notify"})
 }
 
-func load(path string, skip ...string) (*Config, error) {
+// Bare returns the defaults for a folder that has no config. Its Path is empty.
+func Bare(dir string) (*Config, error) {
+	c, err := parseConfig([]byte("{}"), filepath.Join(dir, FileName), []string{"catalog", "tables"})
+	if err == nil {
+		c.Path = ""
+	}
+	return c, err
+}
+
+func load(path string, parse func([]byte, string) (*Config, error)) (*Config, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		path = filepath.Join(path, FileName)
 	}
@@ -59,7 +71,7 @@ func load(path string, skip ...string) (*Config, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("reading the config: %w", err)
 	}
-	return parseConfig(data, path, skip)
+	return parse(data, path)
 }
 
 // Parse reads data as if it were the file at path. It opens only people's keys.

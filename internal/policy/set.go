@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/open-policy-agent/opa/v1/ast"
+
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/plan"
 )
@@ -154,6 +156,20 @@ func (s *Set) CheckName(name string) error {
 		return nil
 	}
 	return fmt.Errorf("there is no gate %q%s", name, didYouMean(name, s.names))
+}
+
+// CheckNewName says whether a new gate and its test package can have a name.
+func CheckNewName(name string) error {
+	own, err := readBuiltIn()
+	switch {
+	case err != nil:
+		return err
+	case !config.IsGateName(name) || strings.HasSuffix(name, "_test") || ast.IsKeywordInRegoVersion(name, ast.RegoV1):
+		return fmt.Errorf("%q can't name a gate; use letters, digits and _, such as large_refunds, and no _test at the end", name)
+	case slices.Contains(builtInNames(own), name):
+		return fmt.Errorf("%s is a built-in gate; choose another name", name)
+	}
+	return nil
 }
 
 // programs returns the programs that define a gate, the built-in one first.

@@ -44,10 +44,38 @@ type Coverage struct {
 	Missed map[string][]int `json:"missed"`
 }
 
+// TestReportVersion is the version of a TestReport's JSON.
+const TestReportVersion = 1
+
+// TestReport is the outcome of a project's tests.
+type TestReport struct {
+	Version int          `json:"version"`
+	Passed  int          `json:"passed"`
+	Failed  int          `json:"failed"`
+	Skipped int          `json:"skipped"`
+	Tests   []TestResult `json:"tests"`
+	// Coverage is nil if there was no Rego to cover.
+	Coverage *Coverage `json:"coverage"`
+}
+
+// Add counts a test.
+func (r *TestReport) Add(result TestResult) {
+	r.Tests = append(r.Tests, result)
+	*map[string]*int{TestPassed: &r.Passed, TestFailed: &r.Failed, TestSkipped: &r.Skipped}[result.Outcome]++
+}
+
 // Test runs the user's Rego tests whose names match a pattern, with the
 // built-ins and the strict errors of an audit.
-func (s *Set) Test(ctx context.Context, pattern string) ([]TestResult, Coverage, error) {
-	return runTests(ctx, s.user.source, pattern, s.timeout())
+func (s *Set) Test(ctx context.Context, pattern string) (*TestReport, error) {
+	results, coverage, err := runTests(ctx, s.user.source, pattern, s.timeout())
+	r := &TestReport{Version: TestReportVersion}
+	for _, result := range results {
+		r.Add(result)
+	}
+	if len(s.user.source.modules) > 0 {
+		r.Coverage = &coverage
+	}
+	return r, err
 }
 
 func runTests(ctx context.Context, src *source, pattern string, timeout time.Duration) ([]TestResult, Coverage, error) {

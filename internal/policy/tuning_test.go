@@ -183,10 +183,11 @@ test_error if 1 / 0
 	if err != nil {
 		t.Fatal(err)
 	}
-	results, coverage, err := s.Test(t.Context(), "")
-	if err != nil || len(results) != 3 {
-		t.Fatalf("got %v, %v", results, err)
+	r, err := s.Test(t.Context(), "")
+	if err != nil || r.Passed != 1 || r.Failed != 2 {
+		t.Fatalf("got %v, %v", r, err)
 	}
+	results, coverage := r.Tests, *r.Coverage
 	if results[0].Outcome != TestPassed || !strings.Contains(results[1].Detail, "line 9 doesn't hold: count(found) == 2\n      found = {\"x\"}") ||
 		!strings.Contains(results[2].Detail, "divide by zero") {
 		t.Errorf("got %+v", results)

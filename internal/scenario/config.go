@@ -19,15 +19,6 @@ import (
 	"github.com/wapgate/wapgate/internal/suggest"
 )
 
-// Project is what scenarios test.
-type Project struct {
-	Config *config.Config
-	// Gates lists every gate. Queries holds the SQL of each that is the user's own.
-	Gates   []string
-	Queries map[string][]string
-	Parser  plan.Parser
-}
-
 // Config returns the project's config, cut down to the scenario's tables and
 // pointed at a lake in dir. It keeps no way to reach the real lake or its state.
 func (s Scenario) Config(ctx context.Context, p Project, dir string) (*config.Config, error) {
@@ -152,9 +143,9 @@ func (s Scenario) keepGates(ctx context.Context, c *config.Config, p Project) er
 		c.Gates[name] = kept
 	}
 	for name, queries := range p.Queries {
-		for _, sql := range queries {
-			if ok, err := s.answers(ctx, p.Parser, sql); err != nil {
-				return fmt.Errorf("a query of the gate %s: %w", name, err)
+		for _, q := range queries {
+			if ok, err := s.answers(ctx, p.Parser, q.SQL); err != nil {
+				return fmt.Errorf("%s: %w", q.Name, err)
 			} else if !ok {
 				c.Gates[name] = config.Gate{Tuning: config.Tuning{Mode: config.ModeOff, Place: s.Place}}
 			}
