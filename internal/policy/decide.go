@@ -134,7 +134,9 @@ func (r *run) gate(ctx context.Context, name string) (report.Gate, error) {
 			return out, fmt.Errorf("the check %s was not run", name)
 		}
 		out.Title = check.Title
-		err = found.add(check.Entries, tuning.For("").Params, false)
+		if err := found.add(check.Entries, tuning.For("").Params, false); err != nil {
+			return out, fmt.Errorf("%w (in the check %s)", err, name)
+		}
 	}
 	for i, p := range programs {
 		for _, params := range paramSets(tuning, in) {
@@ -151,7 +153,7 @@ func (r *run) gate(ctx context.Context, name string) (report.Gate, error) {
 		}
 	}
 	out.Findings = identify(name, found.settle())
-	return out, err
+	return out, nil
 }
 
 func (r *run) entries(ctx context.Context, p *program, g *gate, tuned map[string]any) ([]Entry, error) {
