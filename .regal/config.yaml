@@ -12,3 +12,9 @@ rules:
       level: error
       except-paths:
         - data.freeze.windows
+  performance:
+    # Tests share helpers that set the input.
+    with-outside-test-context:
+      level: error
+      ignore:
+        files: ["*_test.rego"]

@@ -1,0 +1,82 @@
+package wapgate.gates.blast_radius_test
+
+import data.wapgate.gates.blast_radius
+
+move(pct) := {"baseline": 100, "delta_pct": pct, "moved": pct != 0, "finite": true, "text": "some way"}
+
+revenue(pct, more) := {
+	"tables": {"sales.orders": {"name": "sales.orders", "changed": true}},
+	"kpis": {"revenue": object.union_n([
+		move(pct),
+		{"name": "revenue", "tables": ["sales.orders"], "first_load": false, "segments": [], "periods": [], "drift": null},
+		{"max_change": 8.5, "max_segment_change": 30, "max_period_change": 25},
+		more,
+	])},
+}
+
+segment(value, pct) := object.union(move(pct), {"by": "country", "value": value})
+
+period(pct, more) := object.union_n([move(pct), {"start": "2026-03-01", "closed": false, "vs_median": null}, more])
+
+rules(findings) := {finding.rule | some finding in findings}
+
+test_the_total[name] if {
+	some name, [pct, expected] in {
+		"no move passes": [0, set()],
+		"the limit itself passes": [8.5, set()],
+		"and so does a fall of as much": [-8.5, set()],
+		"a hair more needs approval": [8.500000000000000000001, {"max_change"}],
+		"and so does a hair less": [-8.500000000000000000001, {"max_change"}],
+		"leaving zero needs approval": [null, {"max_change"}],
+	}
+
+	rules(blast_radius.approve) == expected with input as revenue(pct, {})
+}
+
+test_two_executives_must_sign if {
+	some finding in blast_radius.approve with input as revenue(-20, {})
+	[finding.role, finding.count, finding.magnitude] == ["executive", 2, 20]
+}
+
+test_segments_are_named_though_the_total_is_flat if {
+	segments := [segment("DE", 100), segment("FR", -100), segment("UK", 30)]
+	found := blast_radius.approve with input as revenue(0, {"segments": segments})
+	{finding.subject | some finding in found} == {`revenue by country = "DE"`, `revenue by country = "FR"`}
+}
+
+test_periods[name] if {
+	some name, [one, expected] in {
+		"a day near the median passes": [period(null, {"vs_median": move(-25)}), [set(), set()]],
+		"a day far under it needs approval": [period(null, {"vs_median": move(-31)}), [{"period"}, set()]],
+		"a small restatement warns": [period(1, {"closed": true}), [set(), {"restatement"}]],
+		"a large one needs approval": [period(26, {"closed": true}), [{"restatement"}, set()]],
+		"a filled gap warns": [period(null, {"closed": true, "baseline": null}), [set(), {"restatement"}]],
+	}
+
+	[rules(blast_radius.approve), rules(blast_radius.warn)] == expected with input as revenue(0.1, {"periods": [one]})
+}
+
+test_small_moves_that_add_up_need_approval if {
+	drift := {"publishes": 4, "pct": 21, "max_change": 20}
+	rules(blast_radius.approve) == {"drift"} with input as revenue(5, {"drift": drift})
+}
+
+test_a_figure_that_is_not_finite_is_denied if {
+	rules(blast_radius.deny) == {"not_finite"} with input as revenue(null, {"finite": false})
+}
+
+test_a_first_load_only_warns if {
+	change := revenue(null, {"first_load": true})
+	[rules(blast_radius.approve), rules(blast_radius.warn)] == [set(), {"first_load"}] with input as change
+}
+
+test_a_table_with_no_limit_is_unguarded if {
+	change := revenue(50, {"max_change": null, "max_segment_change": null, "max_period_change": null})
+	[rules(blast_radius.approve), rules(blast_radius.warn)] == [set(), {"unguarded"}] with input as change
+}
+
+test_an_expected_table_must_have_changed if {
+	change := object.union(revenue(1, {}), {"expected_tables": ["sales.orders", "sales.refunds"]})
+	found := blast_radius.deny with input as change
+	{finding.table | some finding in found} == {"sales.refunds"}
+}
