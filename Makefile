@@ -9,6 +9,16 @@ pinned = $(WAPGATE_TOOLS)/$(1)-$(firstword $(shell echo '$(2)' | cksum))
 LINTERS := $(call pinned,linters,$(LINTER_PINS))
 MYPY := $(call pinned,mypy,$(MYPY_PINS))
 
+# Most of a warm run is spent linking DuckDB into each test binary. These flags
+# cut that, and none of them changes how a package is compiled, so the build
+# cache is shared with a plain `go`. `make lint` does the vetting.
+MOLD := $(shell cc -fuse-ld=mold -Wl,--version >/dev/null 2>&1 && echo -extldflags=-fuse-ld=mold)
+export GOFLAGS += -buildvcs=false -vet=off -timeout=30m '-ldflags=-s -w $(MOLD)'
+# The compiler and the linker then collect garbage less often.
+build: export GOGC = 300
+
+SLOW_PACKAGES = $(sort $(dir $(shell grep -rl --include='*_test.go' '^func TestSlow' .)))
+
 .PHONY: build test test-slow lint lint-go lint-rego lint-python lint-ci
 
 build:
@@ -19,12 +29,11 @@ test:
 
 # One package at a time: these tests start JVMs, browsers and servers.
 test-slow:
-	WAPGATE_SLOW=1 go test -p 1 -timeout 30m ./...
+	WAPGATE_SLOW=1 go test -p 1 -run '^TestSlow' $(SLOW_PACKAGES)
 
 lint: lint-go lint-rego lint-python lint-ci
 
 lint-go: $(LINTERS)/installed
-	go vet ./...
 	$(LINTERS)/bin/golangci-lint run
 
 lint-rego: $(LINTERS)/installed

@@ -67,12 +67,17 @@ func mainMoved(r *report.Report) bool {
 	return r.Block == nil && slices.ContainsFunc(r.Tables, func(t report.Table) bool { return t.Changed && !t.FastForward })
 }
 
+// ShellWord quotes text, if need be, for a command that the reader may paste.
+func ShellWord(text string) string {
+	if regexp.MustCompile(`^[\w./][\w./-]*$`).MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}
+
 // nextCommand is what moves the branch on, if one command does.
 func nextCommand(r *report.Report) string {
-	branch := r.Branch
-	if !regexp.MustCompile(`^[\w./][\w./-]*$`).MatchString(branch) {
-		branch = "'" + strings.ReplaceAll(branch, "'", `'\''`) + "'"
-	}
+	branch := ShellWord(r.Branch)
 	switch {
 	case r.Verdict == report.NeedsApproval && mainMoved(r):
 		return "wapgate approve " + branch + " --key KEY --allow-rebase"

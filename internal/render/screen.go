@@ -22,6 +22,7 @@ const (
 	Good
 	Caution
 	Bad
+	Accent
 )
 
 // Paint cleans text and, if colour is on, gives it the tone.
@@ -32,8 +33,8 @@ func (o Options) Paint(tone Tone, text string) string {
 	}
 	renderer := lipgloss.NewRenderer(io.Discard)
 	renderer.SetColorProfile(termenv.ANSI)
-	style := renderer.NewStyle().Faint(tone == Faint).Bold(tone == Strong || tone == Bad)
-	if color, ok := map[Tone]lipgloss.Color{Bad: "1", Good: "2", Caution: "3"}[tone]; ok {
+	style := renderer.NewStyle().Faint(tone == Faint).Bold(tone == Strong || tone == Bad || tone == Accent)
+	if color, ok := map[Tone]lipgloss.Color{Bad: "1", Good: "2", Caution: "3", Accent: "6"}[tone]; ok {
 		style = style.Foreground(color)
 	}
 	return style.Render(text)
@@ -43,6 +44,13 @@ func (o Options) Paint(tone Tone, text string) string {
 func (o Options) Paragraph(indent int, tone Tone, text string) string {
 	s := screen{Options: o}
 	s.wrap(strings.Repeat(" ", indent), cell{text, tone})
+	return s.String()
+}
+
+// Headline is a word or two in the tone, with the text wrapped beside it.
+func (o Options) Headline(tone Tone, headline, text string) string {
+	s := screen{Options: o}
+	s.wrap(s.Paint(tone, headline)+gap, cell{text: text})
 	return s.String()
 }
 

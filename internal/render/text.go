@@ -35,7 +35,7 @@ func Summary(w io.Writer, r *report.Report, o Options) error {
 	}
 	s.gates(vocal)
 	s.line()
-	s.outcome(r)
+	s.WriteString(s.Outcome(r))
 	_, err := io.WriteString(w, s.String())
 	return err
 }
@@ -123,7 +123,7 @@ func (s *screen) asides(r *report.Report) {
 
 func (s *screen) verdict(r *report.Report) {
 	s.line()
-	s.outcome(r)
+	s.WriteString(s.Outcome(r))
 	if command := nextCommand(r); command != "" {
 		s.line("Next: ", s.Paint(Strong, command))
 	}
@@ -134,7 +134,8 @@ func (s *screen) verdict(r *report.Report) {
 	s.wrap("", cell{cost(r) + " · " + digest, Faint})
 }
 
-func (s *screen) outcome(r *report.Report) {
+// Outcome is the line that gives the verdict.
+func (o Options) Outcome(r *report.Report) string {
 	headline, sentence := outcome(r)
-	s.wrap(s.Paint(lookOf(r.Verdict).tone, strings.ToUpper(headline))+gap, cell{text: sentence})
+	return o.Headline(lookOf(r.Verdict).tone, strings.ToUpper(headline), sentence)
 }

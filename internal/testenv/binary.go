@@ -17,13 +17,20 @@ func Binary(t testing.TB) string {
 	t.Helper()
 	root := Root(t)
 	dir := Install(t, "wapgate-"+fingerprint(root), sources(t, root), func(dir string) {
-		// Leaving out the debugging tables halves the time that linking takes.
-		build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w",
+		build := exec.Command("go", "build", "-buildvcs=false", quickLink(),
 			"-o", filepath.Join(dir, "wapgate"), "./cmd/wapgate")
 		build.Dir = root
 		run(t, build)
 	})
 	return filepath.Join(dir, "wapgate")
+}
+
+// quickLink leaves out the debugging tables, and uses mold if the C compiler can.
+func quickLink() string {
+	if exec.Command("cc", "-fuse-ld=mold", "-Wl,--version").Run() != nil {
+		return "-ldflags=-s -w"
+	}
+	return "-ldflags=-s -w -extldflags=-fuse-ld=mold"
 }
 
 // sources fingerprints the files that the binary may be built from. Looking at

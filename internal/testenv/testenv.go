@@ -16,9 +16,13 @@ import (
 	"github.com/rogpeppe/go-internal/lockedfile"
 )
 
-// Slow skips the test unless WAPGATE_SLOW=1.
+// Slow skips the test unless WAPGATE_SLOW=1. The test's name must start with
+// TestSlow, which is how `make test-slow` finds it.
 func Slow(t testing.TB) {
 	t.Helper()
+	if name := t.Name(); strings.HasPrefix(name, "Test") && !strings.HasPrefix(name, "TestSlow") {
+		t.Fatalf("%s would never run in CI: a slow test's name must start with TestSlow", name)
+	}
 	if os.Getenv("WAPGATE_SLOW") != "1" {
 		t.Skip("slow test: set WAPGATE_SLOW=1 to run it")
 	}

@@ -33,7 +33,7 @@ func TestAToolIsBuiltOnceForEachVersion(t *testing.T) {
 	}
 }
 
-func TestS3StoresWhatASignedClientWrites(t *testing.T) {
+func TestSlowS3StoresWhatASignedClientWrites(t *testing.T) {
 	testenv.Slow(t)
 	s := testenv.S3(t)
 	const script = `
@@ -53,7 +53,7 @@ print([f.path for f in s3.get_file_info(fs.FileSelector(bucket))], s3.open_input
 	}
 }
 
-func TestPostgresAnswersAQuery(t *testing.T) {
+func TestSlowPostgresAnswersAQuery(t *testing.T) {
 	testenv.Slow(t)
 	url := testenv.Postgres(t)
 	psql := testenv.Conda(t, "postgresql", "psql")
