@@ -60,7 +60,8 @@ type Block struct {
 	Earlier     Index             `json:"earlier,omitzero"`
 }
 
-// Table is a table's part of a block. A nil snapshot is a table with none.
+// Table is a table's part of a block. A nil snapshot is a table with none, and
+// an empty UUID one whose drop was adopted.
 type Table struct {
 	Name   string `json:"name"`
 	UUID   string `json:"uuid"`

@@ -90,16 +90,15 @@ func TestEachCheckpointSignsTheMerkleRootOfAllBlocks(t *testing.T) {
 	}
 }
 
-func TestConcurrentWritersSealEachIntentOnce(t *testing.T) {
-	t.Run("folder", func(t *testing.T) { race(t, t.TempDir()) })
-	t.Run("S3", func(t *testing.T) {
-		testenv.Slow(t)
-		server := testenv.S3(t)
-		for name, value := range server.Environment() {
-			t.Setenv(name, value)
-		}
-		race(t, "s3://"+server.Bucket+"/state?use_path_style=true&endpoint="+server.Endpoint)
-	})
+func TestConcurrentWritersSealEachIntentOnce(t *testing.T) { race(t, t.TempDir()) }
+
+func TestSlowConcurrentWritersOnS3SealEachIntentOnce(t *testing.T) {
+	testenv.Slow(t)
+	server := testenv.S3(t)
+	for name, value := range server.Environment() {
+		t.Setenv(name, value)
+	}
+	race(t, "s3://"+server.Bucket+"/state?use_path_style=true&endpoint="+server.Endpoint)
 }
 
 // race has 16 writers seal 48 intents. Two writers race for each intent, as a

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"golang.org/x/mod/sumdb/tlog"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/wapgate/wapgate/internal/store"
 )
@@ -35,9 +36,12 @@ func (l *Ledger) Verify(ctx context.Context, earlier string) (*Proof, error) {
 		return nil, err
 	}
 	c := &check{Ledger: l, roots: map[int64]tlog.Hash{}, last: &entry{}}
-	for _, number := range numbers {
-		if err := c.upTo(ctx, number); err != nil {
-			return nil, err
+	for batch := range slices.Chunk(numbers, 256) {
+		c.readAhead(ctx, batch)
+		for _, number := range batch {
+			if err := c.upTo(ctx, number); err != nil {
+				return nil, err
+			}
 		}
 	}
 	if stored != nil {
@@ -67,8 +71,38 @@ type check struct {
 	Proof
 	roots map[int64]tlog.Hash
 	// seen is the highest number tried, and last the newest sound entry.
-	seen int64
-	last *entry
+	seen  int64
+	last  *entry
+	ahead map[int64]*reading
+}
+
+// reading is a block as the store gave it, and what came of reading its report.
+type reading struct {
+	entry          *entry
+	err, reportErr error
+}
+
+func (c *check) readBlock(ctx context.Context, number int64) (r reading) {
+	if r.entry, r.err = c.fetch(ctx, number); r.err == nil && r.entry.block.Report != "" {
+		_, r.reportErr = c.Report(ctx, r.entry.block.Report)
+	}
+	return r
+}
+
+// readAhead overlaps the requests, since an object store is slow to answer each.
+func (c *check) readAhead(ctx context.Context, numbers []int64) {
+	c.ahead = map[int64]*reading{}
+	var group errgroup.Group
+	group.SetLimit(16)
+	for _, number := range numbers {
+		r := new(reading)
+		c.ahead[number] = r
+		group.Go(func() error {
+			*r = c.readBlock(ctx, number)
+			return nil
+		})
+	}
+	_ = group.Wait() // Each reading keeps its own error.
 }
 
 func (c *check) fault(block int64, format string, args ...any) {
@@ -80,9 +114,12 @@ func (c *check) fault(block int64, format string, args ...any) {
 func (c *check) upTo(ctx context.Context, listed int64) error {
 	for c.seen < listed {
 		c.seen++
-		e, err := c.fetch(ctx, c.seen)
+		r := c.ahead[c.seen]
+		if r == nil {
+			r = new(c.readBlock(ctx, c.seen))
+		}
 		var fault *Fault
-		switch {
+		switch err := r.err; {
 		case errors.Is(err, ErrNoBlock):
 			c.missing(c.seen, max(c.seen, listed-1), "")
 		case errors.As(err, &fault):
@@ -90,7 +127,7 @@ func (c *check) upTo(ctx context.Context, listed int64) error {
 		case err != nil:
 			return err
 		default:
-			if err := c.sound(ctx, e); err != nil {
+			if err := c.sound(r.entry, r.reportErr); err != nil {
 				return err
 			}
 		}
@@ -107,21 +144,17 @@ func (c *check) missing(first, last int64, witness string) {
 	c.seen = last
 }
 
-func (c *check) sound(ctx context.Context, e *entry) error {
+func (c *check) sound(e *entry, reportErr error) error {
 	number := e.block.Number
 	if c.last.block.Number == number-1 && !slices.Equal(c.last.after.roots, e.before.roots) {
 		c.fault(number, "it was not sealed onto the block %d that is here: one of the two comes from another ledger", number-1)
 	}
 	c.last, c.roots[number], c.Proof.Checkpoint = e, e.root, e.checkpoint
 	c.Proof.Blocks = append(c.Proof.Blocks, &e.block)
-	if e.block.Report == "" {
-		return nil
-	}
-	_, err := c.Report(ctx, e.block.Report)
-	if errors.Is(err, errReportAltered) {
-		c.fault(number, "%v", err)
-	} else if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return err
+	if errors.Is(reportErr, errReportAltered) {
+		c.fault(number, "%v", reportErr)
+	} else if !errors.Is(reportErr, store.ErrNotFound) {
+		return reportErr
 	}
 	return nil
 }

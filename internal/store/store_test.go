@@ -44,11 +44,12 @@ func TestEveryStoreKeepsTheContract(t *testing.T) {
 	t.Run("file URL", func(t *testing.T) { contract(t, open(t, "file://"+t.TempDir())) })
 	t.Run("memory", func(t *testing.T) { contract(t, store.NewMemory()) })
 	t.Run("bucket", func(t *testing.T) { contract(t, open(t, "mem://bucket/some/prefix")) })
-	t.Run("S3", func(t *testing.T) {
-		testenv.Slow(t)
-		server := testenv.S3(t)
-		contract(t, openS3(t, server, server.Bucket))
-	})
+}
+
+func TestSlowS3KeepsTheContract(t *testing.T) {
+	testenv.Slow(t)
+	server := testenv.S3(t)
+	contract(t, openS3(t, server, server.Bucket))
 }
 
 func contract(t *testing.T, s store.Store) {

@@ -1,0 +1,201 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/quorum"
+	"github.com/wapgate/wapgate/signing"
+)
+
+// DefaultApprovalLife is how long an approval lasts unless it says otherwise: over a weekend.
+const DefaultApprovalLife = 72 * time.Hour
+
+var (
+	// ErrBranchMoved reports that the audit is no longer the one that the signer saw.
+	ErrBranchMoved = errors.New("the audit has changed")
+	// ErrRefused is wrapped by the error for a signature that was not stored: its
+	// signer has no such right, it doesn't verify, or the request makes no sense.
+	ErrRefused = errors.New("refused")
+)
+
+func refuse(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
+}
+
+// ApproveOptions say what an approval states.
+type ApproveOptions struct {
+	// Reject makes it a rejection, which needs a Reason and doesn't expire.
+	Reject bool
+	Reason string
+	// AllowRebase keeps it valid on a newer main, while no finding is new or has
+	// grown by more than Tolerance ("10%" if empty) of itself.
+	AllowRebase bool
+	Tolerance   string
+	// Expires is its life; DefaultApprovalLife if zero.
+	Expires time.Duration
+	// Digest, if set, is the audit that the signer saw. Any other gives ErrBranchMoved.
+	Digest string
+	// Confirm, if set, is shown the audit before anything is signed, and may stop it with an error.
+	Confirm func(*Report) error
+}
+
+// Signed is a stored approval, rejection or waiver.
+type Signed struct {
+	ID     string `json:"id"`
+	Signer string `json:"signer"`
+	// Counts reports whether it has any effect on the audit; if not, Why says why.
+	Counts bool   `json:"counts"`
+	Why    string `json:"why,omitempty"`
+	// Path is where its Sigstore bundle lies.
+	Path string `json:"path"`
+	// Report is the audit with this signature counted.
+	Report *Report `json:"-"`
+}
+
+// Approve audits a branch, signs the audit and stores the signature. One that
+// doesn't count is stored too, so that the report can say why.
+func (e *Engine) Approve(ctx context.Context, branch string, signer *signing.Signer, opts ApproveOptions) (*Signed, error) {
+	record, r, err := e.draftApproval(ctx, branch, opts)
+	if err != nil {
+		return nil, err
+	}
+	signed, err := e.signRecord(ctx, signer, record)
+	if err != nil {
+		return nil, err
+	}
+	return e.storeApproval(ctx, r, signed)
+}
+
+// PrepareApproval audits a branch and returns the statement that would approve it,
+// for a key that wapgate doesn't hold. It stores nothing.
+func (e *Engine) PrepareApproval(ctx context.Context, branch string, opts ApproveOptions) (signing.Statement, *Report, error) {
+	record, r, err := e.draftApproval(ctx, branch, opts)
+	if err != nil {
+		return nil, r, err
+	}
+	statement, err := signing.NewStatement(record)
+	return statement, r, err
+}
+
+// SubmitSignature stores a person's signature over a prepared statement's
+// Message. It refuses one that isn't valid for the branch as it is now.
+func (e *Engine) SubmitSignature(ctx context.Context, branch string, statement signing.Statement, signature []byte) (*Signed, error) {
+	roster, err := e.roster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	bundle, err := roster.Bundle(statement, signature)
+	if err != nil {
+		return nil, refuse("%v", err)
+	}
+	return e.SubmitBundle(ctx, branch, bundle.JSON())
+}
+
+// SubmitBundle is SubmitSignature for the Sigstore bundle that cosign made of a
+// prepared statement, with a key or keyless.
+func (e *Engine) SubmitBundle(ctx context.Context, branch string, data []byte) (*Signed, error) {
+	bundle, err := signing.ParseBundle(data)
+	if err != nil {
+		return nil, refuse("%v", err)
+	}
+	if bundle.Approval == nil {
+		return nil, refuse("the bundle holds no approval")
+	}
+	rules, err := e.rules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	signed := rules.Roster.Identify(bundle)
+	if signed.Problem != nil {
+		return nil, refuse("%v", signed.Problem)
+	}
+	r, err := e.Audit(ctx, branch, AuditOptions{})
+	if err != nil {
+		return nil, err
+	}
+	if err := e.markSpent(ctx, r, signed); err != nil {
+		return nil, err
+	}
+	if why := rules.Void(r, signed); why != "" && bundle.Approval.Branch == r.Branch && bundle.Approval.Digest != r.Digest {
+		return nil, fmt.Errorf("%w, so the approval doesn't count (%s)", ErrBranchMoved, why)
+	} else if why != "" {
+		return nil, refuse("%s", why)
+	}
+	return e.storeApproval(ctx, r, signed)
+}
+
+func (e *Engine) draftApproval(ctx context.Context, branch string, opts ApproveOptions) (signing.Record, *Report, error) {
+	approval, err := opts.terms()
+	if err != nil {
+		return signing.Record{}, nil, err
+	}
+	r, err := e.Audit(ctx, branch, AuditOptions{})
+	if err != nil {
+		return signing.Record{}, nil, err
+	}
+	if opts.Digest != "" && opts.Digest != r.Digest {
+		return signing.Record{}, r, fmt.Errorf("%w: its digest is now %s; review it again", ErrBranchMoved, r.Digest)
+	}
+	// Taken before the signer deliberates, so that a publish in the meantime spends the approval.
+	if approval.Audit, err = e.signedAudit(ctx, r); err != nil {
+		return signing.Record{}, nil, err
+	}
+	if opts.Confirm != nil {
+		if err := opts.Confirm(r); err != nil {
+			return signing.Record{}, nil, err
+		}
+	}
+	approval.Findings = quorum.Findings(r)
+	record := signing.Record{Created: e.now(), Reason: strings.TrimSpace(opts.Reason), Approval: approval}
+	if !opts.Reject {
+		record.Expires = record.Created.Add(cmp.Or(opts.Expires, DefaultApprovalLife))
+		for _, other := range r.Approvals {
+			if other.Rejected {
+				approval.Overrides = append(approval.Overrides, other.ID)
+			}
+		}
+	}
+	return record, r, nil
+}
+
+// terms checks the options, and returns the part of an approval that they settle.
+func (opts ApproveOptions) terms() (*signing.Approval, error) {
+	approval := &signing.Approval{Reject: opts.Reject}
+	switch {
+	case opts.Reject && strings.TrimSpace(opts.Reason) == "":
+		return nil, refuse("a rejection needs a reason: pass --reason")
+	case opts.Expires < 0:
+		return nil, refuse("an approval can't expire in the past")
+	case opts.Tolerance != "" && !opts.AllowRebase:
+		return nil, refuse("a tolerance applies only with --allow-rebase")
+	case opts.AllowRebase && !opts.Reject:
+		var tolerance config.Percent
+		if err := tolerance.UnmarshalText([]byte(cmp.Or(opts.Tolerance, quorum.DefaultTolerance+"%"))); err != nil {
+			return nil, refuse("tolerance: %v", err)
+		}
+		approval.AllowRebase, approval.Tolerance = true, string(tolerance)
+	}
+	return approval, nil
+}
+
+func (e *Engine) storeApproval(ctx context.Context, r *Report, signed *quorum.Signed) (*Signed, error) {
+	path, err := e.putRecord(ctx, approvalsFolder(r.Branch), signed)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.recount(ctx, r); err != nil {
+		return nil, fmt.Errorf("approval %s is stored, but counting it failed: %w", signed.ID, err)
+	}
+	for _, a := range r.Approvals {
+		if a.ID == signed.ID {
+			return &Signed{ID: a.ID, Signer: a.Signer, Counts: a.Counts, Why: a.Why, Path: path, Report: r}, nil
+		}
+	}
+	return nil, fmt.Errorf("approval %s was written to %s, but the state doesn't list it", signed.ID, path)
+}
