@@ -30,6 +30,26 @@ func (l *Lake) Between(ctx context.Context, name string, base, head *int64) (*Ta
 	return c, nil
 }
 
+// OwnChange returns a branch's change from where it left main, whatever main has done since.
+func OwnChange(ctx context.Context, name string, tbl *table.Table, branch string) (*TableChange, error) {
+	tip, err := tipOf(tbl.Metadata(), branch)
+	if err != nil {
+		return nil, onTable(name, err)
+	}
+	var base *table.Snapshot
+	if tip != nil {
+		f, _ := split(tbl.Metadata(), tbl.CurrentSnapshot(), tip)
+		if base, err = snapshotOf(tbl, f.at); err != nil {
+			return nil, onTable(name, err)
+		}
+	}
+	c, err := between(ctx, name, tbl, base, tip)
+	if err != nil {
+		return nil, onTable(name, err)
+	}
+	return c, nil
+}
+
 func snapshotOf(tbl *table.Table, id *int64) (*table.Snapshot, error) {
 	if id == nil {
 		return nil, nil

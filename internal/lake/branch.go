@@ -50,6 +50,8 @@ type NewBranch struct {
 	Lifetime time.Duration
 	// Reset moves a branch that exists, dropping its commits.
 	Reset bool
+	// Extend leaves alone the tables that have or had the branch.
+	Extend bool
 }
 
 // CreateBranch creates a branch on every governed table. It copies no data.
@@ -73,6 +75,10 @@ func (l *Lake) CreateBranch(ctx context.Context, b NewBranch) error {
 			}
 			return nil, fmt.Errorf("no governed table has a branch, tag or snapshot %q; the nearest names are %s", b.From, nearest(b.From, append(refs, table.MainBranch)))
 		}
+		tables = slices.DeleteFunc(tables, func(t named) bool {
+			tip, _ := tipOf(t.Metadata(), b.Name)
+			return b.Extend && (tip != nil || t.Properties()[recordPrefix+b.Name] != "")
+		})
 		return each(tables, func(t named) (table.TableCommit, error) { return l.createCommit(ctx, t, b) })
 	})
 }
@@ -143,25 +149,32 @@ func emptySnapshot(ctx context.Context, t named) (*draft, error) {
 	return d, d.store(ctx)
 }
 
-// NoteJob records on a branch that a job has written all that it had to.
-func (l *Lake) NoteJob(ctx context.Context, branch, author, job string) error {
-	return l.commitAll(ctx, branch, func(tables []named) ([]table.TableCommit, error) {
+// NoteJob records on a branch that a job has written all that it had to. Before
+// is the branch as the job found it.
+func (l *Lake) NoteJob(ctx context.Context, before Branch, author, job string) error {
+	return l.commitAll(ctx, before.Name, func(tables []named) ([]table.TableCommit, error) {
 		var commits []table.TableCommit
 		for _, t := range tables {
-			record, err := recordOf(t.Metadata(), branch)
+			record, err := recordOf(t.Metadata(), before.Name)
 			if err != nil {
 				return nil, onTable(t.name, err)
 			}
-			ref, ok := Ref(t.Metadata(), branch)
+			tip, err := tipOf(t.Metadata(), before.Name)
+			if err != nil {
+				return nil, onTable(t.name, err)
+			}
 			// A table that the job left alone needs no note, and no commit.
-			if !ok || ref.SnapshotID == record.Start {
+			if tip == nil || tip.SnapshotID == before.Head(t.name).Snapshot {
 				continue
 			}
 			if record.Created.IsZero() {
 				record.Author, record.Created = author, l.Now().UTC().Truncate(time.Second)
 			}
-			record.Jobs = append(record.Jobs, job)
-			keep, err := record.update(branch)
+			if record.Jobs == nil {
+				record.Jobs = map[string]string{}
+			}
+			record.Jobs[job] = originOf(tip)
+			keep, err := record.update(before.Name)
 			if err != nil {
 				return nil, err
 			}
@@ -178,10 +191,6 @@ func (l *Lake) DeleteBranch(ctx context.Context, b Branch) error {
 	if b.Name == table.MainBranch {
 		return CheckBranchName(b.Name)
 	}
-	heads := map[string]int64{}
-	for _, h := range b.Heads {
-		heads[h.Table] = h.Snapshot
-	}
 	return l.commitAll(ctx, b.Name, func(tables []named) ([]table.TableCommit, error) {
 		var commits []table.TableCommit
 		for _, t := range tables {
@@ -189,7 +198,7 @@ func (l *Lake) DeleteBranch(ctx context.Context, b Branch) error {
 			switch ref, ok := Ref(t.Metadata(), b.Name); {
 			case ok && ref.SnapshotRefType == table.TagRef:
 				continue
-			case ok && ref.SnapshotID != heads[t.name]:
+			case ok && ref.SnapshotID != b.Head(t.name).Snapshot:
 				return nil, &ConflictError{Table: t.name, Reason: fmt.Sprintf("branch %q has just gained a commit, and was kept; look at it before deleting it", b.Name)}
 			case ok:
 				head = &ref.SnapshotID

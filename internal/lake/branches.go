@@ -23,8 +23,8 @@ type Branch struct {
 	// Heads is sorted by table. It is empty if engines have dropped the branch
 	// and only wapgate's record is left.
 	Heads []Head
-	// Jobs are those that NoteJob recorded.
-	Jobs []string
+	// Jobs are those that NoteJob recorded, and Landed those of them whose commits main holds on some table.
+	Jobs, Landed []string
 }
 
 // Head is a branch on one table.
@@ -33,8 +33,14 @@ type Head struct {
 	Snapshot int64
 	// Ahead counts the commits that main lacks, and Behind those that the branch lacks.
 	Ahead, Behind int
-	// Landed reports that a noted job wrote to this table, and that main holds all of it.
-	Landed bool
+}
+
+// Head returns the branch on one table. It is zero if the table lacks the branch.
+func (b *Branch) Head(name string) Head {
+	if i := slices.IndexFunc(b.Heads, func(h Head) bool { return h.Table == name }); i >= 0 {
+		return b.Heads[i]
+	}
+	return Head{}
 }
 
 // Branches lists the governed tables' branches other than main, sorted by name. It reads no manifest.
@@ -106,7 +112,12 @@ func (b *Branch) include(t named) error {
 		return err
 	}
 	b.note(record.Author, record.Created)
-	b.Jobs = append(b.Jobs, record.Jobs...)
+	for job, head := range record.Jobs {
+		b.Jobs = append(b.Jobs, job)
+		if slices.ContainsFunc(lineage(meta, meta.CurrentSnapshot()), func(s *table.Snapshot) bool { return originOf(s) == head }) {
+			b.Landed = append(b.Landed, job)
+		}
+	}
 	if !record.Expires.IsZero() {
 		b.Expires = record.Expires
 	}
@@ -115,8 +126,7 @@ func (b *Branch) include(t named) error {
 	}
 	f, _ := split(meta, meta.CurrentSnapshot(), tip)
 	own := slices.DeleteFunc(f.own, func(s *table.Snapshot) bool { return summaryOf(s)[keyStart] != "" })
-	b.Heads = append(b.Heads, Head{Table: t.name, Snapshot: tip.SnapshotID, Ahead: len(own), Behind: len(f.theirs),
-		Landed: len(own) == 0 && len(record.Jobs) > 0})
+	b.Heads = append(b.Heads, Head{Table: t.name, Snapshot: tip.SnapshotID, Ahead: len(own), Behind: len(f.theirs)})
 	if len(own) == 0 && record.Created.IsZero() {
 		b.note("", time.UnixMilli(tip.TimestampMs).UTC())
 	}

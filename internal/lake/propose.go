@@ -33,7 +33,8 @@ func Try(tbl *table.Table, commit table.TableCommit) (*table.Table, error) {
 // main. Publishing it sends those very commits, so it is a fast-forward whatever
 // they do. Commits that name no author are put down to author.
 func (l *Lake) Propose(ctx context.Context, author string, commits []table.TableCommit) (*Change, error) {
-	change, err := l.ResolveMain(ctx)
+	// A job may create the governed tables one by one. What needs a missing one fails in the audit.
+	change, err := l.existing().ResolveMain(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -81,13 +82,13 @@ func branchesAt(c *TableChange) []string {
 // Arrival returns the change in which a table takes a governed name, as a first
 // load of all that its main holds. It can be audited, but not published.
 func (l *Lake) Arrival(ctx context.Context, author, name string, tbl *table.Table) (*Change, error) {
-	names, err := l.Tables(ctx)
+	names, err := l.existing().Tables(ctx)
 	if err != nil {
 		return nil, err
 	}
 	// The arriving table's old name may be governed too, and is about to be free.
 	old := strings.Join(tbl.Identifier(), ".")
-	change, err := New(l.cat, slices.DeleteFunc(names, func(n string) bool { return n == name || n == old })).ResolveMain(ctx)
+	change, err := New(l.cat, slices.DeleteFunc(names, func(n string) bool { return n == name || n == old })).existing().ResolveMain(ctx)
 	if err != nil {
 		return nil, err
 	}

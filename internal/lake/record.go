@@ -24,8 +24,8 @@ type branchRecord struct {
 	// From is the ref or snapshot that the branch was cut from, and Start the snapshot that this gave.
 	From  string `json:"from,omitempty"`
 	Start int64  `json:"start,string"`
-	// Jobs are the digests of the commands that ran to their end on the branch.
-	Jobs []string `json:"jobs,omitempty"`
+	// Jobs holds, for each command that ran to its end on the branch, the origin of the head that it left.
+	Jobs map[string]string `json:"jobs,omitempty"`
 }
 
 // recordOf returns a branch's record, which is zero if it has none.

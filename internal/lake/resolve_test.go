@@ -306,29 +306,3 @@ func TestBetween(t *testing.T) {
 	_, err = w.lake.Between(t.Context(), "sales.orders", new(int64(42)), &last)
 	wantError(t, err, "snapshot 42")
 }
-
-// BenchmarkResolve resolves a branch that adds one file to a table of 100,000, in 100 manifests.
-func BenchmarkResolve(b *testing.B) {
-	l := laketest.New(b)
-	tbl := l.Create("sales.orders", columns)
-	spec := tbl.Load().Spec()
-	for m := range 100 {
-		var files []iceberg.DataFile
-		for f := range 1000 {
-			file, err := iceberg.NewDataFileBuilder(spec, iceberg.EntryContentData, fmt.Sprint(m, "-", f, ".parquet"), iceberg.ParquetFile, nil, nil, nil, 1, 1)
-			if err != nil {
-				b.Fatal(err)
-			}
-			files = append(files, file.Build())
-		}
-		tbl.Main().CommitFiles(files, nil)
-	}
-	tbl.Branch("b").Append(on("mon", 1))
-	s := &spy{Catalog: l.Catalog}
-	for b.Loop() {
-		if _, err := lake.New(s, []string{"sales.*"}).Resolve(b.Context(), "b"); err != nil {
-			b.Fatal(err)
-		}
-	}
-	b.ReportMetric(float64(s.manifests())/float64(b.N), "manifests/op")
-}
