@@ -1,0 +1,189 @@
+package source
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode/utf32"
+	"golang.org/x/text/transform"
+)
+
+// charset turns runs of whole lines into UTF-8. Unless told, it takes a file
+// to be UTF-8, or Windows-1252 if no part of it is UTF-8.
+type charset struct {
+	// given is the encoding that the user or a byte-order mark named.
+	given string
+	// lossy reports a decoder that hides bad input behind U+FFFD.
+	lossy bool
+	// The first lines known to be beyond ASCII, in each encoding.
+	utf8Line, legacyLine int64
+}
+
+// widen decodes the encodings in which line ends and quotes can't be found
+// byte by byte, and any that the user named.
+func (c *charset) widen(r io.Reader, head []byte, name string) (io.Reader, error) {
+	has := func(mark string) bool { return bytes.HasPrefix(head, []byte(mark)) }
+	var enc encoding.Encoding
+	switch name = strings.ToLower(name); {
+	case has("\xff\xfe\x00\x00"), has("\x00\x00\xfe\xff"):
+		name, enc = "utf-32", utf32.UTF32(utf32.BigEndian, utf32.ExpectBOM)
+	case has("\xff\xfe"), name == "" && zeroAtEvery(head, 1):
+		name = "utf-16le"
+	case has("\xfe\xff"), name == "" && zeroAtEvery(head, 0):
+		name = "utf-16be"
+	case name == "" && has("\xef\xbb\xbf"):
+		name = "utf-8"
+	case name == "":
+		return r, nil
+	default:
+		var err error
+		if enc, err = htmlindex.Get(strings.Replace(name, "latin-", "latin", 1)); err != nil {
+			return nil, fmt.Errorf("--encoding %s is unknown; try utf-8, utf-16, windows-1252, windows-1251, shift_jis or gbk", name)
+		}
+		name, _ = htmlindex.Name(enc) // Whatever Get returns has a name.
+	}
+	switch c.given = name; name {
+	case "utf-8":
+		return r, nil
+	case "utf-16le":
+		return transform.NewReader(r, strictUTF16{order: binary.LittleEndian}), nil
+	case "utf-16be":
+		return transform.NewReader(r, strictUTF16{order: binary.BigEndian}), nil
+	}
+	c.lossy = true
+	return enc.NewDecoder().Reader(r), nil
+}
+
+// zeroAtEvery reports that most bytes of that parity are zero and few others
+// are, as in UTF-16 with no byte-order mark.
+func zeroAtEvery(head []byte, parity int) bool {
+	var zeros [2]int
+	for i, c := range head {
+		if c == 0 {
+			zeros[i%2]++
+		}
+	}
+	return zeros[parity] > len(head)/4 && zeros[1-parity] <= len(head)/16
+}
+
+// decode converts data, which starts at line.
+func (c *charset) decode(data []byte, line int64) ([]byte, error) {
+	at := func(offset int) int64 { return line + countLines(data[:offset]) }
+	if c.lossy {
+		if i := bytes.IndexRune(data, utf8.RuneError); i >= 0 {
+			return nil, fmt.Errorf("line %d is not %s text; pass the right --encoding", at(i), c.given)
+		}
+		return data, nil
+	}
+	good, bad := -1, -1
+	if utf8.Valid(data) {
+		if c.utf8Line != 0 || c.given != "" {
+			return data, nil
+		}
+		good = firstHigh(data)
+	} else {
+		good, bad = firstRunes(data)
+	}
+	if good >= 0 && c.utf8Line == 0 {
+		c.utf8Line = at(good)
+	}
+	if bad >= 0 && c.legacyLine == 0 {
+		c.legacyLine = at(bad)
+	}
+	switch {
+	case bad >= 0 && c.given != "":
+		return nil, fmt.Errorf("line %d is not %s text; repair it, or pass the right --encoding", at(bad), c.given)
+	case c.utf8Line != 0 && c.legacyLine != 0:
+		return nil, fmt.Errorf("line %d is not UTF-8, though line %d seems to be; repair it, or name the file's encoding, as in --encoding windows-1252", c.legacyLine, c.utf8Line)
+	case bad < 0:
+		return data, nil
+	}
+	if i := notWestern(data); i >= 0 {
+		return nil, fmt.Errorf("line %d is neither UTF-8 nor Western European text; if this is a text file, name its encoding, as in --encoding windows-1251", at(i))
+	}
+	return charmap.Windows1252.NewDecoder().Bytes(data)
+}
+
+func firstHigh(data []byte) int {
+	i := 0
+	for i+8 <= len(data) && binary.LittleEndian.Uint64(data[i:])&0x8080808080808080 == 0 {
+		i += 8
+	}
+	for ; i < len(data); i++ {
+		if data[i] >= utf8.RuneSelf {
+			return i
+		}
+	}
+	return -1
+}
+
+// firstRunes finds the first UTF-8 sequence beyond ASCII, and the first byte that is in none.
+func firstRunes(data []byte) (good, bad int) {
+	good, bad = -1, -1
+	for i := 0; i < len(data) && (good < 0 || bad < 0); {
+		r, size := utf8.DecodeRune(data[i:])
+		if size > 1 && good < 0 {
+			good = i
+		} else if size == 1 && r == utf8.RuneError && bad < 0 {
+			bad = i
+		}
+		i += size
+	}
+	return good, bad
+}
+
+// notWestern finds a byte that Windows-1252 lacks, or four running beyond
+// ASCII, which is how Cyrillic, Greek and East Asian text look.
+func notWestern(data []byte) int {
+	run := 0
+	for i, c := range data {
+		if run++; c < utf8.RuneSelf || c == 0xa0 {
+			run = 0
+		} else if run == 4 || charmap.Windows1252.DecodeByte(c) == utf8.RuneError {
+			return i
+		}
+	}
+	return -1
+}
+
+// strictUTF16 fails where x/text's decoder would write U+FFFD.
+type strictUTF16 struct {
+	transform.NopResetter
+	order binary.ByteOrder
+}
+
+var errUTF16 = errors.New("the UTF-16 text is damaged or cut off; export the file again")
+
+func (d strictUTF16) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	for len(src)-nSrc >= 2 {
+		r, size := rune(d.order.Uint16(src[nSrc:])), 2
+		if utf16.IsSurrogate(r) {
+			if size = 4; len(src)-nSrc < size {
+				break
+			}
+			if r = utf16.DecodeRune(r, rune(d.order.Uint16(src[nSrc+2:]))); r == utf8.RuneError {
+				return nDst, nSrc, errUTF16
+			}
+		}
+		if len(dst)-nDst < utf8.UTFMax {
+			return nDst, nSrc, transform.ErrShortDst
+		}
+		nDst, nSrc = nDst+utf8.EncodeRune(dst[nDst:], r), nSrc+size
+	}
+	switch {
+	case nSrc == len(src):
+		return nDst, nSrc, nil
+	case atEOF:
+		return nDst, nSrc, errUTF16
+	}
+	return nDst, nSrc, transform.ErrShortSrc
+}

@@ -1,0 +1,159 @@
+package source
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func fileOf(name string, open func() io.Reader) *File {
+	return &File{Name: name, open: func() (stored, error) {
+		return struct {
+			io.ReadCloser
+			io.ReaderAt
+		}{io.NopCloser(open()), strings.NewReader("")}, nil
+	}}
+}
+
+type row struct {
+	line  int64
+	cells []string
+}
+
+func readAll(t *testing.T, f *File, o Options) (rows []row, blocks int, err error) {
+	err = f.Read(t.Context(), Reading{Options: o, Layout: &Layout{}, Content: io.Discard, Advance: func(int64) {}, Emit: func(b Block) error {
+		blocks++
+		return b.Rows(func(line int64, values []Value) error {
+			r := row{line: line}
+			for _, v := range values {
+				r.cells = append(r.cells, string(v.Text))
+			}
+			rows = append(rows, r)
+			return nil
+		})
+	}})
+	return rows, blocks, err
+}
+
+// Blocks are cut by one scanner and parsed by another, which must agree on
+// where records end and on which line each starts.
+func TestRowsThatEncodingCSVWroteComeBackAcrossBlocks(t *testing.T) {
+	for _, crlf := range []bool{false, true} {
+		random := rand.New(rand.NewPCG(5, 6))
+		pieces := []string{"a", "é", `"`, ",", "\n", " ", `""`, ";", "some longer text", `\`}
+		var text bytes.Buffer
+		w := csv.NewWriter(&text)
+		w.UseCRLF = crlf
+		_ = w.Write([]string{"id", "x", "y"})
+		var want []row
+		for line := int64(2); text.Len() < 4*blockSize; {
+			r := row{line, []string{fmt.Sprint(len(want)), "", ""}}
+			for range random.IntN(12) {
+				r.cells[1+random.IntN(2)] += pieces[random.IntN(len(pieces))]
+			}
+			_ = w.Write(r.cells)
+			line += 1 + int64(strings.Count(r.cells[1]+r.cells[2], "\n"))
+			for i := 1; i < 3 && crlf; i++ {
+				r.cells[i] = strings.ReplaceAll(r.cells[i], "\n", "\r\n")
+			}
+			want = append(want, r)
+		}
+		w.Flush()
+		got, blocks, err := readAll(t, fileOf("a.csv", func() io.Reader { return bytes.NewReader(text.Bytes()) }), Options{})
+		if err != nil || blocks < 3 || len(got) != len(want) {
+			t.Fatalf("%d of %d rows in %d blocks: %v", len(got), len(want), blocks, err)
+		}
+		for i := range want {
+			if got[i].line != want[i].line || !slices.Equal(got[i].cells, want[i].cells) {
+				t.Fatalf("got %+v, want %+v", got[i], want[i])
+			}
+		}
+	}
+}
+
+// endless is a file that is never read to its end: a limit must stop the reading.
+type endless struct {
+	fill byte
+	read *int
+}
+
+func (e endless) Read(p []byte) (int, error) {
+	for i := range p {
+		p[i] = e.fill
+	}
+	*e.read += len(p)
+	return len(p), nil
+}
+
+func TestPastALimitReadingStopsAtOnce(t *testing.T) {
+	for _, c := range []struct {
+		name, start string
+		fill        byte
+		want        string
+	}{
+		{"a.csv", "a,b\n1,2\n3,", 'x', "line 3 is over the limit of 64 MiB"},
+		{"a.csv", "a,b\n1,2\n3,\"", '\n', "line 3 is over the limit of 64 MiB"},
+		{"a.csv", "", 'x', "line 1 is over the limit of 64 MiB"},
+		{"a.jsonl", `{"a":"`, 'x', "line 1 is over the limit of 64 MiB"},
+		{"a.csv", "a" + strings.Repeat(",b", MaxColumns) + "\n", '\n', "line 1: the row is over the limit of 10000 columns"},
+		{"a.csv", "a,b\n1," + strings.Repeat("x", MaxCell+1) + "\n", '\n', "line 2, column b: the cell is over the limit of 16 MiB"},
+		{"a.jsonl", `{"b":"` + strings.Repeat("x", MaxCell+1) + "\"}\n", '\n', "line 1, column b: the cell is over the limit of 16 MiB"},
+		{"a.jsonl", `{"b":` + strings.Repeat("[", 100), '\n', "nested past the limit of 64 levels"},
+	} {
+		read := 0
+		_, _, err := readAll(t, fileOf(c.name, func() io.Reader { return io.MultiReader(strings.NewReader(c.start), endless{c.fill, &read}) }), Options{})
+		if err == nil || !strings.Contains(err.Error(), c.want) || read > MaxLine+2*blockSize {
+			t.Errorf("after %d bytes: %v; want %s", read, err, c.want)
+		}
+	}
+}
+
+func TestGlobsAndFolders(t *testing.T) {
+	dir := t.TempDir()
+	t.Chdir(dir)
+	for _, name := range []string{"b.csv", "a.CSV.gz", "notes.md", ".hidden.csv", "_SUCCESS", "d/e/c.csv", "d/[1].csv"} {
+		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(name, nil, 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for pattern, want := range map[string]string{
+		"*.csv": "b.csv", "**/*.csv": "b.csv d/[1].csv d/e/c.csv", ".": "a.CSV.gz b.csv d/[1].csv d/e/c.csv",
+		"d/[1].csv": "d/[1].csv", "*/*/?.csv": "d/e/c.csv", "d/**": "d/[1].csv d/e/c.csv", dir + "/b.*": dir + "/b.csv",
+		"*.tsv": "no file matches *.tsv", "x/*.csv": "no file matches x/*.csv", "c.csv": "c.csv: no such file",
+	} {
+		files, err := Finder{}.Find(t.Context(), pattern)
+		var names []string
+		for _, f := range files {
+			names = append(names, f.Name)
+		}
+		if err != nil {
+			names = []string{err.Error()}
+		}
+		if got := strings.Join(names, " "); got != want {
+			t.Errorf("%s gives %s, want %s", pattern, got, want)
+		}
+	}
+}
+
+func FuzzNoFilePanics(f *testing.F) {
+	for _, seed := range []string{"a,b\n1,\"2\"\n", "sep=;\r\n\r\na; b\n", `{"a":[1,{"b":"\u00e9"}]}`, "\xff\xfea\x00", "T,,\n,,\na,b,\nTotal,1,\n", "a\n\"\\"} {
+		f.Add([]byte(seed), false)
+	}
+	f.Fuzz(func(t *testing.T, data []byte, backslash bool) {
+		var o Options
+		if backslash {
+			o.Quote = QuoteBackslash
+		}
+		_, _, _ = readAll(t, fileOf("a", func() io.Reader { return bytes.NewReader(data) }), o)
+	})
+}
