@@ -1,0 +1,211 @@
+// Package datafile writes Arrow batches as a table's Parquet data files, on
+// several cores and in bounded memory, however many partitions there are.
+package datafile
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/iceberg-go"
+	iceio "github.com/apache/iceberg-go/io"
+	"github.com/apache/iceberg-go/table"
+	"github.com/google/uuid"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// groupBytes of Arrow data make a row group.
+	groupBytes = 16 << 20
+	// heldBytes is the most that may wait, over all partitions, to fill one.
+	heldBytes = 96 << 20
+	// maxOpen files may wait for more rows, well under a usual `ulimit -n`.
+	maxOpen = 500
+	// maxEncoders bounds the memory of the row groups being encoded.
+	maxEncoders = 8
+)
+
+// Writer writes one commit's data files. Only Split may be called concurrently.
+type Writer struct {
+	// ID starts the name of each file.
+	ID string
+
+	table     *table.Table
+	schema    *iceberg.Schema
+	arrow     *arrow.Schema
+	fields    []partitionField
+	io        iceio.WriteFileIO
+	locations table.LocationProvider
+
+	partitions map[string]*partition
+	held       int64
+	encoders   *errgroup.Group
+	ctx        context.Context
+
+	mu sync.Mutex
+	// idle are the open files that no encoder is using, the longest idle first.
+	idle  []*file
+	files []*file
+}
+
+// partition holds the rows that wait for a row group.
+type partition struct {
+	values  map[int]any
+	batches []arrow.RecordBatch
+	bytes   int64
+}
+
+// NewWriter returns a Writer of rows of schema, under the table's partition spec.
+func NewWriter(ctx context.Context, tbl *table.Table, schema *iceberg.Schema) (*Writer, error) {
+	store, err := tbl.FS(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{ID: uuid.NewString(), table: tbl, schema: schema, partitions: map[string]*partition{}}
+	var ok bool
+	if w.io, ok = store.(iceio.WriteFileIO); !ok {
+		return nil, fmt.Errorf("%s can't be written to", tbl.Location())
+	}
+	if w.locations, err = tbl.LocationProvider(); err != nil {
+		return nil, err
+	}
+	if w.arrow, err = ArrowSchema(schema); err != nil {
+		return nil, err
+	}
+	if w.fields, err = partitionFields(tbl.Spec(), schema); err != nil {
+		return nil, err
+	}
+	w.encoders, w.ctx = errgroup.WithContext(ctx)
+	w.encoders.SetLimit(min(max(runtime.GOMAXPROCS(0)/2, 1), maxEncoders))
+	return w, nil
+}
+
+// ArrowSchema returns the schema, with field ids, of the batches that a Writer takes.
+func ArrowSchema(schema *iceberg.Schema) (*arrow.Schema, error) {
+	return table.SchemaToArrowSchema(schema, nil, true, false)
+}
+
+// Add takes what Split returned. It waits while the encoders are behind.
+func (w *Writer) Add(parts []Part) error {
+	for _, part := range parts {
+		p := w.partitions[part.key]
+		if p == nil {
+			p = &partition{values: part.values}
+			w.partitions[part.key] = p
+		}
+		p.batches, p.bytes, w.held = append(p.batches, part.batch), p.bytes+part.bytes, w.held+part.bytes
+		if p.bytes >= groupBytes {
+			w.flush(p)
+		}
+	}
+	if w.held > heldBytes {
+		largest := w.waiting()
+		slices.SortStableFunc(largest, func(a, b *partition) int { return int(b.bytes - a.bytes) })
+		for i := 0; w.held > heldBytes*3/4; i++ {
+			w.flush(largest[i])
+		}
+	}
+	return context.Cause(w.ctx)
+}
+
+func (w *Writer) waiting() (out []*partition) {
+	for _, p := range w.partitions {
+		if len(p.batches) > 0 {
+			out = append(out, p)
+		}
+	}
+	return out
+}
+
+func (w *Writer) flush(p *partition) {
+	batches := p.batches
+	p.batches, p.bytes, w.held = nil, 0, w.held-p.bytes
+	w.encoders.Go(func() error {
+		if err := w.ctx.Err(); err != nil {
+			return err
+		}
+		f := w.take(p)
+		if err := f.writeGroup(batches); err != nil {
+			return err
+		}
+		if done := w.release(f); done != nil {
+			return done.finish()
+		}
+		return nil
+	})
+}
+
+// take returns a file of the partition for the caller's use alone.
+func (w *Writer) take(p *partition) *file {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if i := slices.IndexFunc(w.idle, func(f *file) bool { return f.partition == p }); i >= 0 {
+		f := w.idle[i]
+		w.idle = slices.Delete(w.idle, i, i+1)
+		return f
+	}
+	name := fmt.Sprintf("%s-%05d.parquet", w.ID, len(w.files))
+	f := &file{owner: w, partition: p, path: w.locations.NewDataLocation(name)}
+	w.files = append(w.files, f)
+	return f
+}
+
+// release gives a file back, and returns any that should now be finished.
+func (w *Writer) release(f *file) *file {
+	target := w.table.Properties().GetInt(table.WriteTargetFileSizeBytesKey, table.WriteTargetFileSizeBytesDefault)
+	if f.out.size >= int64(target) {
+		return f
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.idle = append(w.idle, f); len(w.idle) > maxOpen {
+		f, w.idle = w.idle[0], w.idle[1:]
+		return f
+	}
+	return nil
+}
+
+// Close finishes every file.
+func (w *Writer) Close(ctx context.Context) ([]iceberg.DataFile, error) {
+	for _, p := range w.waiting() {
+		w.flush(p)
+	}
+	if err := w.encoders.Wait(); err != nil {
+		return nil, err
+	}
+	var uploads errgroup.Group
+	uploads.SetLimit(maxEncoders)
+	for _, f := range w.idle {
+		uploads.Go(func() error {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			return f.finish()
+		})
+	}
+	if err := uploads.Wait(); err != nil {
+		return nil, err
+	}
+	out := make([]iceberg.DataFile, len(w.files))
+	for i, f := range w.files {
+		out[i] = f.entry
+	}
+	return out, nil
+}
+
+// Discard removes all that was written, as far as it can. No commit may name the files.
+func (w *Writer) Discard() {
+	_ = w.encoders.Wait()
+	for _, f := range w.files {
+		f.discard()
+	}
+}
+
+// Wrote reports whether the Writer with that ID wrote the file at path.
+func Wrote(id, path string) bool {
+	return strings.HasPrefix(path[strings.LastIndexByte(path, '/')+1:], id+"-")
+}
