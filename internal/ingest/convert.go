@@ -1,0 +1,278 @@
+package ingest
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/ingest/cell"
+	"github.com/wapgate/wapgate/internal/ingest/source"
+	"github.com/wapgate/wapgate/internal/token"
+)
+
+// converter turns one block's values into Arrow arrays.
+type converter struct {
+	*importer
+	number  cell.Number
+	tokens  *token.Maker
+	scratch []byte
+}
+
+// appender adds a value that is not null to a column's builder. Its errors
+// complete the sentence "the cell ...".
+type appender func(*source.Value) error
+
+// badCell is an appender's error, with the value and column that it is about.
+type badCell struct {
+	column *column
+	text   []byte
+	reason error
+}
+
+func (e *badCell) Error() string { return e.reason.Error() }
+
+// errBlank is how an appender asks for a null in place of spaces.
+var errBlank = errors.New("is empty, but the column is required")
+
+func (im *importer) convert(in *input, root *column, block source.Block, schema *arrow.Schema) (arrow.RecordBatch, error) {
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
+	cv := &converter{importer: im}
+	appendRow := cv.fields(root, in.profile, builder.Fields())
+	err := block.Rows(func(line int64, row []source.Value) error {
+		err := appendRow(row)
+		if err == nil {
+			return nil
+		}
+		var bad *badCell
+		if !errors.As(err, &bad) {
+			return err
+		}
+		at := tally{line: line, text: string(bad.text[:min(len(bad.text), maxExample+1)])}
+		return im.faultAt(in, bad.column.path, at, "%v%s", bad.reason, im.advice(in, line, bad))
+	})
+	if err != nil {
+		return nil, in.wrap(err)
+	}
+	return builder.NewRecordBatch(), nil
+}
+
+// advice names the flag that would let a bad cell be read, if one would.
+func (im *importer) advice(in *input, line int64, bad *badCell) string {
+	var n cell.Number
+	text, kind := cell.Tidy(bad.text), familyOf(bad.column.Type)
+	_, nonFinite := cell.NonFinite(text)
+	switch sign := n.Currency(text); {
+	case bad.column.Type.Equals(iceberg.StringType{}) || bad.column.tokenized:
+		return ""
+	case cell.IsPlaceholder(text) || nonFinite:
+		return fmt.Sprintf("; pass --null %s if it means no value%s", shellWord(string(text)), in.orUnits(line))
+	case kind == numeric && sign != "":
+		return fmt.Sprintf("; pass --strip %s to drop the currency sign", shellWord(sign))
+	case kind == temporal && im.Epoch == "" && (n.Parse(text, '.') || n.Parse(text, ',')):
+		return "; if it is a serial number, pass --epoch excel, or --epoch s or ms for Unix time"
+	case errors.Is(bad.reason, cell.ErrNotNumber):
+		return "; correct it, or name a unit to drop with --strip" + in.orUnits(line)
+	case errors.Is(bad.reason, errNotTime):
+		return "; write it as 2024-01-31 or 2024-01-31 13:45:00" + in.orUnits(line)
+	}
+	return ""
+}
+
+// value returns what appends any value, null too, to the column c.
+func (cv *converter) value(c *column, p *profile, b array.Builder) appender {
+	add := cv.appender(c, p, b)
+	return func(v *source.Value) error {
+		err := errBlank
+		if v.Kind != source.Null {
+			if err = add(v); err == nil {
+				return nil
+			}
+		}
+		var bad *badCell
+		switch {
+		case err == errBlank && !c.Required:
+			b.AppendNull()
+			return nil
+		case err == errBlank:
+			return &badCell{c, nil, err}
+		case errors.As(err, &bad) || errors.Is(err, errChanged):
+			return err
+		}
+		return &badCell{c, v.Text, err}
+	}
+}
+
+func (cv *converter) appender(c *column, p *profile, b array.Builder) appender {
+	switch b := b.(type) {
+	case *array.StructBuilder:
+		builders := make([]array.Builder, b.NumField())
+		for i := range builders {
+			builders[i] = b.FieldBuilder(i)
+		}
+		fields := cv.fields(c, p, builders)
+		return nested(func(v *source.Value) error {
+			if v.Kind != source.Object {
+				return errors.New("is not an object, and the column is a struct")
+			}
+			b.Append(true)
+			return fields(v.Items)
+		})
+	case *array.MapBuilder:
+		return nested(cv.entries(c, p, b))
+	case *array.ListBuilder:
+		element := cv.value(c.inner[0], orEmpty(p.element), b.ValueBuilder())
+		return nested(func(v *source.Value) error {
+			if v.Kind != source.List {
+				return errors.New("is not a list")
+			}
+			b.Append(true)
+			for i := range v.Items {
+				if err := element(&v.Items[i]); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return cv.scalar(c, p, b)
+}
+
+func orEmpty(p *profile) *profile {
+	if p == nil {
+		return &profile{}
+	}
+	return p
+}
+
+// nested lets a cell of delimited text hold a nested value as JSON.
+func nested(add appender) appender {
+	return func(v *source.Value) error {
+		if v.Kind != source.Text {
+			return add(v)
+		}
+		parsed, err := source.ParseJSON(v.Text)
+		switch {
+		case err != nil:
+			return errors.New("is not JSON, which a struct, list or map must be")
+		case parsed.Kind == source.Null:
+			return errBlank
+		}
+		return add(&parsed)
+	}
+}
+
+func (cv *converter) entries(c *column, p *profile, b *array.MapBuilder) appender {
+	key, value := cv.value(c.inner[0], orEmpty(p.key), b.KeyBuilder()), cv.value(c.inner[1], orEmpty(p.element), b.ItemBuilder())
+	seen := map[string]bool{}
+	put := func(k, v *source.Value) error {
+		if seen[string(k.Text)] && k.Text != nil {
+			return errors.New("has the same key twice")
+		}
+		seen[string(k.Text)] = true
+		if err := key(k); err != nil {
+			return err
+		}
+		return value(v)
+	}
+	return func(v *source.Value) (err error) {
+		if v.Kind != source.Map && v.Kind != source.Object {
+			return errors.New("is not an object, and the column is a map")
+		}
+		b.Append(true)
+		clear(seen)
+		for i := 0; i < len(v.Items) && err == nil; i++ {
+			if v.Kind == source.Object {
+				err = put(&source.Value{Kind: source.String, Text: []byte(v.Items[i].Name)}, &v.Items[i])
+			} else if i%2 == 1 {
+				err = put(&v.Items[i-1], &v.Items[i])
+			}
+		}
+		return err
+	}
+}
+
+// fields returns what appends a row, or a struct's fields, by name.
+func (cv *converter) fields(c *column, p *profile, builders []array.Builder) func([]source.Value) error {
+	type slot struct {
+		name   string
+		at     int
+		append appender
+	}
+	var index *nameIndex
+	byName := map[string]*slot{}
+	find := func(name string) (*slot, error) {
+		if s := byName[name]; s != nil {
+			return s, nil
+		}
+		// The survey saw every name, but for those inside JSON in a cell of text.
+		at, part := ambiguous, orEmpty(p.byName[name])
+		if part.column != nil {
+			at = part.column.position
+		} else if c == cv.root {
+			return nil, errChanged
+		} else {
+			if index == nil {
+				index = indexFields(c.fields())
+			}
+			if at, _, _ = index.find(name); at == ambiguous {
+				return nil, errors.New("has a field that the struct lacks")
+			}
+		}
+		byName[name] = &slot{name, at, cv.value(c.inner[at], part, builders[at])}
+		return byName[name], nil
+	}
+	var recent []*slot
+	filled := make([]bool, len(c.inner))
+	absent := make([]func() error, len(c.inner))
+	return func(items []source.Value) (err error) {
+		clear(filled)
+		for i := range items {
+			if i == len(recent) {
+				recent = append(recent, nil)
+			}
+			if recent[i] == nil || recent[i].name != items[i].Name {
+				if recent[i], err = find(items[i].Name); err != nil {
+					return err
+				}
+			}
+			s := recent[i]
+			if filled[s.at] {
+				return &badCell{c.inner[s.at], nil, errors.New("is given twice in one object")}
+			}
+			filled[s.at] = true
+			if err := s.append(&items[i]); err != nil {
+				return err
+			}
+		}
+		for at := 0; len(items) < len(filled) && at < len(filled) && err == nil; at++ {
+			if !filled[at] {
+				if absent[at] == nil {
+					absent[at] = cv.absent(c.inner[at], builders[at])
+				}
+				err = absent[at]()
+			}
+		}
+		return err
+	}
+}
+
+// absent returns what fills a column that a row doesn't mention: its default, or null.
+func (cv *converter) absent(c *column, b array.Builder) func() error {
+	add := cv.value(c, &profile{}, b)
+	var v source.Value
+	if c.WriteDefault != nil {
+		text, err := json.Marshal(c.WriteDefault)
+		if err == nil {
+			v, err = source.ParseJSON(text)
+		}
+		if err != nil {
+			return func() error { return fmt.Errorf("the default of %s: %w", c.path, err) }
+		}
+	}
+	return func() error { return add(&v) }
+}

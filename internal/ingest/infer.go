@@ -1,0 +1,150 @@
+package ingest
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+)
+
+// infer chooses a new leaf's type: the narrowest kind that holds every cell
+// of every file exactly.
+func (im *importer) infer(c *column) (iceberg.Type, error) {
+	if t := c.declaredType(); t != nil {
+		return t, nil
+	}
+	all, values := c.sum()
+	switch {
+	case values == 0:
+		im.notice("%s has no values, and is taken to be text; pass --type %s to choose", c.path, shellWord(c.top()+"=TYPE"))
+	case all.bools == values:
+		return iceberg.BooleanType{}, nil
+	case all.clocks == values:
+		return iceberg.TimeType{}, nil
+	case c.family() == numeric:
+		return c.extent().fit(all.nonFinite > 0), nil
+	case c.family() == temporal && all.zoned > 0:
+		return iceberg.TimestampTzType{}, nil
+	case c.family() == temporal && all.timed > 0:
+		return iceberg.TimestampType{}, nil
+	case c.family() == temporal:
+		return iceberg.DateType{}, nil
+	default:
+		return iceberg.StringType{}, im.doubtText(c, &all, values)
+	}
+	return iceberg.StringType{}, nil
+}
+
+// declaredType returns the type that all the files declare, if they agree.
+func (c *column) declaredType() (t iceberg.Type) {
+	for _, f := range c.feeds {
+		switch {
+		case f.declared == nil && f.values.count == 0:
+		case f.declared == nil || t != nil && !t.Equals(f.declared):
+			return nil
+		default:
+			t = f.declared
+		}
+	}
+	return t
+}
+
+func (c *column) extent() (e extent) {
+	for _, f := range c.feeds {
+		e.merge(f.extents[f.mark.chosen])
+	}
+	return e
+}
+
+// fit prefers a decimal to a double, so that money adds up to the penny. A
+// double is for what was plainly printed from one.
+func (e extent) fit(nonFinite bool) iceberg.Type {
+	const mostPlaces, headroom = 9, 2
+	scale := max(e.scale, min(e.places, mostPlaces), 2)
+	switch {
+	case !nonFinite && e.scale == 0 && e.places <= 1 && !e.pastLong:
+		return iceberg.Int64Type{} // 17850.0 is how a data frame writes integers that have gaps.
+	case !nonFinite && e.scale == 0 && e.places == 0 && e.pastDouble:
+		return iceberg.StringType{} // Twenty digits make an identifier.
+	case (nonFinite || scale > mostPlaces || e.whole+scale > 38) && !e.pastDouble:
+		return iceberg.Float64Type{}
+	case nonFinite || e.whole+scale > 38:
+		return iceberg.StringType{}
+	case e.whole+scale+headroom <= 18:
+		return iceberg.DecimalTypeOf(18, scale)
+	}
+	return iceberg.DecimalTypeOf(38, scale)
+}
+
+// doubtText refuses to let a few stray cells turn amounts or dates into text
+// for good. Whole numbers among text are codes, and only get a notice.
+func (im *importer) doubtText(c *column, all *scalars, values int64) error {
+	first := func(pick func(*profile) tally) (*input, tally) {
+		f := c.feeds[slices.IndexFunc(c.feeds, func(f feed) bool { return pick(f.profile).count > 0 })]
+		return f.in, pick(f.profile)
+	}
+	typed, kind := all.numbers+all.nonFinite, "numbers"
+	if all.dates > typed {
+		typed, kind = all.dates, "dates"
+	}
+	measures := kind == "dates" || 2*max(all.extents[0].fractions, all.extents[1].fractions) >= typed
+	switch {
+	case all.others.count == 0:
+	case all.amounts.count > 0 && all.amounts.count+all.placeholders.count+all.numbers == values:
+		in, at := first(func(p *profile) tally { return p.amounts })
+		return im.faultAt(in, c.path, tally{line: at.line}, "is a number with a currency sign; pass --strip %s to read the number%s", shellWord(at.text), c.orText())
+	case all.numbers+all.dates > 0 && typed+all.placeholders.count == values:
+		in, at := first(func(p *profile) tally { return p.placeholders })
+		return im.faultAt(in, c.path, at, "stands among %s; pass --null %s if it means no value%s", kind, shellWord(at.text), c.orText())
+	case measures && 5*typed >= 4*values:
+		in, at := first(func(p *profile) tally { return p.others })
+		return im.faultAt(in, c.path, at, "stands among %s, and is not one; correct it%s%s", kind, in.orUnits(at.line), c.orText())
+	case 2*typed > values:
+		in, at := first(func(p *profile) tally { return p.others })
+		im.notice("%s is text, since not all its cells are %s (see %s, %s)", c.path, kind, in.Name, in.layout.Place(at.line))
+	}
+	return nil
+}
+
+// orUnits offers to skip the row under the header.
+func (in *input) orUnits(line int64) string {
+	if line != in.layout.FirstLine {
+		return ""
+	}
+	return fmt.Sprintf(", or pass --skip-rows %d if the line holds units", in.options.SkipRows+1)
+}
+
+var decimalType = regexp.MustCompile(`^(?:decimal|numeric)\(\s*(\d+)\s*,\s*(\d+)\s*\)$`)
+
+// parseType reads a type's Iceberg name, or its usual name in SQL.
+func parseType(name string) (iceberg.Type, error) {
+	name = strings.ToLower(strings.TrimSpace(name))
+	if m := decimalType.FindStringSubmatch(name); m != nil {
+		precision, _ := strconv.Atoi(m[1])
+		scale, _ := strconv.Atoi(m[2])
+		if precision < 1 || precision > 38 || scale > precision {
+			return nil, fmt.Errorf("%s must have 1 to 38 digits, and no more places than digits", name)
+		}
+		return iceberg.DecimalTypeOf(precision, scale), nil
+	}
+	switch name {
+	case "string", "text", "varchar":
+		return iceberg.StringType{}, nil
+	case "int", "integer":
+		return iceberg.Int32Type{}, nil
+	case "long", "bigint":
+		return iceberg.Int64Type{}, nil
+	case "boolean", "bool":
+		return iceberg.BooleanType{}, nil
+	}
+	for _, t := range []iceberg.Type{iceberg.Float32Type{}, iceberg.Float64Type{}, iceberg.DateType{}, iceberg.TimeType{},
+		iceberg.TimestampType{}, iceberg.TimestampTzType{}, iceberg.UUIDType{}, iceberg.BinaryType{}} {
+		if t.String() == name {
+			return t, nil
+		}
+	}
+	return nil, fmt.Errorf("%q is not a type; use string, int, long, float, double, decimal(P,S), boolean, date, time, timestamp, timestamptz, uuid or binary", name)
+}

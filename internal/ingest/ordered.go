@@ -1,0 +1,64 @@
+package ingest
+
+import (
+	"context"
+	"runtime"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// maxWorkers bounds the blocks in memory on a machine with many cores.
+const maxWorkers = 16
+
+// job does its heavy work beside other jobs, and returns what must be done in order.
+type job func() (then func() error, err error)
+
+// inOrder runs the jobs that produce submits. Whatever the timing, the error
+// is that of the earliest job, so the same input always names the same cell.
+func inOrder(ctx context.Context, produce func(submit func(job) error) error) error {
+	type outcome struct {
+		then func() error
+		err  error
+	}
+	queue := make(chan chan outcome, min(runtime.GOMAXPROCS(0), maxWorkers))
+	group, ctx := errgroup.WithContext(ctx)
+	submit := func(j job) error {
+		done := make(chan outcome, 1)
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		select {
+		case queue <- done:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		group.Go(func() error {
+			then, err := j()
+			done <- outcome{then, err}
+			return nil
+		})
+		return nil
+	}
+	var produced error
+	group.Go(func() error {
+		defer close(queue)
+		produced = produce(submit)
+		return nil
+	})
+	group.Go(func() error {
+		for done := range queue {
+			o := <-done
+			if o.err == nil && o.then != nil {
+				o.err = o.then()
+			}
+			if o.err != nil {
+				return o.err
+			}
+		}
+		return nil
+	})
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return produced
+}

@@ -1,0 +1,247 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/ingest/datafile"
+	"github.com/wapgate/wapgate/internal/ingest/source"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/scan"
+)
+
+// filter is the condition of an overwrite. It runs in the engine that audits
+// use, so it means what the same SQL means in a check or a query.
+type filter struct {
+	db   *scan.DB
+	tree plan.Node
+	sql  string
+}
+
+// newFilter checks the condition before any work is done. It returns nil if there is none.
+func (im *importer) newFilter(ctx context.Context) (*filter, error) {
+	if im.Where == "" || len(im.root.inner) == 0 {
+		return nil, nil
+	}
+	db, err := im.openDB(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f := &filter{db: db, sql: plan.Enclose(im.Where)}
+	if err := im.checkFilter(ctx, f); err != nil {
+		f.close()
+		return nil, fmt.Errorf("--where: %w", err)
+	}
+	return f, nil
+}
+
+func (im *importer) openDB(ctx context.Context) (*scan.DB, error) {
+	opts := scan.Options{TimeZone: cmp.Or(im.Zone, im.DefaultZone, time.UTC).String(), MemoryLimit: "512MB"}
+	if im.target != nil {
+		opts.Folders = []string{im.target.table.Location()}
+	}
+	return scan.Open(ctx, opts)
+}
+
+func (f *filter) close() {
+	if f != nil {
+		_ = f.db.Close() // Nothing in it is needed any more.
+	}
+}
+
+func (im *importer) checkFilter(ctx context.Context, f *filter) (err error) {
+	if f.tree, err = plan.ParseExpr(ctx, f.db, im.Where); err != nil {
+		return err
+	}
+	// The number of rows replaced would tell of a restricted cell, so the filter can't see one.
+	var open []iceberg.NestedField
+	var hidden []string
+	for _, c := range im.root.inner {
+		restricted := false
+		c.walk(func(c *column) { restricted = restricted || c.restricted })
+		if restricted {
+			hidden = append(hidden, strings.ToLower(c.Name))
+		} else {
+			open = append(open, c.field())
+		}
+	}
+	plan.Walk(f.tree, func(n plan.Node) bool {
+		names := n.Strings("column_names")
+		switch class := n.Str("class"); {
+		case class == "SUBQUERY" || class == "STAR" || class == "POSITIONAL_REFERENCE" || class == "WINDOW" || plan.IsAggregate(n):
+			err = errors.New("it must be a condition on one row's columns, by name")
+		case len(names) > 0 && slices.Contains(hidden, strings.ToLower(names[0])):
+			err = fmt.Errorf("%s is restricted; choose the rows by another column", names[0])
+		}
+		return err == nil
+	})
+	if err != nil {
+		return err
+	}
+	// The rows are read under no such alias, so a filter can't take a whole row by naming it.
+	result, err := f.db.Describe(ctx, "SELECT "+f.sql+" FROM ("+scan.Empty(open)+") AS checked")
+	if err == nil && result[0].Type != "BOOLEAN" {
+		return fmt.Errorf("it gives %s, and must be a condition such as day = '2024-01-31'", result[0].Type)
+	}
+	return err
+}
+
+// overwrite adds to w the files to drop, and new files for the rows of theirs that stay.
+func (im *importer) overwrite(ctx context.Context, f *filter, kept *datafile.Writer, w *lake.Write) error {
+	units, err := im.target.Units(ctx)
+	if err != nil {
+		return err
+	}
+	w.Operation = table.OpOverwrite
+	if f == nil {
+		return im.overwriteAll(ctx, units, w)
+	}
+	if err := im.checkInside(ctx, f, w.Add); err != nil {
+		return err
+	}
+	units = f.prune(ctx, im.schema, units)
+	counts, err := im.count(ctx, f.db, units, f.sql)
+	if err != nil {
+		return err
+	}
+	var partly []lake.Unit
+	for i, unit := range units {
+		if counts[i] == 0 {
+			continue
+		}
+		w.Remove, im.result.RowsRemoved = append(w.Remove, unit.Data), im.result.RowsRemoved+counts[i]
+		if counts[i] < unit.Data.Count() {
+			partly = append(partly, unit)
+		}
+	}
+	if err := im.keep(ctx, f, partly, kept); err != nil {
+		return err
+	}
+	files, err := kept.Close(ctx)
+	w.Add = append(w.Add, files...)
+	return err
+}
+
+func (im *importer) overwriteAll(ctx context.Context, units []lake.Unit, w *lake.Write) error {
+	var uncertain []lake.Unit
+	for _, unit := range units {
+		if w.Remove = append(w.Remove, unit.Data); len(unit.Deletes) > 0 {
+			uncertain = append(uncertain, unit)
+		} else {
+			im.result.RowsRemoved += unit.Data.Count()
+		}
+	}
+	if len(uncertain) == 0 {
+		return nil
+	}
+	db, err := im.openDB(ctx)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	counts, err := im.count(ctx, db, uncertain, "true")
+	for _, n := range counts {
+		im.result.RowsRemoved += n
+	}
+	return err
+}
+
+// checkInside refuses new rows that the filter misses, since each rerun would add them again.
+func (im *importer) checkInside(ctx context.Context, f *filter, files []iceberg.DataFile) error {
+	units := make([]lake.Unit, len(files))
+	for i, file := range files {
+		units[i] = lake.Unit{Key: file.FilePath(), Data: file}
+	}
+	counts, err := im.count(ctx, f.db, units, f.sql+" IS NOT TRUE")
+	var outside int64
+	for _, n := range counts {
+		outside += n
+	}
+	if err == nil && outside > 0 {
+		return fmt.Errorf("--where doesn't match %d of the %d rows to import, which a second run would double; widen it to cover them", outside, im.result.RowsAdded)
+	}
+	return err
+}
+
+func (im *importer) relation(ctx context.Context, db *scan.DB, units []lake.Unit) (string, error) {
+	tbl := im.target.table
+	store, err := tbl.FS(ctx)
+	if err != nil {
+		return "", err
+	}
+	sql, err := db.Relation(ctx, scan.Source{IO: store, Metadata: tbl.Metadata(), NameMapping: tbl.NameMapping()}, units, im.schema.Fields())
+	return "(" + sql + ")", err
+}
+
+// count returns how many live rows of each unit meet a condition.
+func (im *importer) count(ctx context.Context, db *scan.DB, units []lake.Unit, condition string) ([]int64, error) {
+	if len(units) == 0 {
+		return nil, nil
+	}
+	rows, err := im.relation(ctx, db, units)
+	if err != nil {
+		return nil, err
+	}
+	unit := plan.Ident(scan.UnitColumn)
+	sql := fmt.Sprintf("SELECT %s::VARCHAR, count(*)::VARCHAR FROM %s WHERE %s GROUP BY %[1]s", unit, rows, condition)
+	counts := make([]int64, len(units))
+	return counts, db.Text(ctx, scan.Statement{SQL: sql, Secret: !im.quotable}, func(row []*string) error {
+		i, err := strconv.Atoi(*row[0])
+		if err == nil {
+			counts[i], err = strconv.ParseInt(*row[1], 10, 64)
+		}
+		return err
+	})
+}
+
+// keep copies the rows of units that the filter doesn't match, as they are.
+func (im *importer) keep(ctx context.Context, f *filter, units []lake.Unit, w *datafile.Writer) error {
+	if len(units) == 0 {
+		return nil
+	}
+	for _, field := range im.schema.Fields() {
+		if _, exact := scan.SQLType(field.Type); !exact {
+			return fmt.Errorf("--where matches part of a data file, whose other rows can't be copied because %s is %s; choose whole partitions", field.Name, field.Type)
+		}
+	}
+	rows, err := im.relation(ctx, f.db, units)
+	if err != nil {
+		return err
+	}
+	schema, err := datafile.ArrowSchema(im.schema)
+	if err != nil {
+		return err
+	}
+	// A tree of its own has no column that makes tokens.
+	root := existing(iceberg.NestedField{Type: &iceberg.StructType{FieldList: im.schema.Fields()}}, "")
+	in := &input{File: &source.File{Name: "the rows that stay in " + im.Table}, layout: source.Layout{Format: source.Parquet}, profile: &profile{}}
+	copier := &importer{quotable: im.quotable}
+	sql := fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s WHERE %s IS NOT TRUE", plan.Ident(scan.UnitColumn), rows, f.sql)
+	return f.db.Arrow(ctx, scan.Statement{SQL: sql, Secret: !im.quotable}, func(batches array.RecordReader) error {
+		for first := int64(1); batches.Next(); first += batches.RecordBatch().NumRows() {
+			batch, err := copier.convert(in, root, source.BatchBlock(batches.RecordBatch(), first), schema)
+			if err != nil {
+				return err
+			}
+			parts, err := w.Split(ctx, batch)
+			if err == nil {
+				err = w.Add(parts)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return batches.Err()
+	})
+}

@@ -1,0 +1,214 @@
+package ingest
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/ingest/source"
+)
+
+// profile sums up one column of one file, or one field inside it.
+type profile struct {
+	name string
+	// expected is what the table or the user says of it; nil if nothing.
+	expected *expectation
+	// declared is the type that a Parquet file gives it.
+	declared iceberg.Type
+
+	// values counts all that is not null.
+	values               tally
+	objects, lists, maps int64
+	scalars
+
+	fields []*profile
+	byName map[string]*profile
+	// element is a list's element or a map's value.
+	key, element *profile
+
+	// column is where the values go, once that is planned.
+	column *column
+}
+
+// expectation is a known type, with its fields indexed for the survey.
+type expectation struct {
+	typ          iceberg.Type
+	index        *nameIndex
+	fields       []*expectation
+	key, element *expectation
+}
+
+func expect(t iceberg.Type) *expectation {
+	e := &expectation{typ: t}
+	switch t := t.(type) {
+	case *iceberg.StructType:
+		e.index = indexFields(t.FieldList)
+		for _, field := range t.FieldList {
+			e.fields = append(e.fields, expect(field.Type))
+		}
+	case *iceberg.ListType:
+		e.element = expect(t.Element)
+	case *iceberg.MapType:
+		e.key, e.element = expect(t.KeyType), expect(t.ValueType)
+	}
+	return e
+}
+
+// tally counts cells of some sort, and keeps the first as an example.
+type tally struct {
+	count int64
+	line  int64
+	text  string
+}
+
+// maxExample is the most bytes of a cell that a message shows.
+const maxExample = 60
+
+func (t *tally) add(line int64, text []byte) {
+	if t.count++; t.count == 1 {
+		t.line, t.text = line, string(text[:min(len(text), maxExample+1)])
+	}
+}
+
+// merge adds the tally of later lines.
+func (t *tally) merge(later tally) {
+	if t.count == 0 {
+		*t = later
+	} else {
+		t.count += later.count
+	}
+}
+
+var errManyKeys = fmt.Errorf("its objects have over %d different keys; to keep them as JSON text, pass --type COLUMN=string", source.MaxColumns)
+
+// field returns the profile of a named part, which as a rule is where it was in the row before.
+func (p *profile) field(at int, name string) (*profile, error) {
+	if at < len(p.fields) && p.fields[at].name == name {
+		return p.fields[at], nil
+	}
+	if f := p.byName[name]; f != nil {
+		return f, nil
+	}
+	if len(p.fields) == source.MaxColumns {
+		return nil, errManyKeys
+	}
+	f := &profile{name: name}
+	if e := p.expected; e != nil && e.index != nil {
+		if at, _, _ := e.index.find(name); at != ambiguous {
+			f.expected = e.fields[at]
+		}
+	}
+	if p.byName == nil {
+		p.byName = map[string]*profile{}
+	}
+	p.fields, p.byName[name] = append(p.fields, f), f
+	return f, nil
+}
+
+// inner returns the profiles of a map's keys, and of its values or a list's elements.
+func (p *profile) inner() (key, element *profile) {
+	if p.element == nil {
+		p.key, p.element = &profile{name: "key"}, &profile{name: "element"}
+		if p.expected != nil {
+			p.key.expected, p.element.expected = p.expected.key, p.expected.element
+		}
+	}
+	return p.key, p.element
+}
+
+// declare records the type that a Parquet file gives, all the way down.
+func (p *profile) declare(t iceberg.Type) error {
+	switch t := t.(type) {
+	case *iceberg.StructType:
+		p.objects++
+		for i, field := range t.FieldList {
+			f, err := p.field(i, field.Name)
+			if err == nil {
+				err = f.declare(field.Type)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	case *iceberg.ListType:
+		p.lists++
+		_, element := p.inner()
+		return element.declare(t.Element)
+	case *iceberg.MapType:
+		p.maps++
+		key, element := p.inner()
+		return errors.Join(key.declare(t.KeyType), element.declare(t.ValueType))
+	default:
+		p.declared = t
+	}
+	return nil
+}
+
+func (s *surveyor) observeFields(p *profile, items []source.Value) error {
+	for i := range items {
+		f, err := p.field(i, items[i].Name)
+		if err == nil {
+			err = s.observe(f, &items[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *surveyor) observe(p *profile, v *source.Value) error {
+	if v.Kind == source.Null {
+		return nil
+	}
+	p.values.add(s.line, v.Text)
+	if v.Kind < source.Object {
+		s.observeScalar(p, v)
+		return nil
+	}
+	e := p.expected
+	switch {
+	case e != nil && e.index == nil && e.element == nil:
+		return nil // It is to be kept as JSON text, or refused.
+	case v.Kind == source.Object && (e == nil || e.key == nil):
+		p.objects++
+		return s.observeFields(p, v.Items)
+	case v.Kind == source.List:
+		p.lists++
+	default:
+		p.maps++
+	}
+	key, element := p.inner()
+	for i := range v.Items {
+		into := element
+		if v.Kind == source.Map && i%2 == 0 {
+			into = key
+		}
+		if err := s.observe(into, &v.Items[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// merge adds the profile of a later block.
+func (p *profile) merge(later *profile) error {
+	p.values.merge(later.values)
+	p.objects, p.lists, p.maps = p.objects+later.objects, p.lists+later.lists, p.maps+later.maps
+	p.scalars.merge(&later.scalars)
+	for i, field := range later.fields {
+		f, err := p.field(i, field.name)
+		if err == nil {
+			err = f.merge(field)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if later.element == nil {
+		return nil
+	}
+	key, element := p.inner()
+	return errors.Join(key.merge(later.key), element.merge(later.element))
+}

@@ -1,0 +1,246 @@
+package ingest
+
+import (
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/ingest/cell"
+	"github.com/wapgate/wapgate/internal/ingest/source"
+)
+
+// The ways to read a number and a date. A vote's arrays follow these.
+const marks = ".,"
+
+func orders() [3]cell.Order { return [3]cell.Order{cell.DayFirst, cell.MonthFirst, cell.YearFirst} }
+
+// scalars sorts a column's cells by what they could be.
+type scalars struct {
+	numbers, nonFinite, bools, dates, clocks int64
+	// others are none of the above. Some are also placeholders, or amounts
+	// with a currency sign, whose example is then the sign.
+	others, placeholders, amounts tally
+	// timed and zoned count the dates that have a time, and an offset.
+	timed, zoned int64
+	// undotted reports a date that needs an order and is not like 31.01.2024.
+	undotted        bool
+	finerThanMicros bool
+
+	mark, order vote
+	// extents size the numbers, under each mark.
+	extents [len(marks)]extent
+}
+
+// vote gathers what a column's cells say about the way to read them.
+type vote struct {
+	// against holds, for each way, the cells that only another way can read.
+	against [3]tally
+	// split holds the cells that two ways read differently.
+	split tally
+	// chosen is the way that was settled on.
+	chosen int
+}
+
+// extent is what a type needs to hold some numbers.
+type extent struct {
+	whole, scale, places int
+	fractions            int64
+	pastLong, pastDouble bool
+}
+
+// surveyor profiles one block.
+type surveyor struct {
+	options *Options
+	line    int64
+	number  cell.Number
+}
+
+func (s *surveyor) observeScalar(p *profile, v *source.Value) {
+	if p.expected != nil {
+		switch familyOf(p.expected.typ) {
+		case numeric:
+			s.observeNumber(p, cell.Tidy(v.Text), v.Kind == source.Exact)
+		case temporal:
+			s.observeTime(p, cell.Tidy(v.Text))
+		}
+		return
+	}
+	text := cell.Tidy(v.Text)
+	switch {
+	case v.Kind == source.Binary:
+	case len(text) == 0:
+		p.values.count-- // Spaces alone are null in any column but one of text.
+		return
+	case v.Kind != source.String && (s.observeNumber(p, text, v.Kind == source.Exact) || observeWord(p, text)):
+		return
+	case s.observeTime(p, text):
+		return
+	case cell.IsPlaceholder(text):
+		p.placeholders.add(s.line, text)
+	case len(text) > 1 && p.others.count == p.amounts.count+p.placeholders.count:
+		if sign := s.number.Currency(text); sign != "" && v.Kind == source.Text {
+			p.amounts.add(s.line, []byte(sign))
+		}
+	}
+	p.others.add(s.line, v.Text)
+}
+
+func observeWord(p *profile, text []byte) bool {
+	if _, sure, _ := cell.Bool(text); sure {
+		p.bools++
+		return true
+	}
+	if _, ok := cell.NonFinite(text); ok {
+		p.nonFinite++
+		return true
+	}
+	return false
+}
+
+func (s *surveyor) observeNumber(p *profile, text []byte, exact bool) bool {
+	n, mark := &s.number, byte('.')
+	if !exact {
+		if len(s.options.Strip) > 0 {
+			text = cell.Strip(text, s.options.Strip)
+		}
+		if s.options.Decimal != 0 {
+			mark = s.options.Decimal
+		}
+	}
+	sizing := p.expected == nil
+	first := n.Parse(text, mark) && (exact || !sizing || !n.Code)
+	if exact || s.options.Decimal != 0 || first && !n.Punctuated {
+		if first && sizing {
+			p.numbers++
+			p.extents[0].add(n)
+			p.extents[1].add(n)
+		}
+		return first
+	}
+	if first && sizing {
+		p.extents[0].add(n)
+	}
+	second := n.Parse(text, ',') && (!sizing || !n.Code)
+	if second && sizing {
+		p.extents[1].add(n)
+	}
+	switch {
+	case first && second:
+		p.mark.split.add(s.line, text)
+	case first:
+		p.mark.against[1].add(s.line, text)
+	case second:
+		p.mark.against[0].add(s.line, text)
+	default:
+		return false
+	}
+	p.numbers++
+	return true
+}
+
+func (e *extent) add(n *cell.Number) {
+	whole, scale := n.Whole(), n.Scale()
+	e.whole, e.scale = max(e.whole, whole), max(e.scale, scale)
+	if !n.Exponent {
+		e.places = max(e.places, n.Places)
+	}
+	if scale > 0 || n.Places > 1 {
+		e.fractions++
+	}
+	if whole+scale > 15 {
+		_, err := n.Int(64)
+		e.pastLong, e.pastDouble = e.pastLong || err != nil, e.pastDouble || !n.FitsFloat(64)
+	}
+}
+
+func (s *surveyor) observeTime(p *profile, text []byte) bool {
+	t, ok := cell.ParseTime(text, s.options.DateOrder)
+	if t.Ordered && s.options.DateOrder == "" {
+		t, ok = s.voteOnOrder(p, text)
+	}
+	p.finerThanMicros = p.finerThanMicros || t.Nanos%1000 != 0
+	switch {
+	case !ok || t.HasZone && !t.HasDate:
+		return false
+	case !t.HasDate:
+		p.clocks++
+		return true
+	}
+	if p.dates++; t.HasClock {
+		p.timed++
+	}
+	if t.HasZone {
+		p.zoned++
+	}
+	return true
+}
+
+func (s *surveyor) voteOnOrder(p *profile, text []byte) (first cell.Time, found bool) {
+	var fits [3]bool
+	split := false
+	for i, order := range orders() {
+		var t cell.Time
+		if t, fits[i] = cell.ParseTime(text, order); fits[i] && !found {
+			first, found = t, true
+		} else if fits[i] && t != first {
+			split = true
+		}
+	}
+	if !found {
+		return first, false
+	}
+	for i := range fits {
+		if !fits[i] {
+			p.order.against[i].add(s.line, text)
+		}
+	}
+	if split {
+		p.order.split.add(s.line, text)
+	}
+	p.undotted = p.undotted || !first.Dotted
+	return first, true
+}
+
+func (s *scalars) merge(later *scalars) {
+	s.numbers, s.nonFinite, s.bools = s.numbers+later.numbers, s.nonFinite+later.nonFinite, s.bools+later.bools
+	s.dates, s.clocks, s.timed, s.zoned = s.dates+later.dates, s.clocks+later.clocks, s.timed+later.timed, s.zoned+later.zoned
+	s.undotted, s.finerThanMicros = s.undotted || later.undotted, s.finerThanMicros || later.finerThanMicros
+	s.others.merge(later.others)
+	s.placeholders.merge(later.placeholders)
+	s.amounts.merge(later.amounts)
+	s.mark.merge(&later.mark)
+	s.order.merge(&later.order)
+	for i := range s.extents {
+		s.extents[i].merge(later.extents[i])
+	}
+}
+
+func (v *vote) merge(later *vote) {
+	v.split.merge(later.split)
+	for i := range v.against {
+		v.against[i].merge(later.against[i])
+	}
+}
+
+func (e *extent) merge(other extent) {
+	e.whole, e.scale, e.places = max(e.whole, other.whole), max(e.scale, other.scale), max(e.places, other.places)
+	e.fractions += other.fractions
+	e.pastLong, e.pastDouble = e.pastLong || other.pastLong, e.pastDouble || other.pastDouble
+}
+
+// family groups the types whose cells are spelt alike.
+type family int
+
+const (
+	plain family = iota
+	numeric
+	temporal
+)
+
+func familyOf(t iceberg.Type) family {
+	switch t.(type) {
+	case iceberg.Int32Type, iceberg.Int64Type, iceberg.Float32Type, iceberg.Float64Type, iceberg.DecimalType:
+		return numeric
+	case iceberg.DateType, iceberg.TimestampType, iceberg.TimestampTzType, iceberg.TimestampNsType, iceberg.TimestampTzNsType:
+		return temporal
+	}
+	return plain
+}

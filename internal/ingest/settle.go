@@ -1,0 +1,162 @@
+package ingest
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/ingest/source"
+)
+
+// settle chooses, for each file, how to read the numbers and dates of each
+// column. A column's own cells decide if they can, and else the rest of its
+// file. Files never decide for each other: they may come from different tools.
+func (im *importer) settle(root *column) error {
+	numbers, dates := map[*input][]feed{}, map[*input][]feed{}
+	root.walk(func(c *column) {
+		for _, f := range c.feeds {
+			switch c.family() {
+			case numeric:
+				numbers[f.in] = append(numbers[f.in], f)
+			case temporal:
+				dates[f.in] = append(dates[f.in], f)
+			}
+		}
+	})
+	for _, in := range im.taken() {
+		if err := im.settleMarks(numbers[in]); err != nil {
+			return err
+		}
+		if err := im.settleOrders(dates[in]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// family is that of the column's type or, while it has none, of all its cells.
+func (c *column) family() family {
+	if c.Type != nil {
+		return familyOf(c.Type)
+	}
+	switch all, values := c.sum(); {
+	case all.numbers > 0 && all.numbers+all.nonFinite == values:
+		return numeric
+	case all.dates > 0 && all.dates == values:
+		return temporal
+	}
+	return plain
+}
+
+func (c *column) sum() (all scalars, values int64) {
+	for _, f := range c.feeds {
+		all.merge(&f.scalars)
+		values += f.values.count
+	}
+	return all, values
+}
+
+// open lists the first n ways that none of the votes is against.
+func open(n int, votes ...*vote) (ways []int) {
+	for way := range n {
+		if !slices.ContainsFunc(votes, func(v *vote) bool { return v.against[way].count > 0 }) {
+			ways = append(ways, way)
+		}
+	}
+	return ways
+}
+
+// odd returns a cell that the likelier of the first two ways can't read, and one that only it can.
+func (v *vote) odd() (odd, usual tally) {
+	a, b := v.against[0], v.against[1]
+	if a.count < b.count || a.count == b.count && a.line > b.line {
+		return a, b
+	}
+	return b, a
+}
+
+func (im *importer) settleMarks(feeds []feed) error {
+	var votes []*vote
+	for _, f := range feeds {
+		votes = append(votes, &f.mark)
+	}
+	file := open(len(marks), votes...)
+	for _, f := range feeds {
+		v, layout := &f.mark, &f.in.layout
+		switch own := open(len(marks), v); {
+		case im.Decimal != 0:
+			v.chosen = strings.IndexByte(marks, im.Decimal)
+		case len(own) == 0:
+			odd, usual := v.odd()
+			return im.faultAt(f.in, f.column.path, odd, "has another decimal mark than %s has; make them agree%s", layout.Place(usual.line), f.column.orText())
+		case len(own) == 1 || v.split.count == 0:
+			v.chosen = own[0]
+		case len(file) == 1:
+			v.chosen = file[0]
+		case len(file) == 2 && layout.Delimiter == ',':
+			// Where the decimal mark is a comma, tools part cells with semicolons.
+			if v.chosen = 0; strings.Contains(v.split.text, ",") {
+				im.notice("%s: commas in the numbers of %s are taken to group thousands; pass --decimal , if they are decimal commas", f.in.Name, f.column.path)
+			}
+		case len(file) == 2 && layout.Format != source.CSV && !strings.Contains(v.split.text, ","):
+			v.chosen = 0
+		default:
+			return im.faultAt(f.in, f.column.path, v.split, "could have a decimal mark or a thousands separator, and nothing in the file tells which; pass --decimal . or --decimal ,")
+		}
+	}
+	return nil
+}
+
+func (im *importer) settleOrders(feeds []feed) error {
+	const n = 3
+	var votes []*vote
+	for _, f := range feeds {
+		votes = append(votes, &f.order)
+	}
+	file := open(n, votes...)
+	for _, f := range feeds {
+		v := &f.order
+		switch own := open(n, v); {
+		case len(own) == 0:
+			odd, usual := v.odd()
+			return im.faultAt(f.in, f.column.path, odd, "has its day and month in another order than %s has; make them agree%s", f.in.layout.Place(usual.line), f.column.orText())
+		case len(own) == 1 || v.split.count == 0:
+			v.chosen = own[0]
+		case len(file) == 1:
+			v.chosen = file[0]
+		case !f.undotted && own[0] == 0 && len(file) > 0 && file[0] == 0:
+			v.chosen = 0 // Those who write dates with dots put the day first.
+		default:
+			flags := make([]string, len(own))
+			for i, way := range own {
+				flags[i] = "--date-order " + string(orders()[way])
+			}
+			return im.faultAt(f.in, f.column.path, v.split, "is an ambiguous date, and nothing in the file tells the day from the month or year; pass %s", strings.Join(flags, " or "))
+		}
+	}
+	return nil
+}
+
+// orText offers the way out that a column has while it is new.
+func (c *column) orText() string {
+	if !c.isNew {
+		return ""
+	}
+	return ", or keep the column as text with --type " + shellWord(c.top()+"=string")
+}
+
+// top is the name of the top-level column that holds c.
+func (c *column) top() string {
+	if c.path == c.Name {
+		return c.Name
+	}
+	top, _, _ := strings.Cut(c.path, ".")
+	return top
+}
+
+// shellWord quotes text for a hint that the user may paste.
+func shellWord(text string) string {
+	if strings.ContainsAny(text, " \t$&|;<>()*?#\\\"'`!") {
+		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	}
+	return text
+}

@@ -1,0 +1,174 @@
+package ingest
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/ingest/source"
+)
+
+// input is a file, and what the survey found in it.
+type input struct {
+	*source.File
+	options source.Options
+	layout  source.Layout
+	// digest identifies the content, and checksum shows cheaply that a later pass read the same.
+	digest   string
+	checksum uint32
+	rows     int64
+	profile  *profile
+	// skipped says why the file is left out, if it is.
+	skipped string
+}
+
+func (in *input) wrap(err error) error {
+	var placed *placedError
+	if err == nil || errors.As(err, &placed) {
+		return err
+	}
+	return fmt.Errorf("%s: %w", in.Name, err)
+}
+
+// survey reads every file once before anything is written. A type, a decimal
+// mark or a date order is thus chosen from all the cells, never from a sample.
+func (im *importer) survey(ctx context.Context, known []iceberg.NestedField) error {
+	expected := expect(&iceberg.StructType{FieldList: known})
+	advance := im.progress("Reading", im.inputs)
+	return inOrder(ctx, func(submit func(job) error) error {
+		for _, in := range im.inputs {
+			in.profile = &profile{expected: expected}
+			digest, checksum := sha256.New(), crc32.NewIEEE()
+			declared := false
+			declare := func() error {
+				if declared {
+					return nil
+				}
+				declared = true
+				layout := in.layout
+				return submit(func() (func() error, error) {
+					return func() error { return in.wrap(in.declare(layout)) }, nil
+				})
+			}
+			err := in.Read(ctx, source.Reading{
+				Options: in.options, Layout: &in.layout, Content: io.MultiWriter(digest, checksum), Advance: advance,
+				Emit: func(block source.Block) error {
+					return errors.Join(declare(), submit(im.surveyBlock(in, expected, block)))
+				},
+			})
+			if err == nil {
+				err = declare()
+			}
+			if err != nil {
+				return in.wrap(err)
+			}
+			in.digest, in.checksum = hex.EncodeToString(digest.Sum(nil)), checksum.Sum32()
+		}
+		return nil
+	})
+}
+
+// declare gives the profile a header's columns, in its order, rows or no rows.
+func (in *input) declare(layout source.Layout) error {
+	header := &iceberg.StructType{}
+	for i, name := range layout.Columns {
+		field := iceberg.NestedField{Name: name}
+		if layout.Types != nil {
+			field.Type = layout.Types[i]
+		}
+		header.FieldList = append(header.FieldList, field)
+	}
+	return in.profile.declare(header)
+}
+
+func (im *importer) surveyBlock(in *input, expected *expectation, block source.Block) job {
+	return func() (func() error, error) {
+		s := &surveyor{options: &im.Options}
+		p := &profile{expected: expected}
+		var rows int64
+		err := block.Rows(func(line int64, row []source.Value) error {
+			s.line, rows = line, rows+1
+			if err := s.observeFields(p, row); err != nil {
+				return fmt.Errorf("line %d: %w", line, err)
+			}
+			return nil
+		})
+		return func() error {
+			in.rows += rows
+			return in.wrap(in.profile.merge(p))
+		}, in.wrap(err)
+	}
+}
+
+// reread passes over the files again, for the job that each block makes.
+func (im *importer) reread(ctx context.Context, stage string, each func(*input, source.Block) job) error {
+	inputs := im.taken()
+	advance := im.progress(stage, inputs)
+	return inOrder(ctx, func(submit func(job) error) error {
+		for _, in := range inputs {
+			checksum := crc32.NewIEEE()
+			err := in.Read(ctx, source.Reading{
+				Options: in.options, Layout: &source.Layout{}, Content: checksum, Advance: advance,
+				Emit: func(block source.Block) error { return submit(each(in, block)) },
+			})
+			if err == nil && checksum.Sum32() != in.checksum {
+				err = errChanged
+			}
+			if err != nil {
+				return in.wrap(err)
+			}
+		}
+		return nil
+	})
+}
+
+var errChanged = errors.New("the file changed while it was being imported; wait until it is whole, and import it again")
+
+// taken lists the inputs that have rows to write.
+func (im *importer) taken() (out []*input) {
+	for _, in := range im.inputs {
+		if in.skipped == "" && in.rows > 0 {
+			out = append(out, in)
+		}
+	}
+	return out
+}
+
+func (im *importer) progress(stage string, inputs []*input) func(int64) {
+	var done, total int64
+	for _, in := range inputs {
+		total += in.Size
+	}
+	return func(n int64) {
+		if done += n; im.Progress != nil && n > 0 {
+			im.Progress(stage, min(done, total), total)
+		}
+	}
+}
+
+// placedError is a fault at a cell.
+type placedError struct{ text string }
+
+func (e *placedError) Error() string { return e.text }
+
+// faultAt names a cell by file, line and column, and completes "the cell ...".
+// A table with a restricted column has none of its cells quoted, since a
+// restricted value may have slipped into the column beside its own.
+func (im *importer) faultAt(in *input, column string, at tally, format string, args ...any) error {
+	what := "the cell"
+	if im.quotable && at.text != "" {
+		text := at.text
+		if len(text) > maxExample {
+			text = text[:maxExample] + "…"
+		}
+		what = fmt.Sprintf("%q", strings.ToValidUTF8(text, ""))
+	}
+	return &placedError{fmt.Sprintf("%s: %s, column %s: %s %s", in.Name, in.layout.Place(at.line), column, what, fmt.Sprintf(format, args...))}
+}

@@ -1,0 +1,188 @@
+package ingest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/laketest"
+)
+
+func TestCreatePartitionsAndRecordsStatistics(t *testing.T) {
+	s := newSite(t, "")
+	a := s.file("a.csv", "id,at,country\n34,2011-10-02 10:00,a/b\n34,2011-10-03 10:00,\n34,2011-10-02 23:59,a/b\n")
+	o := Options{Create: true, PartitionBy: []string{"day(AT), country", "bucket(16, id)"}}
+	s.refuses(Options{Create: true, PartitionBy: []string{"day(country)"}}, []string{a}, "country is string")
+	s.refuses(Options{Create: true, PartitionBy: []string{"bucket(id)"}}, []string{a}, "bucket(N, COLUMN)")
+	s.refuses(Options{}, []string{a}, "--create")
+	s.load(o, a)
+	var got []string
+	for _, unit := range s.Resolve(branch, ordersTable).Table(ordersTable).Added {
+		p := unit.Data.Partition()
+		upper, _ := iceberg.LiteralFromBytes(iceberg.TimestampType{}, unit.Data.UpperBoundValues()[2])
+		got = append(got, fmt.Sprint(p[1000], "|", p[1001], "|", p[1002], "|", unit.Data.Count(), "|", unit.Data.NullValueCounts()[3], "|", upper.Any()))
+	}
+	// Iceberg's spec gives 2017239379 as the hash of 34, which is 3 modulo 16.
+	if slices.Sort(got); !slices.Equal(got, []string{"15249|a/b|3|2|0|1317599940000000", "15250|<nil>|3|1|1|1317636000000000"}) {
+		t.Errorf("files: %q", got)
+	}
+	if s.Table(ordersTable).Load().CurrentSnapshot() != nil {
+		t.Error("main has rows")
+	}
+	s.load(o, a)
+	s.refuses(Options{Create: true, PartitionBy: []string{"id"}}, []string{a}, "exists already", "day(at)")
+}
+
+func TestOverwriteReplacesEveryRowHoweverOftenItRuns(t *testing.T) {
+	s := newSite(t, "id long")
+	main := s.Table(ordersTable).Main()
+	main.Append([]any{1}, []any{2}, []any{3})
+	main.DeletePositions(laketest.Where("id", 2))
+	a := s.file("a.csv", "id\n9\n")
+	for _, removed := range []int64{2, 1} {
+		if result := s.load(Options{Overwrite: true}, a); result.RowsRemoved != removed {
+			t.Errorf("removed %d rows, want %d", result.RowsRemoved, removed)
+		}
+		s.wantRows("9")
+	}
+	if got := main.Ints("id"); !slices.Equal(got, []int{1, 3}) {
+		t.Errorf("main has %v", got)
+	}
+}
+
+func TestOverwriteByFilterKeepsTheOtherRowsAsTheyAre(t *testing.T) {
+	for _, version := range []int{2, 3} {
+		s := newSite(t, "id long, day date, email string '[PII]', x float, tags map<string, int>", laketest.Version(version))
+		main := s.Table(ordersTable).Main()
+		main.Append([]any{1, "2024-01-01", "leased", 0.1, []laketest.Row{{"key": "a", "value": 1}}}, []any{2, "2024-01-02"}, []any{3, nil, ""}, []any{4, "2024-01-01"})
+		main.Append([]any{5, "2024-01-02"})
+		main.DeleteEqual([]laketest.Row{{"id": 4}})
+		o := Options{Overwrite: true, Where: "day = '2024-01-02'"}
+		a := s.file("a.csv", "id,day\n9,2024-01-02\n")
+		for _, removed := range []int64{2, 1} {
+			if result := s.load(o, a); result.RowsRemoved != removed {
+				t.Errorf("removed %d rows, want %d", result.RowsRemoved, removed)
+			}
+			s.wantRows("1|2024-01-01|leased|0.1|[map[key:a value:1]]", "3|null||null|null", "9|2024-01-02|null|null|null")
+		}
+		s.refuses(o, []string{s.file("b.csv", "id,day\n8,2024-01-02\n7,\n")}, "doesn't match 1 of the 2 rows")
+		for where, says := range map[string]string{"dya = 1": "dya", "id": "must be a condition", "email = 'x'": "restricted", "id IN (SELECT 1)": "one row", "id = ": "syntax"} {
+			s.refuses(Options{Overwrite: true, Where: where}, []string{a}, "--where", says)
+		}
+	}
+}
+
+func TestOverwriteByFilterOpensOnlyFilesThatCouldMatch(t *testing.T) {
+	s := newSite(t, "at timestamp, shop string")
+	s.load(Options{}, s.file("a.csv", "at,shop\n2024-01-01 10:00,a\n2024-01-01 23:59,b\n"))
+	for _, path := range s.Files(".parquet") {
+		if err := os.Remove(path); err != nil {
+			t.Fatal(err)
+		}
+	}
+	b := s.file("b.csv", "at,shop\n2024-01-02 10:00,c\n")
+	for _, where := range []string{`"at"::DATE = '2024-01-02'`, `"at" >= DATE '2024-01-02' AND length(shop) = 1`, "shop IN ('c', 'd') OR shop > 'b'"} {
+		s.load(Options{Overwrite: true, Where: where}, b)
+	}
+	if _, err := s.try(Options{Overwrite: true, Where: "shop >= 'b'"}, b); err == nil {
+		t.Error("the missing file could match, yet it wasn't opened")
+	}
+}
+
+// meddling is a catalog in which something happens around the first commit.
+type meddling struct {
+	catalog.Catalog
+	before func()
+	after  error
+	drop   bool
+}
+
+func (m *meddling) CommitTable(ctx context.Context, id table.Identifier, needs []table.Requirement, updates []table.Update) (table.Metadata, string, error) {
+	first := *m
+	*m = meddling{Catalog: m.Catalog}
+	if first.before != nil {
+		first.before()
+	}
+	if first.drop {
+		return nil, "", first.after
+	}
+	meta, location, err := m.Catalog.CommitTable(ctx, id, needs, updates)
+	if first.after != nil {
+		return nil, "", first.after
+	}
+	return meta, location, err
+}
+
+func (s *site) meddle(m meddling) {
+	m.Catalog = s.Catalog
+	s.lake = lake.New(&m, []string{"sales.*"})
+}
+
+func TestAnotherWritersCommitIsNeverLostNorAFileDoubled(t *testing.T) {
+	s := newSite(t, "id long")
+	tbl := s.Table(ordersTable)
+	s.meddle(meddling{before: func() { tbl.Branch(branch).Append([]any{1}) }})
+	s.load(Options{}, s.file("a.csv", "id\n2\n"))
+
+	b := s.file("b.csv", "id\n3\n")
+	s.meddle(meddling{before: func() { s.load(Options{}, b) }})
+	wantWords(t, s.load(Options{}, b).Files[0].Skipped, "imported already")
+
+	s.meddle(meddling{before: func() { tbl.Branch(branch).Append([]any{4}) }})
+	var conflict *lake.ConflictError
+	if _, err := s.try(Options{Overwrite: true}, b); !errors.As(err, &conflict) {
+		t.Errorf("an overwrite raced a commit: %v", err)
+	}
+	s.wantRows("1", "2", "3", "4")
+
+	s.meddle(meddling{before: func() { tbl.AddColumns("theirs string") }})
+	s.load(Options{}, s.file("c.csv", "id,ours\n5,x\n"))
+	s.publish(branch)
+	s.wantRows("1|null|null", "2|null|null", "3|null|null", "4|null|null", "5|null|x")
+}
+
+func TestALostReplyIsSettledByReadingTheTable(t *testing.T) {
+	s := newSite(t, "id long")
+	for i, lost := range []error{errors.New("503"), table.ErrCommitFailed} {
+		s.meddle(meddling{after: lost})
+		s.load(Options{Force: true}, s.file("a.csv", fmt.Sprintf("id\n%d\n", i)))
+	}
+	s.meddle(meddling{after: errors.New("timeout"), drop: true})
+	b := s.file("b.csv", "id\n2\n")
+	if _, err := s.try(Options{}, b); !errors.Is(err, ErrUnsettled) || len(s.Files(".parquet")) != 3 {
+		t.Errorf("a commit that may yet land must keep its file: %v", err)
+	}
+	s.load(Options{}, b)
+	s.wantRows("0", "1", "2")
+}
+
+func TestAFileThatChangesBetweenThePassesIsRefused(t *testing.T) {
+	s := newSite(t, "id long")
+	b := s.file("b.csv", "id\n2\n")
+	s.refuses(Options{Progress: func(stage string, _, _ int64) {
+		if stage == "Writing" {
+			s.file("b.csv", "id\n3\n")
+		}
+	}}, []string{s.file("a.csv", "id\n1\n"), b}, "b.csv: the file changed")
+}
+
+func TestStandardInputAndProgress(t *testing.T) {
+	s := newSite(t, "id long")
+	var stages []string
+	o := Options{Progress: func(stage string, done, total int64) { stages = append(stages, fmt.Sprint(stage, done, total)) }}
+	o.Finder.Stdin = strings.NewReader("id\n1\n")
+	s.load(o, "-")
+	s.wantRows("1")
+	if !slices.Equal(stages, []string{"Reading5 5", "Writing5 5"}) {
+		t.Errorf("progress: %q", stages)
+	}
+}
