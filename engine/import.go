@@ -1,0 +1,231 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/catalogs"
+	"github.com/wapgate/wapgate/internal/ingest"
+	"github.com/wapgate/wapgate/internal/ingest/cell"
+	"github.com/wapgate/wapgate/internal/ingest/source"
+	"github.com/wapgate/wapgate/internal/mask"
+	"github.com/wapgate/wapgate/internal/publish"
+	"github.com/wapgate/wapgate/internal/token"
+)
+
+// ImportOptions describe an import. Each field is the flag of `wapgate import`
+// that has its name, and errors name it that way.
+type ImportOptions struct {
+	Table, Branch string
+	// Overwrite replaces the table's rows, or only those that the SQL condition Where matches.
+	Overwrite bool
+	Where     string
+	// Force imports a file that the table has had before.
+	Force bool
+	// Create makes the table if it is missing, partitioned by terms such as "day(ordered_at)".
+	Create      bool
+	PartitionBy []string
+	// Types gives the types of new columns by name, in place of inferred ones.
+	Types map[string]string
+	// NoTokens writes restricted cells as they are, which only a lease lets past the audit.
+	NoTokens bool
+	// Stdin is what the file "-" reads.
+	Stdin   io.Reader
+	Reading ImportReading
+}
+
+// ImportReading settles what can't be told from a file. The zero value detects
+// what it can, and refuses what is ambiguous.
+type ImportReading struct {
+	// InputFormat is csv, tsv, jsonl or parquet.
+	InputFormat string
+	Encoding    string
+	// Delimiter is one character, or "tab".
+	Delimiter string
+	// Quote is how a quote is written inside a quoted cell: double, backslash or none.
+	Quote string
+	// HeaderLine counts from 1. Columns names the columns of a file with no header.
+	HeaderLine int
+	Columns    []string
+	// SkipRows drops rows after the header, and SkipFooter at the end. While
+	// SkipFooter is nil, a last row that holds totals is refused.
+	SkipRows   int
+	SkipFooter *int
+	// Ragged lets rows end early, and Trim drops the spaces around text.
+	Ragged, Trim bool
+	// Nulls are the words that mean "no value", and Strip the units to drop from numbers.
+	Nulls, Strip []string
+	// Decimal is the decimal mark, "." or ",".
+	Decimal string
+	// Round lets a decimal or a time lose digits that its column can't hold.
+	Round bool
+	// DateOrder is dmy, mdy or ymd.
+	DateOrder string
+	// Epoch is what a number in a date column counts: excel, excel1904, s or ms.
+	Epoch string
+	// Timezone is that of times with no offset. The default is the config's.
+	Timezone string
+}
+
+// Imported is what an import did.
+type Imported struct {
+	Table  string `json:"table"`
+	Branch string `json:"branch"`
+	// Snapshot is the commit, or nil if there was nothing to commit.
+	Snapshot *string `json:"snapshot"`
+	Created  bool    `json:"created"`
+	// RowsAdded counts the rows read from the files, and RowsRemoved those that they replace.
+	RowsAdded   int64          `json:"rows_added"`
+	RowsRemoved int64          `json:"rows_removed"`
+	Files       []ImportedFile `json:"files"`
+	// NewColumns are those of a created table, or else those staged with the branch.
+	NewColumns []ImportedColumn `json:"new_columns"`
+	// Tokenized names the columns whose cells were stored as tokens.
+	Tokenized []string `json:"tokenized"`
+	// Warnings tell of what may be a mistake, and Notices of what was assumed or skipped.
+	Warnings []string `json:"warnings"`
+	Notices  []string `json:"notices"`
+}
+
+// ImportedFile is one input.
+type ImportedFile struct {
+	Name string `json:"name"`
+	Rows int64  `json:"rows"`
+	// Skipped, if set, says why its rows were left out.
+	Skipped string `json:"skipped,omitempty"`
+}
+
+// ImportedColumn is a new column, named with dots if it is inside a struct.
+type ImportedColumn struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+}
+
+// Import writes files, folders, globs and object-store URLs to a branch, as one
+// commit whose author is the actor. All of them land, or none does. It creates
+// the branch if the table lacks it, and refuses main.
+func (e *Engine) Import(ctx context.Context, files []string, opts ImportOptions) (*Imported, error) {
+	rules, governed := e.cfg.Table(opts.Table)
+	o := ingest.Options{
+		Files: files, Table: opts.Table, Branch: opts.Branch, Author: e.actor,
+		Overwrite: opts.Overwrite, Where: opts.Where, Force: opts.Force,
+		Create: opts.Create, PartitionBy: opts.PartitionBy, Types: opts.Types,
+		Rules: rules, NoTokens: opts.NoTokens, DefaultZone: e.cfg.Location,
+		Restricted: func(tbl *table.Table, planned *iceberg.Schema) (mask.Columns, error) {
+			return e.restrictedOnImport(ctx, opts.Table, tbl, planned)
+		},
+		Progress: func(stage string, done, total int64) {
+			e.opts.Progress(stage+" the files, in MB", done/1e6, total/1e6)
+		},
+	}
+	if err := opts.Reading.apply(&o); err != nil {
+		return nil, err
+	}
+	storage, err := catalogs.Properties(e.cfg.Catalog)
+	if err != nil {
+		return nil, err
+	}
+	o.Finder = source.Finder{Properties: storage, Stdin: opts.Stdin}
+	o.MaskKey, _ = token.KeyFromEnv() // Its absence is an error at the first cell that needs it.
+
+	result, err := ingest.Run(ctx, e.lake, o)
+	if errors.Is(err, ingest.ErrUnsettled) {
+		return nil, unsettledImport{err}
+	} else if err != nil {
+		return nil, err
+	}
+	done := describeImport(opts, result)
+	if !governed {
+		done.Warnings = append(done.Warnings, fmt.Sprintf("%s is not governed, so it won't be audited or published; add it under `tables` in %s", opts.Table, e.cfg.Path))
+	}
+	return done, nil
+}
+
+// restrictedOnImport finds the columns that an audit of the import will hold to be restricted.
+func (e *Engine) restrictedOnImport(ctx context.Context, name string, tbl *table.Table, planned *iceberg.Schema) (mask.Columns, error) {
+	change, err := e.lake.ResolveTable(ctx, name, tbl, table.MainBranch)
+	if err != nil {
+		return nil, err
+	}
+	change.Head.Schema = planned
+	restricted, _, err := e.restrictions(ctx, change)
+	return restricted, err
+}
+
+// unsettledImport counts as an unsettled publish does: running it again settles it.
+type unsettledImport struct{ error }
+
+func (unsettledImport) Is(target error) bool { return target == publish.ErrUnsettled }
+
+func describeImport(opts ImportOptions, r *ingest.Result) *Imported {
+	out := &Imported{
+		Table: opts.Table, Branch: opts.Branch, Created: r.Created, RowsAdded: r.RowsAdded, RowsRemoved: r.RowsRemoved,
+		Files: []ImportedFile{}, NewColumns: []ImportedColumn{}, Tokenized: append([]string{}, r.Tokenized...),
+		Warnings: append([]string{}, r.Warnings...), Notices: append([]string{}, r.Notices...),
+	}
+	if r.Snapshot != 0 {
+		out.Snapshot = new(strconv.FormatInt(r.Snapshot, 10))
+	}
+	for _, f := range r.Files {
+		out.Files = append(out.Files, ImportedFile(f))
+	}
+	for _, c := range r.NewColumns {
+		out.NewColumns = append(out.NewColumns, ImportedColumn(c))
+	}
+	return out
+}
+
+func (r ImportReading) apply(o *ingest.Options) (err error) {
+	for _, choice := range [][]string{
+		{"--input-format", r.InputFormat, "csv", "tsv", "jsonl", "parquet"},
+		{"--quote", r.Quote, "double", source.QuoteBackslash, source.QuoteNone},
+		{"--decimal", r.Decimal, ".", ","},
+		{"--date-order", r.DateOrder, string(cell.DayFirst), string(cell.MonthFirst), string(cell.YearFirst)},
+		{"--epoch", r.Epoch, string(cell.Excel), string(cell.Excel1904), string(cell.Seconds), string(cell.Milliseconds)},
+	} {
+		if flag, value, allowed := choice[0], choice[1], choice[2:]; value != "" && !slices.Contains(allowed, value) {
+			return fmt.Errorf("%s is %q, and must be %s", flag, value, strings.Join(allowed, " or "))
+		}
+	}
+	if r.HeaderLine < 0 || r.SkipRows < 0 || r.SkipFooter != nil && *r.SkipFooter < 0 {
+		return errors.New("--header-line, --skip-rows and --skip-footer can't be negative")
+	}
+	if slices.Contains(r.Strip, "") || slices.ContainsFunc(r.Strip, func(unit string) bool { return strings.ContainsAny(unit[:1], "0123456789-") }) {
+		return errors.New("--strip takes a unit such as $ or kg, which can't be empty or start with a digit or a minus")
+	}
+	o.Source = source.Options{
+		Format: source.Format(r.InputFormat), Encoding: r.Encoding, Quote: r.Quote, HeaderLine: r.HeaderLine, Columns: r.Columns,
+		SkipRows: r.SkipRows, SkipFooter: r.SkipFooter, Ragged: r.Ragged, Trim: r.Trim, Nulls: r.Nulls,
+	}
+	o.Strip, o.Round, o.DateOrder, o.Epoch = r.Strip, r.Round, cell.Order(r.DateOrder), cell.Epoch(r.Epoch)
+	if r.InputFormat == "tsv" {
+		o.Source.Format, o.Source.Delimiter = source.CSV, '\t'
+	}
+	switch d := r.Delimiter; {
+	case d == "":
+	case d == "tab" || d == `\t`:
+		o.Source.Delimiter = '\t'
+	case len(d) == 1 && !strings.ContainsAny(d, "\"\r\n"):
+		o.Source.Delimiter = d[0]
+	default:
+		return fmt.Errorf("--delimiter is %q, and must be tab, or one ASCII character other than a quote or a line end", d)
+	}
+	if r.Decimal != "" {
+		o.Decimal = r.Decimal[0]
+	}
+	if r.Timezone != "" {
+		if o.Zone, err = time.LoadLocation(r.Timezone); err != nil || r.Timezone == "Local" {
+			return fmt.Errorf("--timezone %q is not a time zone that all machines agree on; write one like UTC or Europe/London", r.Timezone)
+		}
+	}
+	return nil
+}
