@@ -25,7 +25,7 @@ type abacTable struct {
 	*table
 	stored, untagged []mask.Field
 	// commits holds, for each commit, one count for each stored field and then
-	// detectorValues for each untagged one.
+	// those of Detect for each untagged one.
 	commits []*plan.Result
 }
 
@@ -64,7 +64,7 @@ func (a *abacTable) counts() []string {
 			plain = append(plain, "sum("+f.Count(func(cell string) string { return c.Plain(f.Type, cell) })+")")
 		case !restricted && text && !a.notSensitive(f):
 			a.untagged = append(a.untagged, f)
-			detected = append(detected, detectorValues(f)...)
+			detected = append(detected, f.Detect()...)
 		}
 	}
 	return append(plain, detected...)
@@ -113,8 +113,8 @@ func (e *abac) facts(in *facts.Input) error {
 		}
 		for _, f := range a.untagged {
 			cells := total()
-			for _, d := range detectors() {
-				suspect := facts.Suspect{Table: a.Name, Column: f.Path, Kind: d.kind, Cells: cells, Candidates: total(), Matches: total()}
+			for _, kind := range mask.DetectedKinds() {
+				suspect := facts.Suspect{Table: a.Name, Column: f.Path, Kind: kind, Cells: cells, Candidates: total(), Matches: total()}
 				if suspect.Matches > 0 {
 					in.ABAC.Suspects = append(in.ABAC.Suspects, suspect)
 				}

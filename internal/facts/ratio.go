@@ -32,5 +32,6 @@ type StoredRatio struct {
 	Missing  int64  `json:"missing" jsonschema:"Those that hold null although the ratio has a value."`
 	Stored   string `json:"stored" jsonschema:"One wrong row's value; empty if there is none, or a column is restricted."`
 	Expected string `json:"expected" jsonschema:"What that row should hold."`
+	Lost     string `json:"lost" jsonschema:"A part of the ratio that the change drops or renames, so that no row was checked; else empty."`
 	Place    Place  `json:"place" jsonschema:"Where the ratio is declared."`
 }

@@ -20,6 +20,12 @@ deny contains _stored(s, "stored_ratio", message, _recompute(s)) if {
 	)
 }
 
+deny contains _stored(s, "lost_part", message, "Bring the column back, or change the declaration.") if {
+	some s in input.ratio.stored
+	s.lost != ""
+	message := sprintf("%s.%s can't be checked against %s: the column %s is gone", [s.table, s.column, s.ratio, s.lost])
+}
+
 warn contains _misuse(m) if {
 	some m in input.ratio.misuses
 	not _proven(m)

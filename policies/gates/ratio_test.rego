@@ -24,6 +24,7 @@ _column := {
 	"missing": 0,
 	"stored": "",
 	"expected": "",
+	"lost": "",
 	"place": {"file": "wapgate.yaml", "line": 7},
 }
 
@@ -35,6 +36,11 @@ _judged(facts) := {"deny": denied, "warn": warned} if {
 _misuse(changes) := _judged({"misuses": [object.union(_mean, changes)], "stored": []})
 
 _stored(changes) := _judged({"misuses": [], "stored": [object.union(_column, changes)]})
+
+test_a_ratio_that_lost_a_part_is_denied if {
+	[finding] := _stored({"rows": 0, "lost": "margin"}).deny
+	finding.message == "sales.orders.margin_pct can't be checked against margin / revenue: the column margin is gone"
+}
 
 test_sound_rows_pass if _stored({}) == {"deny": [], "warn": []}
 

@@ -1,10 +1,6 @@
-package evaluators
+package mask
 
-import (
-	"fmt"
-
-	"github.com/wapgate/wapgate/internal/mask"
-)
+import "fmt"
 
 // detector recognises one kind of personal data. Both of its conditions are SQL
 // on the cell %[1]s, and start with a cheap test that spares most cells the pattern.
@@ -32,8 +28,18 @@ func detectors() []detector {
 	}}
 }
 
-// detectorValues counts a field's cells, and then each detector's candidates and matches.
-func detectorValues(f mask.Field) []string {
+// DetectedKinds names the kinds of personal data that can be told from a cell.
+func DetectedKinds() []string {
+	var kinds []string
+	for _, d := range detectors() {
+		kinds = append(kinds, d.kind)
+	}
+	return kinds
+}
+
+// Detect returns aggregates that count a text field's cells, and then the
+// candidates and the matches of each of DetectedKinds.
+func (f Field) Detect() []string {
 	sum := func(condition string) string {
 		return "sum(" + f.Count(func(cell string) string { return fmt.Sprintf(condition, cell) }) + ")"
 	}

@@ -1,3 +1,0 @@
-package evaluators
-
-type ratio struct{ tables }

@@ -1,0 +1,140 @@
+package evaluators
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/mask"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/sqllint"
+)
+
+// ratio gathers the KPIs that misuse ratios, and checks stored ratios on the added rows.
+type ratio struct {
+	misused []*misusedKPI
+	stored  []*storedRatio
+}
+
+func (r *ratio) plan(ctx context.Context, s *subject, sheet *plan.Sheet) error {
+	tables := sqllint.Tables{}
+	for _, t := range s.tables {
+		if err := r.planTable(ctx, s, t, tables, sheet); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.config.KPIs)) {
+		misused, err := lintKPI(ctx, s, name, tables, sheet)
+		if err != nil {
+			return fmt.Errorf("%s: KPI %s: %w", s.config.KPIs[name].Place, name, err)
+		}
+		if misused != nil {
+			r.misused = append(r.misused, misused)
+		}
+	}
+	return nil
+}
+
+// planTable adds t to tables with what the config declares of its columns, and
+// plans the check of each declared ratio.
+func (r *ratio) planTable(ctx context.Context, s *subject, t *table, tables sqllint.Tables, sheet *plan.Sheet) error {
+	known := sqllint.Table{
+		Schema: t.Head.Schema, Key: t.rules.Key, Ratios: map[int]plan.Node{}, Additive: map[int]bool{},
+		Restricted: func(id int) bool { _, ok := t.restricted[id]; return ok },
+	}
+	tables[t.Name] = known
+	for _, name := range slices.Sorted(maps.Keys(t.rules.Columns)) {
+		rules := t.rules.Columns[name]
+		field, found, existed := declaredField(t, name)
+		if found && rules.Additive != nil {
+			known.Additive[field.ID] = *rules.Additive
+		}
+		// A namespace's rules serve tables without the column, and a dropped one is the schema gate's.
+		if rules.Ratio == "" || !found && (existed || s.config.Tables[t.Name].Columns[name].Ratio == "") {
+			continue
+		}
+		if err := r.planRatio(ctx, s, t, field, rules, tables, sheet); err != nil {
+			return fmt.Errorf("%s: the ratio %s.%s: %w", rules.Place, t.Name, name, err)
+		}
+	}
+	return nil
+}
+
+func (r *ratio) planRatio(ctx context.Context, s *subject, t *table, field mask.Field, rules config.Column, tables sqllint.Tables, sheet *plan.Sheet) error {
+	if field.Type == nil {
+		return errors.New("the table has no such column; correct the name or remove the entry")
+	}
+	expr, err := plan.ParseExpr(ctx, s.parser, rules.Ratio)
+	if err != nil {
+		return err
+	}
+	if lost := lostPart(t, expr); lost != "" {
+		fact := storedFact(t.Name, field, rules)
+		fact.Lost, tables[t.Name].Ratios[field.ID] = lost, expr
+		r.stored = append(r.stored, &storedRatio{fact: fact})
+		return nil
+	}
+	if err := sqllint.CheckRatio(expr, t.Name, tables); err != nil {
+		return err
+	}
+	tables[t.Name].Ratios[field.ID] = expr
+	// With no added row nothing is measured, but a faulty declaration still shows.
+	if len(t.Added) == 0 {
+		_, err := planStoredRatio(ctx, s.parser, t.Name, field, rules, tables, &plan.Sheet{})
+		return err
+	}
+	stored, err := planStoredRatio(ctx, s.parser, t.Name, field, rules, tables, sheet)
+	r.stored = append(r.stored, stored)
+	return err
+}
+
+// lostPart names a column of a declared ratio that this change takes away.
+func lostPart(t *table, expr plan.Node) (lost string) {
+	plan.Walk(expr, func(n plan.Node) bool {
+		if name := strings.Join(n.Strings("column_names"), "."); name != "" && t.lost(name) {
+			lost = name
+		}
+		return lost == ""
+	})
+	return lost
+}
+
+// declaredField finds the head's field that the config calls name, also if it
+// has been renamed since. existed says whether any of the schemas had the name.
+func declaredField(t *table, name string) (field mask.Field, found, existed bool) {
+	for _, schema := range slices.Concat([]*iceberg.Schema{t.Head.Schema, t.Base.Schema, t.before}, t.Table.Metadata().Schemas()) {
+		if schema == nil {
+			continue
+		}
+		if named, ok := schema.FindFieldByNameCaseInsensitive(name); ok {
+			fields := mask.Fields(t.Head.Schema)
+			if i := slices.IndexFunc(fields, func(f mask.Field) bool { return f.ID == named.ID }); i >= 0 {
+				return fields[i], true, true
+			}
+			existed = true
+		}
+	}
+	return mask.Field{}, false, existed
+}
+
+func (r *ratio) facts(in *facts.Input) error {
+	in.Ratio = facts.Ratio{Misuses: []facts.RatioMisuse{}, Stored: []facts.StoredRatio{}}
+	for _, misused := range r.misused {
+		in.Ratio.Misuses = append(in.Ratio.Misuses, misused.facts()...)
+	}
+	for _, stored := range r.stored {
+		fact, err := stored.facts()
+		if err != nil {
+			return err
+		}
+		in.Ratio.Stored = append(in.Ratio.Stored, fact)
+	}
+	return nil
+}

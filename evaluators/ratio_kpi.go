@@ -1,0 +1,204 @@
+package evaluators
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	dec "github.com/shopspring/decimal"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/sqllint"
+	"github.com/wapgate/wapgate/internal/units"
+)
+
+// misusedKPI is a KPI that combines ratios wrongly.
+type misusedKPI struct {
+	kpi     config.KPI
+	misuses []facts.RatioMisuse
+	// values holds the KPI as written and as rewritten, if those are measured.
+	values *plan.Result
+}
+
+// lintKPI returns nil for a sound KPI.
+func lintKPI(ctx context.Context, s *subject, name string, tables sqllint.Tables, sheet *plan.Sheet) (*misusedKPI, error) {
+	kpi := s.config.KPIs[name]
+	query, err := wholeQuery(ctx, s, []string{name})
+	if err != nil {
+		return nil, err
+	}
+	check := sqllint.Ratios
+	if kpi.Expr != "" {
+		check = sqllint.AddedRatios
+	}
+	lint, err := check(query, tables)
+	if err != nil || len(lint.Faults) == 0 {
+		return nil, err
+	}
+	usage, err := sqllint.Uses(query, tables)
+	if err != nil {
+		return nil, err
+	}
+
+	m := &misusedKPI{kpi: kpi}
+	firm := false
+	for _, fault := range lint.Faults {
+		fact := facts.RatioMisuse{
+			KPI: name, Mistake: string(fault.Mistake), Evidence: string(fault.Evidence), Place: facts.Place(kpi.Place),
+		}
+		if fault.Column != nil {
+			fact.Table, fact.Column = fault.Column.Table, fault.Column.Name
+		} else if len(usage.Tables) == 1 {
+			fact.Table = usage.Tables[0]
+		}
+		var errs [2]error
+		fact.Written, errs[0] = readableSQL(ctx, s.parser, fault.Written)
+		fact.Rewrite, errs[1] = readableSQL(ctx, s.parser, fault.Rewrite)
+		if err := errors.Join(errs[:]...); err != nil {
+			return nil, err
+		}
+		if !slices.Contains(m.misuses, fact) {
+			m.misuses = append(m.misuses, fact)
+		}
+		firm = firm || fault.Evidence != sqllint.Guessed && fault.Evidence != sqllint.Named
+	}
+	// A guess isn't worth a scan on every audit.
+	if !firm || s.broken[name] || lint.Fixed == nil || sqllint.Exposure(query, tables) != nil || sqllint.Exposure(lint.Fixed, tables) != nil {
+		return m, nil
+	}
+	measure, err := bothWays(ctx, s.parser, kpi, query, lint.Fixed)
+	measure.Name = fmt.Sprintf("the rewrite of KPI %s (%s)", name, kpi.Place)
+	m.values = sheet.Measure(measure)
+	return m, err
+}
+
+// wholeQuery writes the last KPI of path as one query with one column. A derived
+// KPI reads the KPIs that it names as subqueries, so that its ratios can be seen.
+func wholeQuery(ctx context.Context, s *subject, path []string) (plan.Node, error) {
+	name := path[len(path)-1]
+	kpi := s.config.KPIs[name]
+	value, err := plan.ParseExpr(ctx, s.parser, kpi.SQL+kpi.Expr)
+	if err != nil {
+		return nil, err
+	}
+	from := []string{kpi.From}
+	switch {
+	case kpi.Table != "":
+		from = []string{plan.TableIdent(kpi.Table)}
+	case kpi.Expr != "":
+		if from, err = subqueries(ctx, s, path, value); err != nil {
+			return nil, err
+		}
+	}
+	query, err := plan.ParseFrom(ctx, s.parser, strings.Join(from, ", "))
+	if err != nil {
+		return nil, err
+	}
+	if len(path) > 1 {
+		value = value.With("alias", name)
+	}
+	return query.With("select_list", []plan.Node{value}), nil
+}
+
+func subqueries(ctx context.Context, s *subject, path []string, expr plan.Node) ([]string, error) {
+	named := map[string]bool{}
+	plan.Walk(expr, func(n plan.Node) bool {
+		named[strings.ToLower(strings.Join(n.Strings("column_names"), "."))] = true
+		return true
+	})
+	from := []string{"(SELECT 1)"}
+	for _, other := range slices.Sorted(maps.Keys(s.config.KPIs)) {
+		if !named[strings.ToLower(other)] {
+			continue
+		}
+		if slices.Contains(path, other) {
+			return nil, fmt.Errorf("it is defined by itself: %s → %s", strings.Join(path, " → "), other)
+		}
+		query, err := wholeQuery(ctx, s, append(slices.Clone(path), other))
+		if err != nil {
+			return nil, fmt.Errorf("KPI %s: %w", other, err)
+		}
+		sql, err := s.parser.Print(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		from = append(from, "("+sql+")")
+	}
+	return from, nil
+}
+
+// bothWays measures a KPI as written and as rewritten. On one table that merges
+// like any KPI. Otherwise the rewrite may have changed a subquery, so each runs whole.
+func bothWays(ctx context.Context, p plan.Parser, kpi config.KPI, written, fixed plan.Node) (plan.Measure, error) {
+	measure := plan.Measure{Table: kpi.Table}
+	var from []string
+	for i, query := range []plan.Node{written, fixed} {
+		if kpi.Table != "" {
+			query = plan.Select(query.List("select_list"), nil)
+		}
+		sql, err := p.Print(ctx, query)
+		if err != nil {
+			return measure, err
+		}
+		if kpi.Table != "" {
+			measure.Values = append(measure.Values, strings.TrimPrefix(sql, "SELECT "))
+		} else {
+			from = append(from, fmt.Sprintf("(%s) AS way%d(figure%[2]d)", sql, i))
+			measure.Values = append(measure.Values, fmt.Sprintf("max(figure%d)", i))
+		}
+	}
+	measure.From = strings.Join(from, ", ")
+	return measure, nil
+}
+
+// readableSQL prints an expression for a person, without DuckDB's outer brackets.
+func readableSQL(ctx context.Context, p plan.Parser, expr plan.Node) (string, error) {
+	if expr == nil {
+		return "", nil
+	}
+	sql, err := p.Print(ctx, plan.Select([]plan.Node{expr}, nil))
+	sql = strings.ReplaceAll(strings.TrimPrefix(sql, "SELECT "), "count_star()", "count(*)")
+	if expr["is_operator"] == true && len(expr.List("children")) == 2 {
+		sql = strings.TrimSuffix(strings.TrimPrefix(sql, "("), ")")
+	}
+	return sql, err
+}
+
+func (m *misusedKPI) facts() []facts.RatioMisuse {
+	if m.values == nil || len(m.values.Head) != 1 {
+		return m.misuses
+	}
+	values := m.values.Head[0].Values
+	for i := range m.misuses {
+		fact := &m.misuses[i]
+		fact.Value, fact.ValueText = m.figure(values[0])
+		fact.Right, fact.RightText = m.figure(values[1])
+	}
+	return m.misuses
+}
+
+// figure rounds a value to nine digits, which float sums agree on in any order.
+func (m *misusedKPI) figure(v plan.Value) (*facts.Number, string) {
+	if v.Rat == nil {
+		return nil, ""
+	}
+	approx, _ := v.Rat.Float64()
+	value, err := dec.NewFromString(fmt.Sprintf("%.9g", approx))
+	if err != nil {
+		return nil, ""
+	}
+	percent := value.Shift(2).Round(4).String() + "%"
+	text := units.Figure(m.kpi.Format, m.kpi.Currency, new(value.String()))
+	switch {
+	case m.kpi.Format == units.Percent:
+		text = percent
+	case m.kpi.Format == units.Number && value.Abs().LessThan(dec.New(1, 0)):
+		text = value.Round(6).String() + " (" + percent + ")"
+	}
+	return new(facts.Number(value.String())), text
+}

@@ -1,0 +1,105 @@
+package evaluators
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/mask"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/sqllint"
+)
+
+// storedRatio compares a declared ratio column with its parts on each added row.
+type storedRatio struct {
+	fact   facts.StoredRatio
+	result *plan.Result
+}
+
+func storedFact(table string, field mask.Field, rules config.Column) facts.StoredRatio {
+	return facts.StoredRatio{Table: table, Column: field.Path, Ratio: rules.Ratio, Place: facts.Place(rules.Place)}
+}
+
+func planStoredRatio(ctx context.Context, p plan.Parser, table string, field mask.Field, rules config.Column,
+	tables sqllint.Tables, sheet *plan.Sheet,
+) (*storedRatio, error) {
+	var path []string
+	for _, parent := range field.Parents {
+		if _, ok := parent.Type.(*iceberg.StructType); !ok {
+			return nil, fmt.Errorf("it is inside the list or map %s; only a column or a struct's field can be a ratio", parent.Name)
+		}
+		path = append(path, parent.Name)
+	}
+	path = append(path, field.Name)
+
+	exact, places := unrounded(tables[table].Ratios[field.ID])
+	quotient, err := readableSQL(ctx, p, exact)
+	if err != nil {
+		return nil, err
+	}
+	column := plan.Ident(path...)
+	row, err := sqllint.CompareStored(column, quotient, field.Type, places)
+	if err != nil {
+		return nil, err
+	}
+	values := []string{
+		"count(*)",
+		"count(*) FILTER (WHERE " + row.Wrong + ")",
+		"count(*) FILTER (WHERE " + column + " IS NULL AND " + row.Defined + ")",
+	}
+	cells, err := p.Parse(ctx, "SELECT "+column+", "+quotient+" FROM "+plan.TableIdent(table))
+	if err != nil {
+		return nil, err
+	}
+	if sqllint.Exposure(cells, tables) == nil {
+		values = append(values, fmt.Sprintf("min(concat(%s, ' ', CASE WHEN %s THEN printf('%%.9g', %s) ELSE 'null' END)) FILTER (WHERE %s)",
+			column, row.Defined, row.Expected, row.Wrong))
+	}
+	return &storedRatio{
+		fact: storedFact(table, field, rules),
+		result: sheet.Measure(plan.Measure{
+			Name: fmt.Sprintf("the ratio %s.%s (%s)", table, field.Path, rules.Place), Table: table, Rows: plan.Added, Values: values,
+		}),
+	}, nil
+}
+
+// unrounded returns a declared ratio without its rounding, and that rounding's places.
+func unrounded(expr plan.Node) (plan.Node, int) {
+	args := expr.List("children")
+	switch {
+	case expr.Str("function_name") != "round":
+	case len(args) == 1:
+		return args[0], 0
+	case len(args) == 2:
+		if places, err := strconv.Atoi(fmt.Sprint(args[1].Child("value")["value"])); err == nil {
+			return args[0], places
+		}
+	}
+	return expr, sqllint.Unrounded
+}
+
+func (s *storedRatio) facts() (facts.StoredRatio, error) {
+	fact := s.fact
+	if fact.Lost != "" {
+		return fact, nil
+	}
+	if len(s.result.Head) != 1 {
+		return fact, fmt.Errorf("the ratio %s.%s wasn't measured", fact.Table, fact.Column)
+	}
+	values := s.result.Head[0].Values
+	for i, count := range []*int64{&fact.Rows, &fact.Wrong, &fact.Missing} {
+		if values[i].Rat == nil {
+			return fact, fmt.Errorf("the ratio %s.%s: a count is missing", fact.Table, fact.Column)
+		}
+		*count = values[i].Rat.Num().Int64()
+	}
+	if len(values) > 3 && values[3].Text != nil {
+		fact.Stored, fact.Expected, _ = strings.Cut(*values[3].Text, " ")
+	}
+	return fact, nil
+}
