@@ -12,7 +12,7 @@ import (
 
 // ErrUnsettled reports that a commit's outcome is unknown, or that only some
 // tables landed. Running the command again settles it.
-var ErrUnsettled = errors.New("the publish is not settled")
+var ErrUnsettled = errors.New("the commit is not settled")
 
 // UnsettledError is an ErrUnsettled that names the tables.
 type UnsettledError struct {

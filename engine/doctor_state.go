@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/catalogs"
+	"github.com/wapgate/wapgate/internal/publish"
+	"github.com/wapgate/wapgate/internal/store"
+	"github.com/wapgate/wapgate/internal/units"
+)
+
+func (e *Engine) probeState(ctx context.Context, d *Diagnosis, readOnly bool) {
+	// A catalog that cannot be described has been reported already.
+	if _, err := catalogs.Properties(e.cfg.Catalog); err == nil && !readOnly {
+		d.failed("state", e.checkStateLasts())
+	}
+	state, err := e.state(ctx)
+	if d.failed("state", err) {
+		return
+	}
+	log, err := e.ledger(ctx)
+	if d.failed("state", err) {
+		return
+	}
+	size, err := log.Size(ctx)
+	if d.failed("state", err) {
+		return
+	}
+	where, _, _ := strings.Cut(e.cfg.State, "?") // a query may hold a token
+	d.add("state", "ok", "%s holds a ledger of %s", where, units.Plural(size, "block"))
+	if !readOnly && !d.failed("state", probeWrites(ctx, state)) {
+		d.add("state", "ok", "it can be written, and lets only one of two writers create an object")
+	}
+	gate, err := e.gateVerifier(ctx)
+	if err != nil {
+		return // probeKeys reports it
+	}
+	unsettled, err := publish.Pending(ctx, state, gate)
+	d.failed("state", err)
+	for _, block := range unsettled {
+		d.add("state", "warn", "the publish of %s begun at %s is not settled. Unless it is still running, run it again",
+			block.Branch, block.Time.UTC().Format(time.RFC3339))
+	}
+}
+
+func probeWrites(ctx context.Context, state store.Store) error {
+	key := "doctor-" + rand.Text()
+	if err := state.Create(ctx, key, []byte("first")); err != nil {
+		return err
+	}
+	err := state.Create(ctx, key, []byte("second"))
+	if errors.Is(err, store.ErrExists) {
+		err = nil
+	} else if err == nil {
+		err = errors.New("the store let an object be created twice, so two publishers could overwrite each other's blocks")
+	}
+	return errors.Join(err, state.Delete(ctx, key))
+}
+
+func (e *Engine) probeKeys(ctx context.Context, d *Diagnosis, readOnly bool) {
+	if public, err := e.gateVerifier(ctx); !d.failed("keys", err) {
+		switch {
+		case readOnly && public == nil:
+			d.add("keys", "warn", "the gate has no public key yet, so no block or sealed baseline can be read; set `signer_public`")
+		case readOnly:
+			d.add("keys", "ok", "the gate's public key loads")
+		case public == nil && e.cfg.Signer == "" && e.signerRef() != "":
+			d.add("keys", "ok", "the first publish will make the gate's key, at %s", e.signerRef())
+		default:
+			e.probeSigner(ctx, d)
+		}
+	}
+	roster, err := e.roster(ctx)
+	if d.failed("keys", err) {
+		return
+	}
+	canSign := func(name string) bool { return e.cfg.People[name].Key != "" || e.cfg.People[name].Identity != "" }
+	var signers int64
+	for _, name := range slices.Sorted(maps.Keys(e.cfg.People)) {
+		if canSign(name) {
+			signers++
+		} else {
+			d.add("keys", "warn", "%s has no key or identity, and so cannot approve", name)
+		}
+	}
+	d.add("keys", "ok", "%d of the %d under `people` can sign", signers, len(e.cfg.People))
+	for _, name := range slices.Sorted(maps.Keys(e.cfg.Tables)) {
+		if owner := e.cfg.Tables[name].Owner; owner == "" {
+			d.add("keys", "warn", "%s has no owner, so a delete or rollback there is blocked", name)
+		} else if !slices.ContainsFunc(roster.Holders(owner), canSign) {
+			d.add("keys", "warn", "nobody who can sign holds the role %s, which owns %s", owner, name)
+		}
+	}
+}
+
+// probeSigner signs, since a KMS key may load and yet refuse that.
+func (e *Engine) probeSigner(ctx context.Context, d *Diagnosis) {
+	signer, err := e.loadGateSigner(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		d.add("keys", "fail", "the gate's private key is not at %s: set `signer`, or pass --read-only on a machine that only audits", e.signerRef())
+		return
+	}
+	if err == nil {
+		signer, err = e.gateSigner(ctx)
+	}
+	if err == nil {
+		_, err = signer.Sign("doctor", []byte(rand.Text()))
+	}
+	if !d.failed("keys", err) {
+		d.add("keys", "ok", "the gate's key signs, and matches its public key")
+	}
+}

@@ -1,0 +1,167 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/publish"
+)
+
+var (
+	// ErrUnsettled reports that a commit's outcome is unknown, or that only some
+	// tables landed. The error names them. Making the same call again settles it.
+	ErrUnsettled = publish.ErrUnsettled
+	// ErrDigestChanged reports that an audit's digest is not the one that the caller demanded.
+	ErrDigestChanged = errors.New("the branch, main, the config or a policy has changed since that audit")
+	// ErrApprovalRequired reports that PublishOptions.RequireApproval was not met.
+	ErrApprovalRequired = errors.New("a person must approve this publish")
+)
+
+// PublishOptions tune a publish or a rollback.
+type PublishOptions struct {
+	AuditOptions
+	// Rebase replays the branch on main if that has moved. So does `rebase` in the config.
+	Rebase bool
+	// NonAtomic lets tables land one by one on a catalog without transactions.
+	// So does `non_atomic` in the config.
+	NonAtomic bool
+	// Erasure gives up the tags and reports that could restore the deleted rows.
+	Erasure bool
+	// Digest, if set, is the only audit that may be published.
+	Digest string
+	// RequireApproval demands that ApprovalID name an approval that is valid for
+	// the audit, even if every gate passes. It is for callers that are not people.
+	RequireApproval bool
+	ApprovalID      string
+	// Timeout bounds the retries that follow the first audit. The default is 5 minutes.
+	Timeout time.Duration
+
+	// amend may change each audit's report before its verdict is acted on.
+	amend func(*Report)
+}
+
+// Publish audits a branch and, if the verdict is Pass, moves main to exactly what
+// was audited, on all tables at once. The report's Block is then set, unless the
+// branch changed nothing. Publishing again gives the same block.
+//
+// Any other verdict is a report, not an error. After an error no table has
+// moved, unless it wraps ErrUnsettled.
+func (e *Engine) Publish(ctx context.Context, branch string, opts PublishOptions) (*Report, error) {
+	p, err := e.startPublishing(ctx, branch, opts)
+	if err != nil {
+		return nil, err
+	}
+	return p.run(ctx, func(ctx context.Context) (*lake.Change, error) { return e.lake.Resolve(ctx, branch) })
+}
+
+// publishChange is Publish for a change that no branch holds.
+func (e *Engine) publishChange(ctx context.Context, resolve resolver, opts PublishOptions) (*Report, error) {
+	p, err := e.startPublishing(ctx, "", opts)
+	if err != nil {
+		return nil, err
+	}
+	return p.run(ctx, resolve)
+}
+
+// resolver pins a change on main as it is now.
+type resolver func(context.Context) (*lake.Change, error)
+
+// run makes attempts until one is not overtaken by another writer.
+func (p *publishing) run(ctx context.Context, resolve resolver) (*Report, error) {
+	defer p.leaveQueue()
+	for {
+		report, err := p.attempt(ctx, resolve)
+		if stale, ok := errors.AsType[*publish.StaleError](err); ok {
+			if err := p.pause(ctx, stale); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		p.leaveQueue()
+		report.Notes = append(report.Notes, p.notes...)
+		p.Notify(ctx, report)
+		return report, nil
+	}
+}
+
+func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, error) {
+	// Resolve, once whatever an earlier run left is settled.
+	if err := p.settle(ctx); err != nil {
+		return nil, err
+	}
+	change, err := resolve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkTables(ctx, change); err != nil {
+		return nil, err
+	}
+	if len(changed(change)) == 0 {
+		return p.repeat(ctx, change)
+	}
+
+	// Audit, and count signatures.
+	a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: p.opts.AuditOptions, publishing: true})
+	if err != nil {
+		return nil, err
+	}
+	if p.opts.amend != nil {
+		p.opts.amend(a.report)
+	}
+	if err := p.opts.admit(a.report); err != nil {
+		return nil, err
+	}
+	if a.report.Verdict != Pass {
+		return a.report, nil
+	}
+
+	// Prepare, commit and seal.
+	if err := p.joinQueue(ctx, change); err != nil {
+		return nil, err
+	}
+	request, err := p.request(ctx, a)
+	if err != nil {
+		return nil, err
+	}
+	block, err := p.publisher.Publish(ctx, request)
+	if err != nil {
+		return nil, asConflict(err)
+	}
+	a.report.Block = &block.Number
+	p.afterSeal(context.WithoutCancel(ctx), a, block)
+	return a.report, nil
+}
+
+// admit applies the caller's own conditions. They hold for every audit that is
+// about to be committed, so a retry cannot slip past them.
+func (o PublishOptions) admit(r *Report) error {
+	if o.Digest != "" && o.Digest != r.Digest {
+		return fmt.Errorf("%w: the digest is now %s, not %s. Nothing was published; review the branch again", ErrDigestChanged, r.Digest, o.Digest)
+	}
+	if !o.RequireApproval || r.Verdict != Pass {
+		return nil
+	}
+	why := "no approval was named"
+	if o.ApprovalID != "" {
+		why = fmt.Sprintf("%s has no approval %q", r.Branch, o.ApprovalID)
+	}
+	for _, approval := range r.Approvals {
+		switch {
+		case o.ApprovalID == "" || approval.ID != o.ApprovalID:
+		case approval.Rejected:
+			why = approval.ID + " is a rejection"
+		case !approval.Counts:
+			why = fmt.Sprintf("approval %s does not count: %s", approval.ID, cmp.Or(approval.Why, "it is void"))
+		default:
+			return nil
+		}
+	}
+	return fmt.Errorf("%w: %s. Ask for `wapgate approve %s --key KEY`, and pass the id that it prints", ErrApprovalRequired, why, r.Branch)
+}

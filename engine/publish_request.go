@@ -1,0 +1,138 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/ledger"
+	"github.com/wapgate/wapgate/internal/publish"
+)
+
+// request gathers the commits and the block of an audit that passed.
+func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, err error) {
+	r.NonAtomic = p.opts.NonAtomic
+	if r.Block, err = p.draftBlock(ctx, a.change, a.report); err != nil {
+		return r, err
+	}
+	r.Block.Erasure = p.opts.Erasure
+	if r.Block.Undoes = undoneBy(a.change); r.Block.Undoes > 0 {
+		r.Block.Kind = ledger.Rollback
+	}
+	for _, tc := range p.parentsFirst(changed(a.change)) {
+		if tc, err = tc.Rebased(ctx); err != nil {
+			return r, err
+		}
+		commit, err := tc.PublishCommit()
+		if err != nil {
+			return r, err
+		}
+		r.Changes = append(r.Changes, publish.Change{Table: tc.Table, Commit: commit})
+		// A replayed head has only now become a snapshot.
+		if head := tc.Head.Snapshot; head != nil {
+			r.Block.Table(tc.Name).After = &head.SnapshotID
+			for i, t := range a.report.Tables {
+				if t.Name == tc.Name {
+					a.report.Tables[i].HeadSnapshot = new(strconv.FormatInt(head.SnapshotID, 10))
+				}
+			}
+		}
+	}
+	for _, tc := range a.change.Tables {
+		if rules, _ := p.cfg.Table(tc.Name); tc.Changed() || !a.read[tc.Name] || rules.DirectWrites == "allow" {
+			continue
+		}
+		assertions, err := tc.PublishCommit()
+		if err != nil {
+			return r, err
+		}
+		r.Reads = append(r.Reads, assertions)
+	}
+	r.Report, err = json.Marshal(a.report)
+	return r, err
+}
+
+// parentsFirst puts each table after those that it references, so that a reader
+// of a half-landed publish finds no orphan. A cycle is cut where it is met.
+func (e *Engine) parentsFirst(tables []*lake.TableChange) (ordered []*lake.TableChange) {
+	left := map[string]*lake.TableChange{}
+	for _, tc := range tables {
+		left[tc.Name] = tc
+	}
+	var visit func(name string)
+	visit = func(name string) {
+		tc := left[name]
+		if tc == nil {
+			return
+		}
+		delete(left, name)
+		rules, _ := e.cfg.Table(name)
+		for _, check := range rules.Expect {
+			if check.References != nil {
+				visit(check.References.Table)
+			}
+		}
+		ordered = append(ordered, tc)
+	}
+	for _, tc := range tables {
+		visit(tc.Name)
+	}
+	return ordered
+}
+
+// afterSeal does what may fail without failing the publish.
+func (p *publishing) afterSeal(ctx context.Context, a *audit, block *ledger.Block) {
+	warn := func(format string, args ...any) {
+		a.report.Warnings = append(a.report.Warnings, fmt.Sprintf(format, args...))
+	}
+	if block.Erasure {
+		if err := p.eraseBaseline(ctx); err != nil {
+			warn("Sealed aggregates, whose segment labels may come from erased rows, are still under %s in the state: %v.", baselineFolder, err)
+		}
+		for _, t := range block.Tables {
+			refs, err := p.refsBefore(ctx, t)
+			if err != nil {
+				warn("The refs of %s that may still hold the erased rows could not be listed: %v.", t.Name, err)
+			} else if len(refs) > 0 {
+				warn("These refs of %s may still hold the erased rows: %s. Delete them.", t.Name, strings.Join(refs, ", "))
+			}
+		}
+		p.notes = append(p.notes, "The erased rows stay in the data files until the older snapshots are expired, and any delete files compacted away.")
+	}
+	if err := a.sealBaseline(ctx); err != nil {
+		warn("The baseline was not sealed, so a fresh runner's next audit will be slower: %v.", err)
+	}
+	// Last, since the baseline is sealed from it.
+	if block.Erasure && p.Engine.opts.CacheDir != "" {
+		if err := os.RemoveAll(filepath.Join(p.Engine.opts.CacheDir, "aggregates")); err != nil {
+			warn("The cache, whose segment labels may come from erased rows, was not cleared: %v.", err)
+		}
+	}
+	if slices.ContainsFunc(a.change.Tables, (*lake.TableChange).NeedsRebase) {
+		p.notes = append(p.notes, "Main had moved, so the branch was rebased on it.")
+	}
+}
+
+func (p *publishing) refsBefore(ctx context.Context, t ledger.Table) ([]string, error) {
+	loaded, err := p.lake.Load(ctx, t.Name)
+	if err != nil || t.After == nil {
+		return nil, err
+	}
+	return publish.RefsBefore(loaded.Metadata(), *t.After), nil
+}
+
+func (p *publishing) eraseBaseline(ctx context.Context) error {
+	keys, err := p.publisher.State.List(ctx, baselineFolder)
+	for _, key := range keys {
+		if err == nil {
+			err = p.publisher.State.Delete(ctx, key)
+		}
+	}
+	return err
+}

@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/backoff"
+	"github.com/wapgate/wapgate/internal/catalogs"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/publish"
+	"github.com/wapgate/wapgate/internal/store"
+)
+
+// maxAttempts bounds the audits of one publish whose tables keep moving.
+const maxAttempts = 50
+
+// publishing is one call of Publish: what its attempts share.
+type publishing struct {
+	*Engine
+	// branch is empty for a change that no branch holds.
+	branch    string
+	opts      PublishOptions
+	publisher *publish.Publisher
+
+	// uuids are the tables as the first attempt found them.
+	uuids    map[string]string
+	attempts int
+	deadline time.Time
+	// endTurn is nil unless this publish is at the head of the queue.
+	endTurn func()
+	notes   []string
+}
+
+func (e *Engine) startPublishing(ctx context.Context, branch string, opts PublishOptions) (*publishing, error) {
+	go e.policies() //nolint:errcheck // They compile while the catalog is read; auditChange gets the error.
+	if err := e.checkStateLasts(); err != nil {
+		return nil, err
+	}
+	if opts.Timeout < 0 {
+		return nil, fmt.Errorf("the timeout %v is negative", opts.Timeout)
+	}
+	opts.Rebase, opts.NonAtomic = opts.Rebase || e.cfg.Rebase, opts.NonAtomic || e.cfg.NonAtomic
+	opts.Timeout = cmp.Or(opts.Timeout, 5*time.Minute)
+	// The report is stored, so it must hold no restricted cell.
+	opts.Unmask = false
+	p := &publish.Publisher{
+		Catalog: e.lake.Catalog(), RollbackWindow: time.Duration(e.cfg.RollbackWindow),
+		Timeout: opts.Timeout, Now: e.now, Sleep: backoff.Sleep,
+	}
+	var err error
+	if p.Signer, err = e.gateSigner(ctx); err != nil {
+		return nil, err
+	}
+	if p.Verifier, err = e.gateVerifier(ctx); err != nil {
+		return nil, err
+	}
+	if p.Verifier == nil || !p.Verifier.Shares(p.Signer.Public()) {
+		return nil, errors.New("`signer` is not the key that `signer_public` names, so a publish could not be sealed")
+	}
+	if p.State, err = e.state(ctx); err != nil {
+		return nil, err
+	}
+	if p.Ledger, err = e.ledger(ctx); err != nil {
+		return nil, err
+	}
+	return &publishing{Engine: e, branch: branch, opts: opts, publisher: p, uuids: map[string]string{}}, nil
+}
+
+func (e *Engine) checkStateLasts() error {
+	remote, err := catalogs.Remote(e.cfg.Catalog)
+	if err == nil && remote && e.cfg.StateIsDefault {
+		return fmt.Errorf("the catalog is remote, but `state` is the local default (%s), so the ledger would be lost with this machine. "+
+			"Set `state` in %s to an object-store URL, or to a folder that lasts", e.cfg.State, e.cfg.Path)
+	}
+	return err
+}
+
+// settleBranch finishes or voids whatever earlier publishes of a branch left.
+func (e *Engine) settleBranch(ctx context.Context, branch string) error {
+	p, err := e.startPublishing(ctx, branch, PublishOptions{})
+	if err != nil {
+		return err
+	}
+	return p.settle(ctx)
+}
+
+func (p *publishing) settle(ctx context.Context) error {
+	notes, err := p.publisher.Settle(ctx, publish.Scope{Branch: p.branch})
+	for _, note := range notes {
+		if !slices.Contains(p.notes, note) {
+			p.notes = append(p.notes, note)
+		}
+	}
+	return err
+}
+
+// joinQueue comes after the first audit, which may be long, and before the
+// commit. It reports a change that went stale meanwhile, which spares storing
+// manifests and an intent for a commit that must fail.
+func (p *publishing) joinQueue(ctx context.Context, change *lake.Change) error {
+	if p.deadline.IsZero() {
+		if dir, local := store.Folder(p.cfg.State); local && p.opts.Rebase {
+			p.endTurn = publish.TakeTurn(ctx, dir)
+		}
+		p.deadline = p.now().Add(p.opts.Timeout)
+	}
+	if !p.opts.Rebase {
+		return nil
+	}
+	for _, tc := range changed(change) {
+		now, err := p.lake.Load(ctx, tc.Name)
+		if err != nil {
+			return err
+		}
+		if !sameSnapshot(now.CurrentSnapshot(), tc.Base.Snapshot) {
+			return &publish.StaleError{Table: tc.Name, Cause: errors.New("main has moved")}
+		}
+	}
+	return nil
+}
+
+func sameSnapshot(a, b *table.Snapshot) bool {
+	return a == b || a != nil && b != nil && a.SnapshotID == b.SnapshotID
+}
+
+func (p *publishing) leaveQueue() {
+	if p.endTurn != nil {
+		p.endTurn()
+		p.endTurn = nil
+	}
+}
+
+// pause waits before another attempt, or gives up.
+func (p *publishing) pause(ctx context.Context, stale *publish.StaleError) error {
+	if p.attempts++; p.attempts == maxAttempts || p.now().After(p.deadline) {
+		return &lake.ConflictError{Table: stale.Table, Reason: fmt.Sprintf(
+			"it changed during each of %d audits (last: %v). Nothing was published; try again, or raise --timeout", p.attempts, stale.Cause)}
+	}
+	// At the head of the queue there is no other publisher to make way for.
+	if p.endTurn != nil {
+		return backoff.Sleep(ctx, backoff.Delay(0)/10)
+	}
+	return backoff.Sleep(ctx, backoff.Delay(p.attempts-1))
+}
+
+// asConflict turns a catalog's persistent 409 into a conflict like any other.
+func asConflict(err error) error {
+	if errors.Is(err, table.ErrCommitFailed) {
+		return &lake.ConflictError{Reason: err.Error() + "; try again"}
+	}
+	return err
+}
