@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wapgate/wapgate/engine"
-	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/render"
 	"github.com/wapgate/wapgate/internal/units"
 )
@@ -25,7 +24,7 @@ func (a *app) branchCommands() []*cobra.Command {
   wapgate branch delete etl/2026-03-01`,
 	}
 	branch.AddCommand(a.branchCreateCommand(), a.branchListCommand(), a.branchDeleteCommand())
-	return []*cobra.Command{branch}
+	return []*cobra.Command{branch, a.runCommand()}
 }
 
 func (a *app) branchCreateCommand() *cobra.Command {
@@ -40,12 +39,7 @@ func (a *app) branchCreateCommand() *cobra.Command {
 	format := formatFlag(cmd)
 	cmd.Flags().StringVar(&opts.From, "from", "main", "the `SNAPSHOT|REF` to start at; a table that lacks it starts at main")
 	cmd.Flags().BoolVar(&opts.Reset, "reset", false, "if the branch exists, drop its commits")
-	cmd.Flags().Func("expires", "let the branch expire after this `DURATION`, such as 12h or 7d", func(text string) (err error) {
-		if opts.Expires, err = config.ParseDuration(text); err == nil && opts.Expires <= 0 {
-			err = errors.New("it must be above 0")
-		}
-		return err
-	})
+	lifeFlag(cmd, &opts.Expires, "expires", "let the branch expire after this `DURATION`, such as 12h or 7d")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.open(cmd.Context(), func(e *engine.Engine) error {
 			b, err := e.CreateBranch(cmd.Context(), args[0], opts)

@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wapgate/wapgate/engine"
+)
+
+func (a *app) runCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "run --branch BRANCH [flags] -- COMMAND...",
+		Short: "Create a branch, run a command that writes it, audit, publish and clean up",
+		Long: `Create a branch, run a command with WAPGATE_BRANCH set, audit what it wrote,
+publish that and delete the branch. The command's output goes to stderr.
+
+If the command fails or a gate does not pass, nothing is published and the branch
+stays. Running again then needs --reset or --resume.
+
+` + publishExits + ` A command that fails gives 2.`,
+		Example: `  wapgate run --branch etl/2026-03-01 -- python load.py
+  wapgate run --branch etl/2026-03-01 --reset --once -- dbt build    # safe for a scheduler to retry
+  wapgate run --branch etl/2026-03-01 --resume -- python load.py     # after an approval`,
+	}
+	var opts engine.RunOptions
+	audit, publish, flags := addAuditFlags(cmd), addPublishFlags(cmd), cmd.Flags()
+	branch := flags.String("branch", "", "the `BRANCH` to write and publish")
+	flags.BoolVar(&opts.Reset, "reset", false, "if the branch exists, drop its commits and start over")
+	flags.BoolVar(&opts.Resume, "resume", false, "if the branch exists, keep its commits; a command that had succeeded is not run again")
+	flags.BoolVar(&opts.Once, "once", false, "do nothing if the ledger shows a branch of this name as published")
+	flags.BoolVar(&publish.Rebase, "rebase", false, "if main has moved, replay the branch on it and audit that")
+	lifeFlag(cmd, &opts.Expires, "expires", "let a branch that stays expire after this `DURATION`, such as 7d")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case *branch == "":
+			return usageError(cmd, errors.New("missing --branch"))
+		case len(args) == 0:
+			return usageError(cmd, errors.New("missing COMMAND"))
+		case cmd.ArgsLenAtDash() != 0:
+			return usageError(cmd, fmt.Errorf("put -- before the command %q, so that its flags are not taken for wapgate's", args[0]))
+		}
+		return nil
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := audit.prepare(); err != nil {
+			return err
+		}
+		if _, err := exec.LookPath(args[0]); err != nil {
+			return fmt.Errorf("the command cannot be run: %w", err)
+		}
+		opts.PublishOptions, opts.Job = *publish, fmt.Sprintf("%q", args)
+		opts.AuditOptions = audit.AuditOptions
+		opts.Notice = func(text string) { a.remark("wapgate: %s", text) }
+		return a.open(cmd.Context(), func(e *engine.Engine) error {
+			config, err := filepath.Abs(e.ConfigPath())
+			if err != nil {
+				return err
+			}
+			lock, err := lockRun(config, *branch)
+			if err != nil {
+				return err
+			}
+			defer func() { lock.release(cmd.Context().Err() != nil) }()
+			r, err := e.Run(cmd.Context(), *branch, opts, func(ctx context.Context) error {
+				return a.runJob(ctx, args, lock, "WAPGATE_BRANCH="+*branch, "WAPGATE_CONFIG="+config)
+			})
+			if err != nil {
+				return err
+			}
+			return a.printPublished(e, audit, r)
+		})
+	}
+	return cmd
+}
+
+// runJob runs the user's command in wapgate's own process group, so that a
+// terminal or a scheduler that signals the group reaches both.
+func (a *app) runJob(ctx context.Context, args []string, lock runLock, env ...string) error {
+	if a.options.Actor != "" {
+		env = append(env, "WAPGATE_USER="+a.options.Actor)
+	}
+	job := exec.CommandContext(ctx, args[0], args[1:]...)
+	job.Env, job.ExtraFiles = append(os.Environ(), env...), lock.files()
+	job.Stdin, job.Stdout, job.Stderr = a.stdin, a.stderr, a.stderr
+	job.Cancel, job.WaitDelay = func() error { return job.Process.Signal(syscall.SIGTERM) }, 30*time.Second
+	switch err := job.Run(); {
+	case ctx.Err() != nil:
+		// A command may exit 0 on a signal, with half of its work done.
+		return errors.New("the run was interrupted")
+	case err != nil:
+		return fmt.Errorf("the command failed (%w)", err)
+	}
+	return nil
+}
