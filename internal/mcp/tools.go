@@ -1,0 +1,61 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+type tools struct{ engine *engine.Engine }
+
+type branchList struct {
+	Branches []engine.Branch `json:"branches"`
+}
+
+func (t tools) list(ctx context.Context, _ struct{}) (branchList, error) {
+	branches, err := t.engine.Branches(ctx)
+	return branchList{branches}, err
+}
+
+type createParams struct {
+	BranchName     string `json:"branch_name" jsonschema:"The new branch's name, such as agent/backfill-2026-01."`
+	SourceSnapshot string `json:"source_snapshot,omitempty" jsonschema:"Where it starts: a snapshot id as a string, a tag or a branch. The default is main."`
+}
+
+func (t tools) create(ctx context.Context, p createParams) (engine.Branch, error) {
+	return t.engine.CreateBranch(ctx, p.BranchName, engine.BranchOptions{From: p.SourceSnapshot})
+}
+
+type auditParams struct {
+	BranchName string `json:"branch_name" jsonschema:"The branch to audit."`
+}
+
+func (t tools) audit(ctx context.Context, p auditParams) (*report.Report, error) {
+	return t.engine.Audit(ctx, p.BranchName, engine.AuditOptions{})
+}
+
+type publishParams struct {
+	BranchName string `json:"branch_name" jsonschema:"The branch to publish."`
+	ApprovalID string `json:"approval_id" jsonschema:"The id of a person's approval of this branch as it is now."`
+}
+
+// publish makes a refusal an error, so that an agent can't take a report for a publish.
+func (t tools) publish(ctx context.Context, p publishParams) (*report.Report, error) {
+	r, err := t.engine.Publish(ctx, p.BranchName, engine.PublishOptions{RequireApproval: true, ApprovalID: p.ApprovalID})
+	if err != nil || r.Verdict == report.Pass {
+		return r, err
+	}
+	lines := []string{fmt.Sprintf("%s was not published: its verdict is %s", r.Branch, r.Verdict)}
+	for _, g := range r.Gates {
+		for _, f := range g.Findings {
+			if status := f.Status(); status == report.Blocked || status == report.NeedsApproval {
+				lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s: %s %s", g.Name, f.Message, f.Next)))
+			}
+		}
+	}
+	return nil, errors.New(strings.Join(lines, "\n"))
+}
