@@ -1,0 +1,185 @@
+package server
+
+import (
+	"context"
+	"net/http"
+	"regexp"
+
+	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/lake"
+)
+
+// read decodes a request's body, or else answers it and returns false.
+func (s *Server) read(w http.ResponseWriter, r *http.Request, into request) bool {
+	p := decode(r, into)
+	if p != nil {
+		s.send(w, p.reply())
+	}
+	return p == nil
+}
+
+type auditRequest struct {
+	Branch       string   `json:"branch"`
+	ExpectTables []string `json:"expect_tables"`
+	Notify       bool     `json:"notify"`
+}
+
+func (a *auditRequest) check() *problem { return checkBranch(a.Branch) }
+
+// auditing is the work of an audit. With strict, its status is its verdict.
+func (s *Server) auditing(c caller, a auditRequest, strict bool) work {
+	return s.recorded("audit", c, func(ctx context.Context) reply {
+		e := s.engine.As(c.name)
+		report, err := e.Audit(ctx, a.Branch, engine.AuditOptions{ExpectTables: a.ExpectTables})
+		if err == nil && a.Notify {
+			e.Notify(ctx, report)
+		}
+		if strict {
+			return verdict(ctx, report, err)
+		}
+		return outcome(ctx, http.StatusOK, report, err)
+	})
+}
+
+// preMerge never answers 202: a caller that checks only for 2xx would take that for a pass.
+func (s *Server) preMerge(w http.ResponseWriter, r *http.Request, c caller) {
+	// It moves nothing, so it takes the body of `curl -d`, or of any webhook, whatever type that claims.
+	r.Header.Set("Content-Type", "application/json")
+	a := auditRequest{Notify: true}
+	if s.read(w, r, &a) {
+		s.send(w, s.heavy.do(r.Context(), c.name, s.auditing(c, a, true)))
+	}
+}
+
+func (s *Server) audit(w http.ResponseWriter, r *http.Request, c caller) {
+	var a auditRequest
+	switch {
+	case !s.read(w, r, &a):
+	case wantsAsync(r):
+		j, p := s.start(r, c, s.auditing(c, a, false))
+		s.answer(w, r, j, p)
+	default:
+		s.send(w, s.heavy.do(r.Context(), c.name, s.auditing(c, a, false)))
+	}
+}
+
+type publishRequest struct {
+	Branch string `json:"branch"`
+	// Digest is a pointer so that an empty one, from a variable that wasn't set, is refused.
+	Digest       *string  `json:"digest"`
+	ExpectTables []string `json:"expect_tables"`
+	Rebase       bool     `json:"rebase"`
+	ApprovalID   string   `json:"approval_id"`
+}
+
+func (p *publishRequest) check() *problem {
+	if fault := checkBranch(p.Branch); fault != nil || p.Digest == nil {
+		return fault
+	}
+	return checkDigest(*p.Digest)
+}
+
+var digestText = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+func checkDigest(digest string) *problem {
+	if !digestText.MatchString(digest) {
+		return badRequest("digest must be a report's: sha256: and 64 hex digits")
+	}
+	return nil
+}
+
+// publish goes on if its caller hangs up: a commit is not something to cut short.
+func (s *Server) publish(w http.ResponseWriter, r *http.Request, c caller) {
+	var body publishRequest
+	if !s.read(w, r, &body) {
+		return
+	}
+	opts := engine.PublishOptions{Rebase: body.Rebase, ApprovalID: body.ApprovalID, RequireApproval: c.agent || body.ApprovalID != ""}
+	opts.ExpectTables = body.ExpectTables
+	if body.Digest != nil {
+		opts.Digest = *body.Digest
+	}
+	j, p := s.startOnce(r, c, &body, s.recorded("publish", c, func(ctx context.Context) reply {
+		report, err := s.engine.As(c.name).Publish(ctx, body.Branch, opts)
+		return verdict(ctx, report, err)
+	}))
+	s.answer(w, r, j, p)
+}
+
+type rollbackRequest struct {
+	Block int64 `json:"block"`
+}
+
+func (b *rollbackRequest) check() *problem {
+	if b.Block < 1 {
+		return badRequest("block is required: the number of a ledger block, from 1")
+	}
+	return nil
+}
+
+func (s *Server) rollback(w http.ResponseWriter, r *http.Request, c caller) {
+	var body rollbackRequest
+	if c.agent {
+		s.send(w, notForAgents("roll back").reply())
+	} else if s.read(w, r, &body) {
+		j, p := s.startOnce(r, c, &body, s.recorded("rollback", c, func(ctx context.Context) reply {
+			report, err := s.engine.As(c.name).Rollback(ctx, body.Block, engine.PublishOptions{})
+			return verdict(ctx, report, err)
+		}))
+		s.answer(w, r, j, p)
+	}
+}
+
+func (s *Server) branches(r *http.Request, c caller) reply {
+	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
+		branches, err := s.engine.As(c.name).Branches(ctx)
+		return outcome(ctx, http.StatusOK, branchList{branches}, err)
+	})
+}
+
+type branchList struct {
+	Branches []engine.Branch `json:"branches"`
+}
+
+func (s *Server) listBranches(w http.ResponseWriter, r *http.Request, c caller) {
+	s.send(w, s.branches(r, c))
+}
+
+type branchRequest struct {
+	Branch string `json:"branch"`
+	From   string `json:"from"`
+}
+
+func (b *branchRequest) check() *problem {
+	if err := lake.CheckBranchName(b.Branch); err != nil && checkBranch(b.Branch) == nil {
+		return badRequest("%v", err)
+	}
+	return checkBranch(b.Branch)
+}
+
+func (s *Server) createBranch(w http.ResponseWriter, r *http.Request, c caller) {
+	var body branchRequest
+	if s.read(w, r, &body) {
+		s.send(w, s.light.do(context.WithoutCancel(r.Context()), c.name, func(ctx context.Context) reply {
+			branch, err := s.engine.As(c.name).CreateBranch(ctx, body.Branch, engine.BranchOptions{From: body.From})
+			return outcome(ctx, http.StatusCreated, branch, err)
+		}))
+	}
+}
+
+type blockList struct {
+	Blocks []engine.Block `json:"blocks"`
+}
+
+func (s *Server) blocks(r *http.Request, c caller) reply {
+	limit, p := queryNumber(r, "limit", 50, 1, 1000)
+	if p != nil {
+		return p.reply()
+	}
+	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
+		blocks, err := s.engine.As(c.name).Log(ctx, engine.LogOptions{Limit: limit, Table: r.URL.Query().Get("table")})
+		return outcome(ctx, http.StatusOK, blockList{append([]engine.Block{}, blocks...)}, err)
+	})
+}
+
+func (s *Server) ledger(w http.ResponseWriter, r *http.Request, c caller) { s.send(w, s.blocks(r, c)) }

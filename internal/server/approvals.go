@@ -1,0 +1,78 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"net/http"
+	"unicode/utf8"
+
+	"github.com/wapgate/wapgate/engine"
+)
+
+type prepareRequest struct {
+	Branch      string `json:"branch"`
+	Digest      string `json:"digest"`
+	Reject      bool   `json:"reject"`
+	Reason      string `json:"reason"`
+	AllowRebase bool   `json:"allow_rebase"`
+}
+
+func (a *prepareRequest) check() *problem {
+	if p := checkBranch(a.Branch); p != nil {
+		return p
+	}
+	if utf8.RuneCountInString(a.Reason) > 1000 {
+		return badRequest("reason is over the limit of 1000 characters")
+	}
+	return checkDigest(a.Digest)
+}
+
+// prepareApproval needs the digest that the signer saw, so that nobody signs what they didn't.
+func (s *Server) prepareApproval(w http.ResponseWriter, r *http.Request, c caller) {
+	var body prepareRequest
+	if c.agent {
+		s.send(w, notForAgents("approve").reply())
+	} else if s.read(w, r, &body) {
+		s.send(w, s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
+			statement, _, err := s.engine.As(c.name).PrepareApproval(ctx, body.Branch, engine.ApproveOptions{
+				Digest: body.Digest, Reject: body.Reject, Reason: body.Reason, AllowRebase: body.AllowRebase,
+			})
+			return outcome(ctx, http.StatusOK, map[string][]byte{"statement": statement}, err)
+		}))
+	}
+}
+
+type approveRequest struct {
+	Branch    string          `json:"branch"`
+	Statement []byte          `json:"statement"`
+	Signature []byte          `json:"signature"`
+	Bundle    json.RawMessage `json:"bundle"`
+}
+
+func (a *approveRequest) check() *problem {
+	if bundled := a.Bundle != nil; bundled == (len(a.Statement) > 0) || bundled == (len(a.Signature) > 0) {
+		return badRequest("give a statement and its signature, both in base64, or else a bundle")
+	}
+	return checkBranch(a.Branch)
+}
+
+func (s *Server) approve(w http.ResponseWriter, r *http.Request, c caller) {
+	var body approveRequest
+	if c.agent {
+		s.send(w, notForAgents("approve").reply())
+	} else if s.read(w, r, &body) {
+		s.send(w, s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
+			var signed *engine.Signed
+			var err error
+			if e := s.engine.As(c.name); body.Bundle != nil {
+				signed, err = e.SubmitBundle(ctx, body.Branch, body.Bundle)
+			} else {
+				signed, err = e.SubmitSignature(ctx, body.Branch, body.Statement, body.Signature)
+			}
+			if err == nil {
+				s.log.Info("signature", "actor", c.name, "branch", body.Branch, "signer", signed.Signer, "id", signed.ID)
+			}
+			return outcome(ctx, http.StatusCreated, signed, err)
+		}))
+	}
+}

@@ -1,0 +1,144 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// start queues work that outlives its request, and keeps it for polling.
+func (s *Server) start(r *http.Request, c caller, do work) (*job, *problem) {
+	j, p := s.heavy.submit(context.WithoutCancel(r.Context()), c.name, do)
+	if p == nil {
+		s.jobs.put(j.id, j)
+	}
+	return j, p
+}
+
+// keyed is the job that an idempotency key started, and the request that it was for.
+type keyed struct {
+	request string
+	job     *job
+}
+
+// startOnce is start for a request that may have an idempotency key. A repeat
+// gets the same job, unless that failed: a publish that needed approval may
+// be asked for again.
+func (s *Server) startOnce(r *http.Request, c caller, body request, do work) (*job, *problem) {
+	key := r.Header.Get("Idempotency-Key")
+	if key == "" {
+		return s.start(r, c, do)
+	}
+	if len(key) > 255 {
+		return nil, badRequest("the Idempotency-Key is over 255 bytes")
+	}
+	encoded, err := json.Marshal(body)
+	if err != nil {
+		return nil, badRequest("the body is malformed: %v", err)
+	}
+	key, fingerprint := fmt.Sprintf("%q %q", c.name, key), tokenSum(r.Pattern+string(encoded))
+
+	s.keying.Lock()
+	defer s.keying.Unlock()
+	if earlier, ok := s.keys.get(key); ok {
+		if earlier.request != fingerprint {
+			return nil, &problem{http.StatusConflict, "key_reused", "this Idempotency-Key was used for a different request; use a new one"}
+		}
+		if j := earlier.job; !j.finished() || j.reply.status == http.StatusOK {
+			s.jobs.put(j.id, j)
+			return j, nil
+		}
+	}
+	j, p := s.start(r, c, do)
+	if p == nil {
+		s.keys.put(key, keyed{fingerprint, j})
+	}
+	return j, p
+}
+
+func wantsAsync(r *http.Request) bool {
+	return strings.Contains(strings.ToLower(strings.Join(r.Header.Values("Prefer"), ",")), "respond-async")
+}
+
+// answer sends a job's reply when it is done, or the job at once if the caller would rather poll.
+func (s *Server) answer(w http.ResponseWriter, r *http.Request, j *job, p *problem) {
+	switch {
+	case p != nil:
+		s.send(w, p.reply())
+	case wantsAsync(r):
+		w.Header().Set("Location", "/v1/jobs/"+j.id)
+		s.send(w, reply{http.StatusAccepted, s.describe(j)})
+	default:
+		<-j.done
+		s.send(w, j.reply)
+	}
+}
+
+func (s *Server) describe(j *job) map[string]any {
+	switch {
+	case j.finished():
+		return map[string]any{"id": j.id, "state": "done", "status": j.reply.status, "result": s.public(j.reply.body)}
+	case j.started.Load():
+		return map[string]any{"id": j.id, "state": "running"}
+	}
+	return map[string]any{"id": j.id, "state": "queued"}
+}
+
+// jobOf finds a caller's own job. Another's report may hold what a lease unmasked.
+func (s *Server) jobOf(c caller, id string) (*job, bool) {
+	j, ok := s.jobs.get(id)
+	return j, ok && j.owner == c.name
+}
+
+func (s *Server) poll(w http.ResponseWriter, r *http.Request, c caller) {
+	seconds, p := queryNumber(r, "wait", 0, 0, 60)
+	j, ok := s.jobOf(c, r.PathValue("id"))
+	if p == nil && !ok {
+		p = &problem{http.StatusNotFound, "no_such_job", "you have no job with this id; it may be old, or from before a restart, so send the request again"}
+	}
+	if p != nil {
+		s.send(w, p.reply())
+		return
+	}
+	j.wait(r.Context(), time.Duration(seconds)*time.Second)
+	s.send(w, reply{http.StatusOK, s.describe(j)})
+}
+
+func queryNumber(r *http.Request, name string, fallback, least, most int) (int, *problem) {
+	values := r.URL.Query()[name]
+	if len(values) == 0 {
+		return fallback, nil
+	}
+	n, err := strconv.Atoi(values[0])
+	if err != nil || len(values) > 1 || n < least || n > most {
+		return 0, badRequest("%s must be one whole number from %d to %d", name, least, most)
+	}
+	return n, nil
+}
+
+// recorded logs and counts how an audit, a publish or a rollback ends.
+func (s *Server) recorded(action string, c caller, do work) work {
+	return func(ctx context.Context) reply {
+		r := do(ctx)
+		s.wakeSender()
+		log, result := s.log.With("actor", c.name), ""
+		switch body := r.body.(type) {
+		case *report.Report:
+			log, result = log.With("branch", body.Branch, "digest", body.Digest), string(body.Verdict)
+			if body.Block != nil {
+				log = log.With("block", *body.Block)
+			}
+		case *problem:
+			log, result = log.With("error", s.secrets.Replace(body.message)), body.code
+		}
+		log.Info(action, "outcome", result)
+		s.metrics.verdicts.WithLabelValues(action, result).Inc()
+		return r
+	}
+}

@@ -1,0 +1,407 @@
+openapi: 3.1.0
+info:
+  title: wapgate
+  version: "1"
+  description: |
+    Audit, approve and publish Apache Iceberg branches. Snapshot ids and KPI
+    figures are strings, since JSON readers lose 64-bit integers and decimals.
+    A request may hold no unknown field; a reply may gain fields.
+servers:
+  - url: /
+security:
+  - bearer: []
+paths:
+  /healthz:
+    get:
+      operationId: health
+      summary: Say that the server is up
+      security: []
+      responses:
+        "200":
+          description: It takes requests.
+          content:
+            application/json:
+              schema: {type: object, required: [status], properties: {status: {const: ok}}}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/hooks/pre-merge:
+    post:
+      operationId: preMerge
+      summary: Audit a branch, answering 200 only for a pass
+      description: It never answers 202, so a caller may check the status alone. It sends cards.
+      requestBody: {$ref: "#/components/requestBodies/Audit"}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        "422": {$ref: "#/components/responses/Blocked"}
+        "428": {$ref: "#/components/responses/NeedsApproval"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/audits:
+    post:
+      operationId: audit
+      summary: Audit a branch, answering 200 for any verdict
+      parameters:
+        - $ref: "#/components/parameters/Prefer"
+      requestBody: {$ref: "#/components/requestBodies/Audit"}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        "202": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/jobs/{id}:
+    get:
+      operationId: job
+      summary: Poll an audit, a publish or a rollback
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string, minLength: 1}}
+        - name: wait
+          in: query
+          description: Seconds to wait for the job to finish.
+          schema: {type: integer, minimum: 0, maximum: 60, default: 0}
+      responses:
+        "200": {$ref: "#/components/responses/Job"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/branches:
+    get:
+      operationId: listBranches
+      summary: List the branches
+      responses:
+        "200":
+          description: The branches, by name.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [branches]
+                properties:
+                  branches: {type: array, items: {$ref: "#/components/schemas/Branch"}}
+        default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: createBranch
+      summary: Create a branch on every governed table
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [branch]
+              properties:
+                branch: {$ref: "#/components/schemas/BranchName"}
+                from: {type: string, description: "A branch, a tag or a snapshot id. The default is main."}
+      responses:
+        "201":
+          description: The new branch. The caller is its author.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Branch"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals/prepare:
+    post:
+      operationId: prepareApproval
+      summary: Audit a branch and give the statement to sign
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [branch, digest]
+              properties:
+                branch: {$ref: "#/components/schemas/BranchName"}
+                digest: {$ref: "#/components/schemas/Digest"}
+                reject: {type: boolean}
+                reason: {type: string, maxLength: 1000}
+                allow_rebase: {type: boolean}
+      responses:
+        "200":
+          description: An in-toto statement, to be signed in DSSE's encoding.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [statement]
+                properties:
+                  statement: {type: string, contentEncoding: base64}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/approvals:
+    post:
+      operationId: approve
+      summary: Store a signed approval or rejection
+      description: Give a statement and its signature, or a Sigstore bundle. The key, not the login, says who signed.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [branch]
+              oneOf: [{required: [statement, signature]}, {required: [bundle]}]
+              properties:
+                branch: {$ref: "#/components/schemas/BranchName"}
+                statement: {type: string, format: byte}
+                signature: {type: string, format: byte, description: "ECDSA in ASN.1, or r and s side by side."}
+                bundle: {type: object}
+      responses:
+        "201":
+          description: The stored approval.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [id, signer]
+                properties:
+                  id: {type: string}
+                  signer: {type: string}
+                  counts: {type: boolean}
+                  why: {type: string}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/publish:
+    post:
+      operationId: publish
+      summary: Audit a branch and, if every gate allows it, publish it
+      parameters:
+        - $ref: "#/components/parameters/Prefer"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [branch]
+              properties:
+                branch: {$ref: "#/components/schemas/BranchName"}
+                digest: {$ref: "#/components/schemas/Digest"}
+                expect_tables: {$ref: "#/components/schemas/ExpectTables"}
+                rebase: {type: boolean}
+                approval_id: {type: string, description: "A person's approval of this audit. An agent must give one."}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        "202": {$ref: "#/components/responses/Job"}
+        "422": {$ref: "#/components/responses/Blocked"}
+        "428": {$ref: "#/components/responses/NeedsApproval"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/rollback:
+    post:
+      operationId: rollback
+      summary: Prepare the branch rollback/BLOCK, and publish it once the gates allow
+      parameters:
+        - $ref: "#/components/parameters/Prefer"
+        - $ref: "#/components/parameters/IdempotencyKey"
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [block]
+              properties:
+                block: {type: integer, format: int64, minimum: 1}
+      responses:
+        "200": {$ref: "#/components/responses/Report"}
+        "202": {$ref: "#/components/responses/Job"}
+        "422": {$ref: "#/components/responses/Blocked"}
+        "428": {$ref: "#/components/responses/NeedsApproval"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/ledger:
+    get:
+      operationId: ledger
+      summary: List the ledger's newest blocks
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - {name: table, in: query, description: Only the blocks that changed this table., schema: {type: string}}
+      responses:
+        "200":
+          description: The blocks, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [blocks]
+                properties:
+                  blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: "One of server.tokens, or an ID token of server.oidc."}
+  parameters:
+    Prefer:
+      name: Prefer
+      in: header
+      description: With respond-async, the answer is 202 and a job to poll.
+      schema: {type: string, examples: [respond-async]}
+    IdempotencyKey:
+      name: Idempotency-Key
+      in: header
+      description: A repeat joins the request that is running, or gets the reply of the one that succeeded.
+      schema: {type: string, maxLength: 255}
+  requestBodies:
+    Audit:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: false
+            required: [branch]
+            properties:
+              branch: {$ref: "#/components/schemas/BranchName"}
+              expect_tables: {$ref: "#/components/schemas/ExpectTables"}
+              notify: {type: boolean, description: "Send cards. The default is true for the hook, and false for /v1/audits."}
+  responses:
+    Report:
+      description: The report. That of a publish that landed has its block.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Report"}
+    Blocked:
+      description: A gate denies the branch.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Report"}
+    NeedsApproval:
+      description: The branch waits for signatures.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Report"}
+    Job:
+      description: The job. Once it is done, status and result are what the request would have answered.
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [id, state]
+            properties:
+              id: {type: string}
+              state: {enum: [queued, running, done]}
+              status: {type: integer}
+              result:
+                anyOf: [{$ref: "#/components/schemas/Report"}, {$ref: "#/components/schemas/Error"}]
+    Error:
+      description: |
+        400 bad_request; 401 unauthorized; 403 forbidden, refused, approval_required, cross_site or not_local;
+        404 no_such_branch, no_such_job or not_found; 405 method_not_allowed;
+        409 conflict, branch_moved, branch_exists or key_reused; 413 too_large; 415 not_json;
+        424 cannot_evaluate or timeout; 429 queue_full or rate_limited; 503 unsettled, cancelled or shutting_down.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Error"}
+  schemas:
+    BranchName: {type: string, minLength: 1, maxLength: 255, examples: [etl/2011-11-14]}
+    Digest:
+      type: string
+      pattern: "^sha256:[0-9a-f]{64}$"
+      description: The audit that the caller saw. If the branch now audits differently, the answer is 409.
+    ExpectTables: {type: array, items: {type: string}, description: The branch is blocked unless it changed these tables.}
+    Figure: {type: [string, "null"], description: An exact decimal; null if there is none.}
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [code, message]
+          properties:
+            code: {type: string}
+            message: {type: string}
+    Branch:
+      type: object
+      required: [name, tables]
+      properties:
+        name: {type: string}
+        authors: {type: array, items: {type: string}}
+        tables:
+          type: array
+          items:
+            type: object
+            required: [name, head_snapshot]
+            properties:
+              name: {type: string}
+              head_snapshot: {type: string}
+              ahead: {type: integer}
+              behind: {type: integer}
+    Block:
+      type: object
+      required: [number, kind, time]
+      properties:
+        number: {type: integer}
+        kind: {type: string}
+        time: {type: string, format: date-time}
+        actor: {type: string}
+        branch: {type: string}
+        digest: {type: string}
+    Report:
+      type: object
+      required: [version, branch, verdict, digest, tables, kpis, gates, scan]
+      properties:
+        version: {const: 1}
+        branch: {type: string}
+        verdict: {enum: [pass, needs_approval, blocked]}
+        digest: {type: string}
+        block: {type: integer}
+        warnings: {type: array, items: {type: string}}
+        tables:
+          type: array
+          items:
+            type: object
+            required: [name, base_snapshot, head_snapshot, fast_forward, rows_added, rows_removed]
+            properties:
+              name: {type: string}
+              base_snapshot: {type: [string, "null"]}
+              head_snapshot: {type: [string, "null"]}
+              fast_forward: {type: boolean}
+              changed: {type: boolean}
+              rows_added: {type: integer}
+              rows_removed: {type: integer}
+        kpis:
+          type: array
+          items:
+            type: object
+            required: [name, baseline, branch, delta, delta_pct]
+            properties:
+              name: {type: string}
+              baseline: {$ref: "#/components/schemas/Figure"}
+              branch: {$ref: "#/components/schemas/Figure"}
+              delta: {$ref: "#/components/schemas/Figure"}
+              delta_pct: {$ref: "#/components/schemas/Figure"}
+        gates:
+          type: array
+          items:
+            type: object
+            required: [name, status, findings]
+            properties:
+              name: {type: string}
+              status: {enum: [pass, warn, needs_approval, blocked, "off"]}
+              findings:
+                type: array
+                items:
+                  type: object
+                  required: [id, kind, rule, message]
+                  properties:
+                    id: {type: string}
+                    kind: {enum: [deny, warn, approve]}
+                    rule: {type: string}
+                    message: {type: string}
+                    role: {type: string}
+                    count: {type: integer}
+                    signed_by: {type: array, items: {type: string}}
+        approvals:
+          type: array
+          items:
+            type: object
+            required: [id, signer, counts]
+            properties:
+              id: {type: string}
+              signer: {type: string}
+              rejected: {type: boolean}
+              counts: {type: boolean}
+              why: {type: string}
+        scan:
+          type: object
+          required: [files_read, bytes_read]
+          properties:
+            files_read: {type: integer}
+            bytes_read: {type: integer}

@@ -1,0 +1,163 @@
+package server
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// queue runs a few jobs at once, lets a few more wait, and refuses the rest.
+// That is what bounds the server's memory.
+type queue struct {
+	places  chan struct{}
+	workers chan struct{}
+	timeout time.Duration
+	log     *slog.Logger
+
+	mu     sync.Mutex
+	closed bool
+	jobs   sync.WaitGroup
+	// aborted ends when a shutdown has waited long enough.
+	aborted context.Context
+	abort   context.CancelFunc
+}
+
+// job is one piece of work. Its reply may be read once done is closed.
+type job struct {
+	id, owner string
+	started   atomic.Bool
+	done      chan struct{}
+	reply     reply
+}
+
+// work is what a job does.
+type work func(context.Context) reply
+
+func newQueue(workers, waiting int, timeout time.Duration, log *slog.Logger) *queue {
+	q := &queue{places: make(chan struct{}, workers+waiting), workers: make(chan struct{}, workers), timeout: timeout, log: log}
+	q.aborted, q.abort = context.WithCancel(context.Background())
+	return q
+}
+
+// submit queues work, which is cancelled when ctx ends.
+func (q *queue) submit(ctx context.Context, owner string, do work) (*job, *problem) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed {
+		return nil, shuttingDown()
+	}
+	select {
+	case q.places <- struct{}{}:
+	default:
+		return nil, &problem{http.StatusTooManyRequests, "queue_full",
+			fmt.Sprintf("the server is busy with %d requests, which is its limit; try again shortly", cap(q.places))}
+	}
+	j := &job{id: rand.Text(), owner: owner, done: make(chan struct{})}
+	q.jobs.Go(func() {
+		defer close(j.done)
+		defer func() { <-q.places }()
+		j.reply = q.run(ctx, j, do)
+	})
+	return j, nil
+}
+
+func (q *queue) run(ctx context.Context, j *job, do work) (r reply) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(q.aborted, cancel)()
+	select {
+	case q.workers <- struct{}{}:
+		defer func() { <-q.workers }()
+	case <-ctx.Done():
+		return (&problem{http.StatusServiceUnavailable, "cancelled", "the request was cancelled before it began"}).reply()
+	}
+	defer func() {
+		if cause := recover(); cause != nil {
+			q.log.Error("a job panicked", "job", j.id, "cause", cause, "stack", string(debug.Stack()))
+			r = (&problem{http.StatusInternalServerError, "internal", "wapgate has a bug; the server's log has job " + j.id}).reply()
+		}
+	}()
+	j.started.Store(true)
+	ctx, stop := context.WithTimeout(ctx, q.timeout)
+	defer stop()
+	return do(ctx)
+}
+
+// do submits work and waits for it.
+func (q *queue) do(ctx context.Context, owner string, do work) reply {
+	j, p := q.submit(ctx, owner, do)
+	if p != nil {
+		return p.reply()
+	}
+	<-j.done
+	return j.reply
+}
+
+// hold takes a worker for work that runs elsewhere, until release is called.
+func (q *queue) hold(ctx context.Context) (release func(), err error) {
+	held, released := make(chan struct{}), make(chan struct{})
+	j, p := q.submit(ctx, "", func(context.Context) reply {
+		close(held)
+		select {
+		case <-released:
+		case <-q.aborted.Done():
+		}
+		return reply{}
+	})
+	if p != nil {
+		return nil, p
+	}
+	select {
+	case <-held:
+	case <-j.done:
+		if !j.started.Load() {
+			return nil, context.Canceled
+		}
+	}
+	return sync.OnceFunc(func() { close(released) }), nil
+}
+
+func shuttingDown() *problem {
+	return &problem{http.StatusServiceUnavailable, "shutting_down", "the server is shutting down; try again"}
+}
+
+func (q *queue) draining() bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.closed
+}
+
+// drain refuses new jobs and waits for the others, cancelling them if ctx ends first.
+func (q *queue) drain(ctx context.Context) {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+	defer q.abort()
+	defer context.AfterFunc(ctx, q.abort)()
+	q.jobs.Wait()
+}
+
+func (j *job) finished() bool {
+	select {
+	case <-j.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// wait reports whether the job finished within the time, and before ctx ended.
+func (j *job) wait(ctx context.Context, limit time.Duration) bool {
+	select {
+	case <-j.done:
+	case <-ctx.Done():
+	case <-time.After(limit):
+	}
+	return j.finished()
+}

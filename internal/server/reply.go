@@ -1,0 +1,151 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// reply is a status and a body: a *problem, or anything that encodes as JSON.
+type reply struct {
+	status int
+	body   any
+}
+
+// problem is an error, as the API reports it.
+type problem struct {
+	status        int
+	code, message string
+}
+
+func (p *problem) Error() string { return p.message }
+func (p *problem) reply() reply  { return reply{p.status, p} }
+
+func notForAgents(action string) *problem {
+	return &problem{http.StatusForbidden, "forbidden", "an agent can't " + action + "; ask a person"}
+}
+
+// outcome is the reply to an engine call.
+func outcome(ctx context.Context, status int, body any, err error) reply {
+	if err == nil {
+		return reply{status, body}
+	}
+	// What the command line reports as exit 2 is the lake's or the config's fault, not the server's.
+	p := &problem{http.StatusFailedDependency, "cannot_evaluate", err.Error()}
+	switch {
+	case errors.Is(err, engine.ErrUnsettled):
+		p.status, p.code = http.StatusServiceUnavailable, "unsettled"
+	case errors.Is(err, engine.ErrBranchMoved), errors.Is(err, engine.ErrDigestChanged):
+		p.status, p.code = http.StatusConflict, "branch_moved"
+	case engine.IsConflict(err):
+		p.status, p.code = http.StatusConflict, "conflict"
+	case errors.Is(err, lake.ErrBranchExists):
+		p.status, p.code = http.StatusConflict, "branch_exists"
+	case errors.Is(err, lake.ErrNoBranch):
+		p.status, p.code = http.StatusNotFound, "no_such_branch"
+	case errors.Is(err, engine.ErrApprovalRequired):
+		p.status, p.code = http.StatusForbidden, "approval_required"
+	case errors.Is(err, engine.ErrRefused):
+		p.status, p.code = http.StatusForbidden, "refused"
+	case errors.Is(ctx.Err(), context.DeadlineExceeded):
+		p.code, p.message = "timeout", "it took longer than server.timeout: "+p.message
+	case ctx.Err() != nil:
+		p.status, p.code = http.StatusServiceUnavailable, "cancelled"
+	}
+	return p.reply()
+}
+
+// verdict is the reply of a call whose status is its verdict: 200 only for a pass.
+func verdict(ctx context.Context, r *report.Report, err error) reply {
+	status := http.StatusUnprocessableEntity
+	if err == nil && r.Verdict == report.Pass {
+		status = http.StatusOK
+	} else if err == nil && r.Verdict == report.NeedsApproval {
+		status = http.StatusPreconditionRequired
+	}
+	return outcome(ctx, status, r, err)
+}
+
+// public is a reply's body as it is sent.
+func (s *Server) public(body any) any {
+	if p, ok := body.(*problem); ok {
+		return map[string]any{"error": map[string]string{"code": p.code, "message": s.secrets.Replace(p.message)}}
+	}
+	return body
+}
+
+func (s *Server) send(w http.ResponseWriter, r reply) {
+	body, err := json.Marshal(s.public(r.body))
+	if err != nil {
+		s.log.Error("a reply could not be encoded", "error", err)
+		s.send(w, (&problem{http.StatusInternalServerError, "internal", "wapgate has a bug; see the server's log"}).reply())
+		return
+	}
+	write(w, r.status, "application/json", append(body, '\n'))
+}
+
+func write(w http.ResponseWriter, status int, contentType string, body []byte) {
+	switch status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "2")
+	}
+	w.Header().Set("Content-Type", contentType)
+	// Nothing can be done for a peer that has gone or stalled, so these errors are dropped.
+	// The server lifts the deadline when the request ends.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTime))
+	w.WriteHeader(status)
+	_, _ = w.Write(body)
+}
+
+var secretProperty = regexp.MustCompile(`(?i)secret|token$|password|credential|account-key|connection-string`)
+
+// secretsOf blanks the config's secrets. A catalog's or a driver's error may
+// quote one, and a caller has no right to what the operator knows.
+func secretsOf(cfg *config.Config) *strings.Replacer {
+	var secrets []string
+	add := func(secret config.Secret) {
+		text, _ := secret.Value() // One that is unset can't leak.
+		secrets = append(secrets, text)
+	}
+	for key, value := range cfg.Catalog {
+		if secretProperty.MatchString(key) {
+			secrets = append(secrets, value)
+		} else if u, err := url.Parse(value); err == nil {
+			password, _ := u.User.Password()
+			secrets = append(secrets, password)
+		}
+	}
+	for _, token := range cfg.Server.Tokens {
+		add(token.Token)
+	}
+	for _, channel := range cfg.Notify {
+		add(channel.URL)
+		add(channel.Secret)
+	}
+	if cfg.Server.OIDC != nil {
+		add(cfg.Server.OIDC.ClientSecret)
+	}
+	// The longest goes first, in case one starts with another.
+	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
+	var pairs []string
+	for _, secret := range secrets {
+		if len(secret) >= 4 {
+			pairs = append(pairs, secret, "(secret)")
+		}
+	}
+	return strings.NewReplacer(pairs...)
+}

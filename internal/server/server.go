@@ -1,0 +1,163 @@
+// Package server is the door of `wapgate serve`: the HTTP API, the pre-merge
+// hook, the review page, MCP and the guarded catalog. It knows who calls and
+// how much work it takes on; every decision is the engine's.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/netutil"
+	"golang.org/x/time/rate"
+
+	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/config"
+)
+
+const (
+	maxConnections = 1024
+	maxHeaderBytes = 32 << 10
+	// grace is how long a shutdown lets work finish. Kubernetes kills a pod after 30 seconds.
+	grace = 25 * time.Second
+)
+
+// Options are what a server needs besides its engine and config.
+type Options struct {
+	// Actor is who acts on a server that has no login.
+	Actor   string
+	Version string
+	// MCPUnderscores writes the tools' names without dots.
+	MCPUnderscores bool
+	Log            *slog.Logger
+}
+
+// Server serves one lake.
+type Server struct {
+	engine  *engine.Engine
+	cfg     *config.Config
+	opts    Options
+	log     *slog.Logger
+	logins  *logins
+	secrets *strings.Replacer
+	metrics *metrics
+	handler http.Handler
+
+	// Quick reads have a queue of their own, so that long audits don't hold up the branch list.
+	heavy, light *queue
+	limiters     *memory[*rate.Limiter]
+	jobs         *memory[*job]
+	// keying makes looking up an idempotency key and taking it one step.
+	keying sync.Mutex
+	keys   *memory[keyed]
+	// wake tells the card sender that something may have been queued.
+	wake chan struct{}
+}
+
+// New returns a server. It fails if a login's secret is missing, or its provider can't be reached.
+func New(ctx context.Context, e *engine.Engine, cfg *config.Config, opts Options) (*Server, error) {
+	settings := cfg.Server
+	s := &Server{
+		engine: e, cfg: cfg, opts: opts, log: opts.Log, secrets: secretsOf(cfg),
+		logins: &logins{
+			sessions: newMemory[caller](4096, sessionLife),
+			local:    caller{name: opts.Actor},
+			secure:   settings.TLSCert != "" || strings.HasPrefix(settings.URL, "https:"),
+		},
+		heavy:    newQueue(settings.Workers, settings.Queue, time.Duration(settings.Timeout), opts.Log),
+		light:    newQueue(4, 64, time.Duration(settings.Timeout), opts.Log),
+		limiters: newMemory[*rate.Limiter](4096, time.Hour),
+		jobs:     newMemory[*job](256+settings.Workers+settings.Queue, time.Hour+time.Duration(settings.Timeout)),
+		keys:     newMemory[keyed](1024, 24*time.Hour),
+		wake:     make(chan struct{}, 1),
+	}
+	s.metrics = newMetrics(s.heavy)
+	var err error
+	if s.logins.tokens, err = readTokens(settings.Tokens); err != nil {
+		return nil, err
+	}
+	if settings.OIDC != nil {
+		if s.logins.oidc, err = newProvider(ctx, cfg); err != nil {
+			return nil, err
+		}
+	}
+	routes, err := s.routes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.handler = s.observe(s.guard(routes))
+	return s, nil
+}
+
+// Listen opens the address, and returns the URL that reaches it. A server with
+// no login refuses any address but loopback.
+func (s *Server) Listen(address string) (l net.Listener, url string, err error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, "", fmt.Errorf("can't listen on %q: %w; write HOST:PORT, such as 127.0.0.1:8470", address, err)
+	}
+	if !s.logins.required() && !resolved.IP.IsLoopback() {
+		return nil, "", fmt.Errorf("with no login, anyone who reached %s could publish; listen on 127.0.0.1, or set server.tokens or server.oidc", address)
+	}
+	var secure *tls.Config
+	if s.cfg.Server.TLSCert != "" {
+		pair, err := tls.LoadX509KeyPair(s.cfg.Server.TLSCert, s.cfg.Server.TLSKey)
+		if err != nil {
+			return nil, "", fmt.Errorf("server.tls_cert and tls_key: %w", err)
+		}
+		secure = &tls.Config{Certificates: []tls.Certificate{pair}, MinVersion: tls.VersionTLS12}
+	}
+	if l, err = net.ListenTCP("tcp", resolved); err != nil {
+		return nil, "", fmt.Errorf("%w; choose another address with --listen", err)
+	}
+	l = netutil.LimitListener(l, maxConnections)
+	if secure != nil {
+		return tls.NewListener(l, secure), "https://" + l.Addr().String(), nil
+	}
+	if !resolved.IP.IsLoopback() && !s.logins.secure {
+		s.log.Warn("tokens will cross the network in the clear; set server.tls_cert, or put an https proxy in front and set server.url")
+	}
+	return l, "http://" + l.Addr().String(), nil
+}
+
+// Serve answers until ctx ends. It then takes no new work, and gives the work
+// that it has a grace period before cancelling it.
+func (s *Server) Serve(ctx context.Context, l net.Listener) error {
+	web := &http.Server{
+		Handler: s.handler, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var running sync.WaitGroup
+	var failure error
+	running.Go(func() { s.sendCards(ctx) })
+	running.Go(func() {
+		defer stop()
+		if err := web.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+			failure = err
+		}
+	})
+	<-ctx.Done()
+
+	s.log.Info("shutting down", "jobs", len(s.heavy.places))
+	deadline, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	defer cancel()
+	// The port stays open meanwhile, so that a job's owner can still collect its result.
+	s.heavy.drain(deadline)
+	s.light.drain(deadline)
+	replies, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	if web.Shutdown(replies) != nil {
+		_ = web.Close() // Only peers that stalled are left.
+	}
+	running.Wait()
+	return failure
+}
