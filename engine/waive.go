@@ -54,5 +54,9 @@ func (e *Engine) Waive(ctx context.Context, branch string, signer *signing.Signe
 	if err := e.recount(ctx, r); err != nil {
 		return nil, fmt.Errorf("waiver %s is stored, but counting it failed: %w", signed.ID, err)
 	}
-	return &Signed{ID: signed.ID, Signer: signed.Signer.Name(), Counts: true, Path: path, Report: r}, nil
+	result := &Signed{ID: signed.ID, Signer: signed.Signer.Name(), Counts: true, Path: path, Report: r}
+	if signed.Bundle.Expired(e.now()) {
+		result.Counts, result.Why = false, "it has expired already"
+	}
+	return result, nil
 }
