@@ -1,0 +1,108 @@
+package e2e
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/wapgate/wapgate/internal/testenv"
+)
+
+func TestCIIntegrations(t *testing.T) {
+	s, root := newSuite(t), testenv.Root(t)
+	// The branch b moves revenue by half, and the KPI is on line 4.
+	overLimit := func(l *lake) {
+		l.python(orders + `append(t, (3, 150), branch="b")`)
+		l.measure("revenue", "sum(amount)")
+	}
+	// action runs the Action's step as the runner would, and returns its outputs and summary.
+	action := func(l *lake, code int, inputs ...string) (map[string]string, string) {
+		l.Helper()
+		l.write("outputs", "")
+		l.write("summary", "")
+		l.env = append(l.env, "RUNNER_TEMP="+l.TempDir(), "GITHUB_OUTPUT=outputs", "GITHUB_STEP_SUMMARY=summary",
+			"INPUT_BRANCH=b", "INPUT_COMMAND=eval", "INPUT_CONFIG=", "INPUT_ARGS=", "INPUT_FAIL_ON_APPROVAL=true", "INPUT_BINARY="+l.binary)
+		l.env = append(l.env, inputs...)
+		l.exec(code, "bash", filepath.Join(root, "integrations", "github", "run.sh"))
+		outputs := map[string]string{}
+		for line := range strings.Lines(l.read("outputs")) {
+			name, value, _ := strings.Cut(strings.TrimSpace(line), "=")
+			outputs[name] = value
+		}
+		return outputs, l.read("summary")
+	}
+
+	s.run("the Action writes every report from one run", func(l *lake) {
+		overLimit(l)
+		outputs, summary := action(l, needsApproval)
+		contains(l, outputs["verdict"]+" "+outputs["exit-code"], "needs_approval 3")
+		contains(l, summary, "Needs approval", "+150 (+50.0%)")
+		contains(l, l.read(outputs["json"]), `"verdict": "needs_approval"`)
+		contains(l, l.read(outputs["junit"]), `<failure`, `classname="wapgate.blast_radius"`)
+
+		log, err := sarif.Open(outputs["sarif"], sarif.WithStrictValidation())
+		must(l, err)
+		at := log.Runs[0].Results[0].Locations[0].PhysicalLocation
+		if file, line := *at.ArtifactLocation.URI, *at.Region.StartLine; !strings.HasSuffix(file, "wapgate.yaml") || line != 4 {
+			l.Errorf("SARIF points at %s:%d", file, line)
+		}
+	})
+
+	s.run("the Action lets only an audit's missing signatures through", func(l *lake) {
+		overLimit(l)
+		const lenient = "INPUT_FAIL_ON_APPROVAL=false"
+		action(l, pass, lenient)
+		action(l, needsApproval, lenient, "INPUT_COMMAND=publish")
+		l.python(`cut(t, "idle")`)
+		action(l, blocked, lenient, "INPUT_BRANCH=idle", "INPUT_ARGS=--no-cache\n--expect-table=sales.orders\n")
+		outputs, summary := action(l, cannotEvaluate, lenient, "INPUT_BRANCH=--help")
+		if outputs["verdict"] != "error" || outputs["sarif"] != "" || !strings.Contains(summary, "no report") {
+			l.Errorf("got %v and %s", outputs, summary)
+		}
+	})
+
+	s.run("the GitLab job leaves the files that it names", func(l *lake) {
+		overLimit(l)
+		var jobs map[string]struct {
+			Script    []string
+			Artifacts struct {
+				Paths   []string
+				Reports struct{ JUnit string }
+			}
+		}
+		must(l, yaml.Unmarshal([]byte(l.read(filepath.Join(root, "integrations", "gitlab", "wapgate.gitlab-ci.yml"))), &jobs))
+		job := jobs["wapgate-audit"]
+		l.env = append(l.env, "LAKE_BRANCH=b")
+		l.exec(needsApproval, "sh", "-ec", strings.Join(job.Script, "\n"))
+		files := append(job.Artifacts.Paths, job.Artifacts.Reports.JUnit)
+		for _, file := range files {
+			contains(l, l.read(file), "revenue")
+		}
+
+		l.env = append(l.env, "LAKE_BRANCH=missing")
+		l.exec(cannotEvaluate, "sh", "-ec", strings.Join(job.Script, "\n"))
+		for _, file := range files {
+			if l.read(file) != "" {
+				l.Errorf("%s still holds the earlier report", file)
+			}
+		}
+	})
+}
+
+// Pointed at the local action, actionlint also checks the inputs and outputs that the example uses.
+func TestSlowTheExampleWorkflowFitsTheAction(t *testing.T) {
+	testenv.Slow(t)
+	sh, root := newShell(t, testenv.Conda(t, "actionlint=1.7.12", "actionlint")), testenv.Root(t)
+	workflow := sh.read(filepath.Join(root, "integrations", "github", "workflow.yml"))
+	workflow = strings.ReplaceAll(workflow, "wapgate/wapgate@main", "./")
+	sh.write(".git/HEAD", "")
+	sh.write("action.yml", sh.read(filepath.Join(root, "action.yml")))
+	sh.write(".github/workflows/wapgate.yml", workflow)
+	sh.exec(0, sh.binary)
+
+	sh.write(".github/workflows/wapgate.yml", strings.ReplaceAll(workflow, "outputs.sarif", "outputs.serif"))
+	sh.exec(1, sh.binary)
+}
