@@ -24,7 +24,7 @@ Exit codes: 0 passed, 1 blocked, 2 could not evaluate, 3 needs approval,
 	cmd.Flags().BoolVar(&flags.Unmask, "unmask", false, "show restricted cells in sample rows as far as your leases allow; the ledger records it")
 	notify := cmd.Flags().Bool("notify", false, "send a card if the branch is blocked or needs approval; this writes to the state")
 	cmd.MarkFlagsMutuallyExclusive("notify", "unmask")
-	flags.Trace = a.stderr
+	flags.Trace = cleanLines{a.stderr}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := flags.prepare(); err != nil {
 			return err
