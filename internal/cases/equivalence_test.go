@@ -175,13 +175,13 @@ func (h *history) compare(r *engine.Report, base, head map[string]*big.Rat) {
 	}
 }
 
-// sameFigure allows only for a quotient that was cut at its 18th decimal.
+// sameFigure allows only for a quotient that was rounded at its 18th decimal.
 func sameFigure(got *string, want *big.Rat) bool {
 	if got == nil || want == nil {
 		return got == nil && want == nil
 	}
 	figure, _ := new(big.Rat).SetString(*got)
-	return figure != nil && figure.FloatString(17) == want.FloatString(17)
+	return figure != nil && figure.FloatString(18) == want.FloatString(18)
 }
 
 func (h *history) compareRows(r *engine.Report, base, head []laketest.Row) {
