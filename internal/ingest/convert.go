@@ -41,6 +41,7 @@ var errBlank = errors.New("is empty, but the column is required")
 
 func (im *importer) convert(in *input, root *column, block source.Block, schema *arrow.Schema) (arrow.RecordBatch, error) {
 	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
+	reserve(builder, in, block)
 	cv := &converter{importer: im}
 	appendRow := cv.fields(root, in.profile, builder.Fields())
 	err := block.Rows(func(line int64, row []source.Value) error {
@@ -59,6 +60,19 @@ func (im *importer) convert(in *input, root *column, block source.Block, schema 
 		return nil, in.wrap(err)
 	}
 	return builder.NewRecordBatch(), nil
+}
+
+// reserve makes room for a block's rows, with text as long as is usual in the file.
+func reserve(builder *array.RecordBuilder, in *input, block source.Block) {
+	// Empty lines count towards a block's size, so it is trusted only so far.
+	const mostCells, mostBytes = 1 << 19, 1 << 20
+	rows := min(block.Size(), mostCells/len(builder.Fields()))
+	builder.Reserve(rows)
+	for _, p := range in.profile.fields {
+		if text, ok := builder.Field(p.column.position).(*array.StringBuilder); ok {
+			text.ReserveData(int(min(1.1*float64(p.bytes)/float64(in.rows)*float64(rows), mostBytes)))
+		}
+	}
 }
 
 // advice names the flag that would let a bad cell be read, if one would.
@@ -93,14 +107,13 @@ func (cv *converter) value(c *column, p *profile, b array.Builder) appender {
 				return nil
 			}
 		}
-		var bad *badCell
 		switch {
 		case err == errBlank && !c.Required:
 			b.AppendNull()
 			return nil
 		case err == errBlank:
 			return &badCell{c, nil, err}
-		case errors.As(err, &bad) || errors.Is(err, errChanged):
+		case errors.As(err, new(*badCell)) || errors.Is(err, errChanged):
 			return err
 		}
 		return &badCell{c, v.Text, err}

@@ -17,8 +17,9 @@ type profile struct {
 	// declared is the type that a Parquet file gives it.
 	declared iceberg.Type
 
-	// values counts all that is not null.
+	// values counts all that is not null, and bytes its text.
 	values               tally
+	bytes                int64
 	objects, lists, maps int64
 	scalars
 
@@ -163,6 +164,7 @@ func (s *surveyor) observe(p *profile, v *source.Value) error {
 		return nil
 	}
 	p.values.add(s.line, v.Text)
+	p.bytes += int64(len(v.Text))
 	if v.Kind < source.Object {
 		s.observeScalar(p, v)
 		return nil
@@ -195,6 +197,7 @@ func (s *surveyor) observe(p *profile, v *source.Value) error {
 // merge adds the profile of a later block.
 func (p *profile) merge(later *profile) error {
 	p.values.merge(later.values)
+	p.bytes += later.bytes
 	p.objects, p.lists, p.maps = p.objects+later.objects, p.lists+later.lists, p.maps+later.maps
 	p.scalars.merge(&later.scalars)
 	for i, field := range later.fields {

@@ -69,6 +69,7 @@ func (s *surveyor) observeScalar(p *profile, v *source.Value) {
 	case len(text) == 0:
 		p.values.count-- // Spaces alone are null in any column but one of text.
 		return
+	case cell.IsProse(text):
 	case v.Kind != source.String && (s.observeNumber(p, text, v.Kind == source.Exact) || observeWord(p, text)):
 		return
 	case s.observeTime(p, text):
@@ -84,6 +85,9 @@ func (s *surveyor) observeScalar(p *profile, v *source.Value) {
 }
 
 func observeWord(p *profile, text []byte) bool {
+	if text[0]-'0' <= 9 {
+		return false
+	}
 	if _, sure, _ := cell.Bool(text); sure {
 		p.bools++
 		return true
@@ -118,7 +122,8 @@ func (s *surveyor) observeNumber(p *profile, text []byte, exact bool) bool {
 	if first && sizing {
 		p.extents[0].add(n)
 	}
-	second := n.Parse(text, ',') && (!sizing || !n.Code)
+	// A point can group thousands only if three digits follow it.
+	second := (!first || n.Places == 0 || n.Places == 3) && n.Parse(text, ',') && (!sizing || !n.Code)
 	if second && sizing {
 		p.extents[1].add(n)
 	}

@@ -42,6 +42,28 @@ func TestCreatePartitionsAndRecordsStatistics(t *testing.T) {
 	s.refuses(Options{Create: true, PartitionBy: []string{"id"}}, []string{a}, "exists already", "day(at)")
 }
 
+func TestTextOfFewValuesOrManyKeepsItsRowsBoundsAndNullCounts(t *testing.T) {
+	s := newSite(t, "id long not null, few string, many string, none string, empty string not null")
+	var text strings.Builder
+	var want []string
+	for i := range 12_000 {
+		few, many := fmt.Sprintf("v%03d", i/2*7%1000), fmt.Sprintf("%05d%s", i, strings.Repeat("x", 90))
+		cell := `"` + few + `"`
+		if i%3 == 0 {
+			few, cell = "null", "null"
+		}
+		fmt.Fprintf(&text, `{"id":%d,"few":%s,"many":%q,"none":null,"empty":""}`+"\n", i, cell, many)
+		want = append(want, fmt.Sprintf("%d|%s|%s|null|", i, few, many))
+	}
+	s.load(Options{}, s.file("a.jsonl", text.String()))
+	s.wantRows(want...)
+	file := s.Resolve(branch, ordersTable).Table(ordersTable).Added[0].Data
+	nulls := file.NullValueCounts()
+	if got := fmt.Sprintf("%s %s %d %d %d", file.LowerBoundValues()[2], file.UpperBoundValues()[2], nulls[2], nulls[3], nulls[4]); got != "v000 v999 4000 0 12000" {
+		t.Errorf("bounds and null counts: %s", got)
+	}
+}
+
 func TestOverwriteReplacesEveryRowHoweverOftenItRuns(t *testing.T) {
 	s := newSite(t, "id long")
 	main := s.Table(ordersTable).Main()

@@ -168,6 +168,49 @@ func TestSerialNumbers(t *testing.T) {
 	}
 }
 
+func TestTheShortCutsAgreeWithTheLongWay(t *testing.T) {
+	random := rand.New(rand.NewPCG(7, 8))
+	garble := func(text, with string) []byte {
+		out := []byte(text)
+		for range random.IntN(4) {
+			out[random.IntN(len(out))] = with[random.IntN(len(with))]
+		}
+		return out
+	}
+	for i := range 50000 {
+		text := garble("12050300"[:1+random.IntN(8)], "0009.,- e")
+		var short, long Number
+		if short.plain(text, '.') && (!long.spelt(text, '.') || short.Spelling != long.Spelling || short.exp != long.exp ||
+			string(short.digits[:short.count]) != string(long.digits[:long.count])) {
+			t.Fatalf("%s is read in two ways", text)
+		}
+		text = garble("2000-02-29 23:59:50"[:10+i%2*9], "00112346 -:Tx")
+		got, ok := ParseTime(text, "")
+		if want, wanted := parseSpelt(text, ""); ok != wanted || ok && got != want {
+			t.Fatalf("%s is %+v, and the long way %+v", text, got, want)
+		}
+	}
+	for _, word := range []string{"TRUE", "false", "Yes", "NaN", "Infinity", "NULL", "None", "nil", "NaT", "May 1 2024", "Sunday, 5 May 2024"} {
+		if IsProse([]byte(word)) {
+			t.Errorf("%s is taken for prose", word)
+		}
+	}
+}
+
+func TestTheCalendarAgreesWithPackageTime(t *testing.T) {
+	for year := range 10000 {
+		for month := 1; month <= 12; month++ {
+			for _, day := range []int{1, 29, 30, 31, 32} {
+				var got Time
+				want := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+				if ok := got.setDate(year, 4, month, day); ok != (want.Day() == day) || ok && got.Seconds != want.Unix() {
+					t.Fatalf("%d-%d-%d: %v, %d", year, month, day, ok, got.Seconds)
+				}
+			}
+		}
+	}
+}
+
 func FuzzNoCellPanics(f *testing.F) {
 	for _, seed := range []string{"1,234.5", "(", "−", "Wed, 31 Jan 2024 1:00 PM +01:00", "$-", "1e+", "0.000e9"} {
 		f.Add([]byte(seed))

@@ -3,7 +3,6 @@ package cell
 import (
 	"math"
 	"strings"
-	"time"
 )
 
 func (s *scanner) date(t *Time, order Order) bool {
@@ -126,9 +125,21 @@ func (t *Time) setDate(year, yearDigits, month, day int) bool {
 	if month < 1 || month > 12 || day < 1 {
 		return false
 	}
-	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	t.HasDate, t.Seconds = true, date.Unix()
-	return day <= 28 || date.Day() == day
+	first := daysTo(year, month)
+	t.HasDate, t.Seconds = true, (first+int64(day)-1)*secondsADay
+	return day <= 28 || int64(day) <= daysTo(year, month+1)-first
+}
+
+// daysTo counts the days from 1970 to the first of a month, which may be the
+// thirteenth. It is several times as fast as time.Date.
+func daysTo(year, month int) int64 {
+	// A year that starts in March has its leap day last. One more cycle of 400 years keeps it positive.
+	y, m := uint(year+400), uint(month-3)
+	if month < 3 {
+		y, m = y-1, uint(month+9)
+	}
+	const toEpoch = 719_468 + 146_097
+	return int64(y*365+y/4-y/100+y/400+(153*m+2)/5) - toEpoch
 }
 
 // ParseCompactDate reads 20240131, which is a date only where one is expected.

@@ -49,6 +49,39 @@ func (n *Number) Parse(text []byte, mark byte) bool {
 	if len(text) == 0 || len(text) > maxNumber {
 		return false
 	}
+	if isLetter(text[0]) {
+		return false
+	}
+	return n.plain(text, mark) || n.spelt(text, mark)
+}
+
+// plain is a short cut for what nearly all numbers look like: 120 or 4.95.
+func (n *Number) plain(text []byte, mark byte) bool {
+	if text[0]-'1' > 8 {
+		return false
+	}
+	count, significant, point := 0, 0, -1
+	for _, c := range text {
+		switch {
+		case isDigit(c):
+			n.digits[count] = c
+			if count++; c != '0' {
+				significant = count
+			}
+		case c == mark && point < 0:
+			point = count
+		default:
+			return false
+		}
+	}
+	if point >= 0 {
+		n.Punctuated, n.Places = true, count-point
+	}
+	n.count, n.exp = significant, count-significant-n.Places
+	return true
+}
+
+func (n *Number) spelt(text []byte, mark byte) bool {
 	text, oddSign := n.sign(text)
 	whole, text, ok := n.whole(text, mark)
 	if !ok {

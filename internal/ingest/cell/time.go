@@ -40,6 +40,38 @@ type Time struct {
 // ParseTime reads trimmed text such as 2024-01-31T10:00:00.5+01:00,
 // 31/01/2024 10:00, "Wed, 31 Jan 2024" or 1:05 PM.
 func ParseTime(text []byte, order Order) (t Time, ok bool) {
+	if t.iso(text) {
+		return t, true
+	}
+	return parseSpelt(text, order)
+}
+
+// iso is a short cut for 2024-01-31 and 2024-01-31 13:45:00.
+func (t *Time) iso(text []byte) bool {
+	if len(text) != 10 && len(text) != 19 || text[4] != '-' || text[7] != '-' {
+		return false
+	}
+	century, year := pair(text[0], text[1]), pair(text[2], text[3])
+	if century > 99 || year > 99 || !t.setDate(century*100+year, 4, pair(text[5], text[6]), pair(text[8], text[9])) {
+		return false
+	}
+	if len(text) == 10 {
+		return true
+	}
+	hour, minute, second := pair(text[11], text[12]), pair(text[14], text[15]), pair(text[17], text[18])
+	t.HasClock, t.Seconds = true, t.Seconds+int64(hour*3600+minute*60+second)
+	return (text[10] == ' ' || text[10] == 'T') && text[13] == ':' && text[16] == ':' && hour < 24 && minute < 60 && second < 60
+}
+
+// pair reads two digits. Anything else gives 100.
+func pair(tens, ones byte) int {
+	if !isDigit(tens) || !isDigit(ones) {
+		return 100
+	}
+	return int(tens-'0')*10 + int(ones-'0')
+}
+
+func parseSpelt(text []byte, order Order) (t Time, ok bool) {
 	s := scanner{text: text}
 	if timeOnly := len(text) > 2 && (text[1] == ':' || text[2] == ':'); !timeOnly {
 		if !s.date(&t, order) {
@@ -139,7 +171,7 @@ func (s *scanner) number(limit int) (value, digits int) {
 // word reads letters, and returns them in lower case.
 func (s *scanner) word(buf *[10]byte) []byte {
 	start := s.at
-	for !s.done() && (s.text[s.at]|0x20)-'a' < 26 {
+	for !s.done() && isLetter(s.text[s.at]) {
 		s.at++
 	}
 	word := lower(buf, s.text[start:s.at])

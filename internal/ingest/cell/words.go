@@ -24,6 +24,23 @@ func Tidy(text []byte) []byte {
 
 func visible(c byte) bool { return c > ' ' && c < utf8.RuneSelf }
 
+// IsProse is a quick test for most text. If it holds, the cell is no number,
+// date, truth value, placeholder or amount; if not, it may still be none.
+func IsProse(text []byte) bool {
+	if len(text) < 3 || !isLetter(text[0]) || !isLetter(text[1]) || !isLetter(text[2]) {
+		return false
+	}
+	switch start := [3]byte{text[0] | 0x20, text[1] | 0x20, text[2] | 0x20}; string(start[:]) {
+	case "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
+		"mon", "tue", "wed", "thu", "fri", "sat", "sun",
+		"tru", "fal", "yes", "nan", "inf", "nul", "non", "nil", "nat":
+		return false
+	}
+	return true
+}
+
+func isLetter(c byte) bool { return (c|0x20)-'a' < 26 }
+
 // lower folds a short ASCII word into buf. A longer one comes back empty.
 func lower(buf *[10]byte, text []byte) []byte {
 	if len(text) > len(buf) {

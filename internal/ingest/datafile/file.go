@@ -93,11 +93,13 @@ func (f *file) writeGroup(batches []arrow.RecordBatch) (err error) {
 func writeGroup(w *pqarrow.FileWriter, schema *arrow.Schema, batches []arrow.RecordBatch) error {
 	w.NewRowGroup()
 	chunks := make([]arrow.Array, len(batches))
-	for c, field := range schema.Fields() {
+	for c := range schema.NumFields() {
+		rows := 0
 		for i, batch := range batches {
-			chunks[i] = batch.Column(c)
+			chunks[i], rows = batch.Column(c), rows+int(batch.NumRows())
 		}
-		column := arrow.NewChunked(field.Type, chunks)
+		encoded := asDictionary(chunks, rows)
+		column := arrow.NewChunked(encoded[0].DataType(), encoded)
 		if err := w.WriteColumnChunked(column, 0, int64(column.Len())); err != nil {
 			return err
 		}

@@ -2,8 +2,10 @@ package source
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/bits"
 )
 
 // dialect is the syntax of a delimited file. Unlike encoding/csv it takes any
@@ -115,11 +117,7 @@ func (r *records) next() error {
 				return err
 			}
 		} else {
-			for ; at < len(data); at++ {
-				if c := data[at]; c == delimiter || c <= '\r' && (c == '\n' || c == '\r') {
-					break
-				}
-			}
+			at = cellEnd(data, at, delimiter)
 			r.cells = append(r.cells, data[start:at])
 		}
 		switch {
@@ -133,6 +131,23 @@ func (r *records) next() error {
 		at++
 	}
 	return errTooWide
+}
+
+// cellEnd finds the next delimiter or line end, looking at eight bytes at a time.
+func cellEnd(data []byte, at int, delimiter byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(data); at += 8 {
+		word := binary.LittleEndian.Uint64(data[at:])
+		d, lf, cr := word^(ones*uint64(delimiter)), word^(ones*'\n'), word^(ones*'\r')
+		// The lowest high bit of (x - ones) &^ x marks the first zero byte of x.
+		if found := ((d-ones)&^d | (lf-ones)&^lf | (cr-ones)&^cr) & highs; found != 0 {
+			return at + bits.TrailingZeros64(found)/8
+		}
+	}
+	for at < len(data) && data[at] != delimiter && data[at] != '\n' && data[at] != '\r' {
+		at++
+	}
+	return at
 }
 
 // quoted reads the cell whose text starts at from, and returns where it ends.

@@ -84,13 +84,10 @@ func (c *charset) decode(data []byte, line int64) ([]byte, error) {
 		}
 		return data, nil
 	}
-	good, bad := -1, -1
-	if utf8.Valid(data) {
-		if c.utf8Line != 0 || c.given != "" {
-			return data, nil
-		}
-		good = firstHigh(data)
-	} else {
+	good, bad := firstHigh(data), -1
+	if good < 0 {
+		return data, nil
+	} else if !utf8.Valid(data[good:]) {
 		good, bad = firstRunes(data)
 	}
 	if good >= 0 && c.utf8Line == 0 {
@@ -114,9 +111,11 @@ func (c *charset) decode(data []byte, line int64) ([]byte, error) {
 }
 
 func firstHigh(data []byte) int {
-	i := 0
-	for i+8 <= len(data) && binary.LittleEndian.Uint64(data[i:])&0x8080808080808080 == 0 {
-		i += 8
+	i, word := 0, binary.LittleEndian.Uint64
+	for ; i+32 <= len(data); i += 32 {
+		if b := data[i : i+32]; (word(b)|word(b[8:])|word(b[16:])|word(b[24:]))&0x8080808080808080 != 0 {
+			break
+		}
 	}
 	for ; i < len(data); i++ {
 		if data[i] >= utf8.RuneSelf {

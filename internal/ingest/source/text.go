@@ -25,8 +25,10 @@ type textReader struct {
 // run is whole records, in UTF-8.
 type run struct {
 	data []byte
-	line int64
-	last bool
+	// line is the first of its lines.
+	line  int64
+	lines int
+	last  bool
 }
 
 func newTextReader(content io.Reader, head []byte, r Reading) (*textReader, error) {
@@ -102,11 +104,12 @@ func (t *textReader) runs(cut func([]byte) int, emit func(run) error) error {
 			return err
 		}
 		t.skip(n)
+		next.lines = int(t.line-next.line) + 1
 		switch {
 		case held.data == nil:
 			held = next
 		case next.last:
-			held.data, held.last = append(held.data, next.data...), true
+			held.data, held.lines, held.last = append(held.data, next.data...), held.lines+next.lines, true
 		default:
 			if err := emit(held); err != nil {
 				return err

@@ -1,0 +1,137 @@
+package ingest
+
+import (
+	"bufio"
+	"database/sql"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/testenv"
+)
+
+var (
+	benchMegabytes = flag.Int("csv-mb", 2000, "the size of the CSV file that the benchmarks generate")
+	benchFile      = flag.String("csv", "", "a CSV file for the benchmarks to import, in place of a generated one")
+)
+
+// BenchmarkAgainstDuckDB compares the real binary's `import --create` with DuckDB's own copy to Parquet.
+func BenchmarkAgainstDuckDB(b *testing.B) {
+	binary, file := testenv.Binary(b), salesFile(b)
+	dir := b.TempDir()
+	config := fmt.Sprintf("catalog: {type: sql, uri: 'sqlite:///catalog.db', warehouse: 'file://%s/data'}\ntables: {sales.orders: {}}\n", dir)
+	if err := os.WriteFile(filepath.Join(dir, "wapgate.yaml"), []byte(config), 0o600); err != nil {
+		b.Fatal(err)
+	}
+
+	// The import goes first: a child's peak memory starts at its parent's.
+	cmd := exec.Command(binary, "import", file, "--table", ordersTable, "--branch", branch, "--create")
+	cmd.Dir = dir
+	start := time.Now()
+	out, err := cmd.CombinedOutput()
+	wall := time.Since(start)
+	if err != nil {
+		b.Fatalf("%v: %s", err, out)
+	}
+	usage := cmd.ProcessState.SysUsage().(*syscall.Rusage)
+	peak := float64(usage.Maxrss)
+	if runtime.GOOS != "darwin" {
+		peak *= 1024
+	}
+
+	db, err := sql.Open("duckdb", "")
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer db.Close()
+	var before, after syscall.Rusage
+	var rows int64
+	start, err = time.Now(), syscall.Getrusage(syscall.RUSAGE_SELF, &before)
+	copied := db.QueryRow(fmt.Sprintf("COPY (FROM read_csv(%s)) TO %s", plan.Literal(file), plan.Literal(filepath.Join(dir, "copy.parquet")))).Scan(&rows)
+	duckWall := time.Since(start)
+	if err := errors.Join(err, copied, syscall.Getrusage(syscall.RUSAGE_SELF, &after)); err != nil {
+		b.Fatal(err)
+	}
+	wantWords(b, strings.ReplaceAll(string(out), ",", ""), fmt.Sprintf("Imported %d rows", rows))
+
+	cpu := func(u *syscall.Rusage) float64 { return float64(u.Utime.Nano()+u.Stime.Nano()) / 1e9 }
+	duckCPU := cpu(&after) - cpu(&before)
+	for unit, value := range map[string]float64{
+		"ns/op": 0, "rows": float64(rows), "peak-MB": peak / 1e6,
+		"wall-s": wall.Seconds(), "duckdb-wall-s": duckWall.Seconds(), "wall-ratio": wall.Seconds() / duckWall.Seconds(),
+		"cpu-s": cpu(usage), "duckdb-cpu-s": duckCPU, "cpu-ratio": cpu(usage) / duckCPU,
+	} {
+		b.ReportMetric(value, unit)
+	}
+}
+
+// BenchmarkCreate imports in this process, for -cpuprofile.
+func BenchmarkCreate(b *testing.B) {
+	file := salesFile(b)
+	for b.Loop() {
+		newSite(b, "").load(Options{Create: true}, file)
+	}
+}
+
+// salesFile generates a shop's invoice lines, of about 95 bytes each.
+func salesFile(b *testing.B) string {
+	if *benchFile != "" {
+		return *benchFile
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	words := strings.Fields("RED WHITE VINTAGE HEART GLASS LANTERN TEA SET CAKE CASES JUMBO BAG WOODEN FRAME GARDEN PAPER CHAIN KIT CANDLE HOLDER")
+	countries := []string{"United Kingdom", "United Kingdom", "United Kingdom", "Germany", "France", "Netherlands", "Japan"}
+	products := make([][2]string, 4000)
+	for i := range products {
+		code, name := strconv.Itoa(20000+i)+[]string{"", "", "", "A"}[i%4], words[random.IntN(len(words))]
+		for range 3 + random.IntN(3) {
+			name += " " + words[random.IntN(len(words))]
+		}
+		if i%50 == 0 {
+			name = `"` + name + `, 12"" WIDE"`
+		}
+		products[i] = [2]string{code + "," + name + ",", fmt.Sprintf("%d.%02d", random.IntN(20), random.IntN(100))}
+	}
+
+	path := filepath.Join(b.TempDir(), "sales.csv")
+	file, err := os.Create(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	w := bufio.NewWriterSize(file, 1<<20)
+	lines := []byte("InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country\n")
+	at := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+	for invoice, size := 500_000, 0; size < *benchMegabytes*1e6; invoice++ {
+		at = at.Add(time.Duration(random.IntN(60)) * time.Second)
+		number, when, who := strconv.Itoa(invoice)+",", ","+at.Format(time.DateTime)+",", ",,"
+		if random.IntN(50) == 0 {
+			number = "C" + number
+		}
+		if random.IntN(6) > 0 {
+			who = fmt.Sprintf(",%d.0,", 10_000+random.IntN(90_000))
+		}
+		who += countries[random.IntN(len(countries))] + "\n"
+		for range 1 + random.IntN(40) {
+			product := products[random.IntN(len(products))]
+			lines = strconv.AppendInt(append(append(lines, number...), product[0]...), 1+random.Int64N(48), 10)
+			lines = append(append(append(lines, when...), product[1]...), who...)
+		}
+		n, _ := w.Write(lines) // Flush reports the error.
+		lines, size = lines[:0], size+max(n, 1)
+	}
+	if err := errors.Join(w.Flush(), file.Close()); err != nil {
+		b.Fatal(err)
+	}
+	return path
+}
