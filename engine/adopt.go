@@ -185,11 +185,17 @@ func untagged(before, now ledger.Table, schema *iceberg.Schema) []string {
 	return names
 }
 
-// reshapes reports whether a field of a sealed schema has since been dropped, renamed or given another type.
+// reshapes reports whether a field of a sealed schema has since been dropped, renamed
+// or given another type, or a column has become required.
 func reshapes(sealed json.RawMessage, schema *iceberg.Schema) (bool, error) {
 	before := new(iceberg.Schema)
 	if err := json.Unmarshal(sealed, before); err != nil {
 		return false, fmt.Errorf("read its schema in the ledger: %w", err)
+	}
+	for _, is := range schema.Fields() {
+		if was, _ := before.FindFieldByID(is.ID); is.Required && !was.Required {
+			return true, nil
+		}
 	}
 	return slices.ContainsFunc(mask.Fields(before), func(was mask.Field) bool {
 		is, kept := schema.FindFieldByID(was.ID)

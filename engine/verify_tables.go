@@ -14,6 +14,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/ledger"
+	"github.com/wapgate/wapgate/internal/publish"
 )
 
 // publishedTag is the tag that every publish leaves on a table.
@@ -48,7 +49,27 @@ func (e *Engine) verifyTables(ctx context.Context, blocks []*Block, v *Verificat
 			v.Notes = append(v.Notes, name+" has no block yet, so its commits are not checked; `wapgate adopt` gives it a starting point")
 		}
 	}
+	if len(v.Faults) > 0 {
+		v.Notes = append(v.Notes, e.unsettledNotes(ctx)...)
+	}
 	return nil
+}
+
+// unsettledNotes names the publishes whose commits may be on main with no block yet.
+func (e *Engine) unsettledNotes(ctx context.Context) (notes []string) {
+	state, stateErr := e.state(ctx)
+	gate, keyErr := e.gateVerifier(ctx)
+	if errors.Join(stateErr, keyErr) != nil {
+		return nil
+	}
+	pending, err := publish.Pending(ctx, state, gate)
+	if err != nil {
+		return []string{err.Error()}
+	}
+	for _, block := range pending {
+		notes = append(notes, "a publish of "+block.Branch+" is under way or was cut short; if it has landed, the next `wapgate publish` seals its commits")
+	}
+	return notes
 }
 
 // lastingFaults returns a table's faults but for those that come of a publish

@@ -156,6 +156,16 @@ func TestARejectionBlocksUntilThatPersonApproves(t *testing.T) {
 	o.mainHolds(1, 2, 3, 4)
 }
 
+func TestARejectionOutlastsItsFindingWhenMainGrows(t *testing.T) {
+	o := newOffice(t)
+	o.sell("etl", 3, "90.00")
+	o.approve("etl --reject --reason 'the feed ran twice'", "coo")
+	o.sell("main", 4, "800.00") // The move is now 5%.
+	o.run(1, "publish etl --rebase", "coo rejected this change")
+	o.approve("etl", "coo")
+	o.run(0, "publish etl --rebase")
+}
+
 func TestOnlyAWaiverClearsADeny(t *testing.T) {
 	o := newOffice(t)
 	o.sell("etl", nil, "90.00")

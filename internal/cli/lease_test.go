@@ -166,4 +166,8 @@ func TestATagFromTheConfigSurvivesARenameAndPublishes(t *testing.T) {
 
 	o.orders.Branch("etl").As("etl").Append([]any{4, "1.00", nil, "call me"})
 	o.run(1, "publish etl", "sales.orders.contact is tagged pii")
+
+	o.configure("columns: {phone: {tags: [pii]}},", "")
+	o.sell("untagged", 5, "1.00")
+	o.run(3, "publish untagged", "sales.orders.contact is no longer tagged pii")
 }

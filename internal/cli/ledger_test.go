@@ -131,6 +131,21 @@ func TestCommitsThatPassedNoGateAreListedUntilTheOwnerAdoptsThem(t *testing.T) {
 	o.run(1, "verify", "what block 4 sealed is no longer in main's history")
 }
 
+func TestVerifyPointsToAPublishThatLandedButCouldNotBeSealed(t *testing.T) {
+	o := newOffice(t)
+	o.run(0, "adopt --key cfo.key")
+	o.sell("etl", 3, "1.00")
+	o.write(".wapgate/reports", "a file, where the folder should be")
+	o.run(5, "publish etl")
+	o.run(1, "verify", "passed no gate", "a publish of etl is under way or was cut short")
+
+	// An adoption that overtakes the seal leaves the ledger sound.
+	o.run(0, "adopt --key cfo.key")
+	o.ok(os.Remove(".wapgate/reports"))
+	o.run(0, "publish etl")
+	o.run(0, "verify", "Verified 3 blocks")
+}
+
 func TestAdoptingDoesNotGetAroundTheOwnerOfADroppedColumn(t *testing.T) {
 	o := newOffice(t)
 	o.orders.DropColumn("email")

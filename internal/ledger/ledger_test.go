@@ -330,6 +330,15 @@ func TestTheGatesKeyCanBeReplaced(t *testing.T) {
 	}
 }
 
+func BenchmarkVerify10000(b *testing.B) {
+	w := newWorld().grow(10_000)
+	for b.Loop() {
+		if proof := must(w.open().Verify(b.Context(), "")); len(proof.Blocks) != 10_000 {
+			b.Fatal(proof.Faults)
+		}
+	}
+}
+
 func BenchmarkSeal(b *testing.B) {
 	for _, length := range []int{10, 10_000} {
 		w := newWorld().grow(length)

@@ -58,6 +58,9 @@ func (rules Rules) Count(r *report.Report, records []*Signed) {
 	for gate, blocks := range added {
 		gate.Findings = append(gate.Findings, blocks...)
 	}
+	for _, b := range approvals {
+		upholdRejection(r, b)
+	}
 	list(r, approvals)
 	if rules.Unattributed && !rules.RequireAuthor && (len(roles(r)) > 0 || slices.ContainsFunc(approvals, (*ballot).approves)) {
 		warn(r, "self-approval is unchecked: a commit of the branch has no known author. Create branches with `wapgate branch create --as NAME`, or set `wapgate.author` in each snapshot's summary.")
@@ -101,6 +104,9 @@ func (rules Rules) Void(r *report.Report, s *Signed) string {
 		if why := drift(approval.Findings, Findings(r), approval.Tolerance); why != "" {
 			return "void: main has moved, and " + why
 		}
+	}
+	if _, asked := askedOf(s); asked && approval.Reject {
+		return ""
 	}
 	if needed := roles(r); len(needed) > 0 && !slices.ContainsFunc(needed, func(role string) bool { return s.Signer.Holding(role) != "" }) {
 		return fmt.Sprintf("%s doesn't hold the role %s", s.Signer.Name(), strings.Join(needed, " or "))
@@ -149,10 +155,43 @@ func settleRejections(all []*ballot) {
 	}
 }
 
+// askedOf returns a finding that needed a signer's approval when they signed.
+func askedOf(s *Signed) (signing.Finding, bool) {
+	for _, f := range s.Bundle.Approval.Findings {
+		if f.Kind == string(report.KindApprove) && s.Signer.Holding(f.Role) != "" {
+			return f, true
+		}
+	}
+	return signing.Finding{}, false
+}
+
+// upholdRejection keeps a rejection in force after its finding has gone. A
+// growing main dilutes any move, and must not outvote the person who refused it.
+func upholdRejection(r *report.Report, b *ballot) {
+	f, asked := askedOf(b.Signed)
+	if !b.rejects() || b.used || !asked {
+		return
+	}
+	at := slices.IndexFunc(r.Gates, func(gate report.Gate) bool { return gate.Name == f.Gate })
+	if at < 0 {
+		return
+	}
+	b.used = true
+	block, gate := rejection(b.Signer.Holding(f.Role), b), &r.Gates[at]
+	if !slices.ContainsFunc(gate.Findings, func(other report.Finding) bool { return other.ID == block.ID }) {
+		gate.Findings = append(gate.Findings, block)
+	}
+}
+
+func rejection(name string, b *ballot) report.Finding {
+	return ownFinding(ruleRejected, name, fmt.Sprintf("%s rejected this change: %s", name, b.Bundle.Reason),
+		fmt.Sprintf("Change the branch, or have %s approve it.", name))
+}
+
 // countFinding fills in who has signed a finding and who can, and returns what blocks it.
 func (rules Rules) countFinding(r *report.Report, gate *report.Gate, f *report.Finding, all []*ballot) (blocks []report.Finding) {
 	block := func(rule, subject, message, next string) {
-		blocks = append(blocks, report.Finding{ID: ownID(rule, subject), Kind: report.KindDeny, Rule: rule, Subject: subject, Message: message, Next: next})
+		blocks = append(blocks, ownFinding(rule, subject, message, next))
 	}
 	this := signing.Finding{ID: f.ID, Gate: gate.Name, Kind: string(f.Kind), Role: f.Role}
 	signed := map[string]bool{}
@@ -162,9 +201,7 @@ func (rules Rules) countFinding(r *report.Report, gate *report.Gate, f *report.F
 		switch {
 		case name == "":
 		case b.rejects():
-			b.used = true
-			block(ruleRejected, name, fmt.Sprintf("%s rejected this change: %s", name, b.Bundle.Reason),
-				fmt.Sprintf("Change the branch, or have %s approve it.", name))
+			b.used, blocks = true, append(blocks, rejection(name, b))
 		case b.approves() && !signed[b.Signer[0].party] && slices.ContainsFunc(b.Bundle.Approval.Findings, func(s signing.Finding) bool { return same(s, this) }):
 			b.used, signed[b.Signer[0].party] = true, true
 			f.SignedBy = append(f.SignedBy, name)

@@ -29,6 +29,10 @@ func ownID(rule, subject string) string {
 	return hex.EncodeToString(sum[:6])
 }
 
+func ownFinding(rule, subject, message, next string) report.Finding {
+	return report.Finding{ID: ownID(rule, subject), Kind: report.KindDeny, Rule: rule, Subject: subject, Message: message, Next: next}
+}
+
 func ours(f *report.Finding) bool { return f.ID == ownID(f.Rule, f.Subject) }
 
 // findings yields what the gates found, without what counting added.
