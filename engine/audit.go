@@ -125,6 +125,9 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 		a.report.Decide()
 		return a, nil
 	}
+	if err := e.compareWithCube(ctx, a.report); err != nil {
+		return nil, err
+	}
 	return a, e.countSignatures(ctx, a.report, change)
 }
 

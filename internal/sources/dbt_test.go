@@ -94,7 +94,7 @@ func checkShop(t *testing.T, cfg *config.Config) {
 
 func TestManifestYieldsKPIsLineageAndChecks(t *testing.T) { checkShop(t, mustMerge(t, shop, dbt)) }
 
-func TestManifestWrittenByTheRealDBT(t *testing.T) {
+func TestSlowManifestWrittenByTheRealDBT(t *testing.T) {
 	testenv.Slow(t)
 	python := testenv.Python(t, "dbt", "dbt-core==1.10.23", "dbt-duckdb==1.9.6")
 	dir := t.TempDir()
