@@ -5,6 +5,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/open-policy-agent/opa/v1/ast"
@@ -29,7 +30,7 @@ func (*explainer) Enabled() bool { return true }
 func (*explainer) Config() topdown.TraceConfig { return topdown.TraceConfig{PlugLocalVars: true} }
 
 func (x *explainer) Print(ctx print.Context, text string) error {
-	x.printed = append(x.printed, fmt.Sprintf("%s:%d: %s", ctx.Location.File, ctx.Location.Row, text))
+	x.printed = append(x.printed, fmt.Sprintf("%s:%d: %s", ctx.Location.File, ctx.Location.Row, inert(text)))
 	return nil
 }
 
@@ -56,7 +57,7 @@ func (x *explainer) TraceEvent(event topdown.Event) {
 	}
 	text := sourceLine(x.source.modules[event.Location.File], event.Location.Row)
 	if event.Op == topdown.NoteOp {
-		text = event.Message
+		text = inert(event.Message)
 	}
 	line := fmt.Sprintf("%s %s:%d: %s", verb, event.Location.File, event.Location.Row, text)
 	if verb != "enter" {
@@ -65,6 +66,19 @@ func (x *explainer) TraceEvent(event topdown.Event) {
 	if len(x.trace) == 0 || x.trace[len(x.trace)-1] != line {
 		x.trace = append(x.trace, line)
 	}
+}
+
+// inert escapes what a terminal would obey, since a trace quotes data.
+func inert(text string) string {
+	var b strings.Builder
+	for _, r := range text {
+		if strconv.IsGraphic(r) {
+			b.WriteRune(r)
+		} else {
+			b.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		}
+	}
+	return b.String()
 }
 
 func sourceLine(text string, row int) string {
@@ -85,7 +99,7 @@ func variables(event topdown.Event, text string, all bool) string {
 		if len(shown) > 160 {
 			shown = append(shown[:160], '…')
 		}
-		values[string(name)] = string(shown)
+		values[string(name)] = inert(string(shown))
 		return false
 	})
 	var b strings.Builder
