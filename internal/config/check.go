@@ -33,7 +33,7 @@ func (c *Config) check(s *scope) {
 		checkCatalog(s, c.Catalog)
 	}
 	for _, entry := range s.entries("tables") {
-		if !isTablePattern(entry.key) {
+		if !IsTablePattern(entry.key) {
 			s.d.fail(entry, "write a table as namespace.table, or a whole namespace as namespace.*")
 		}
 	}
@@ -47,13 +47,14 @@ func (c *Config) check(s *scope) {
 	}
 }
 
-func isTablePattern(name string) bool {
+// IsTablePattern reports whether name is namespace.table or namespace.*.
+func IsTablePattern(name string) bool {
 	parts := strings.Split(name, ".")
 	return len(parts) > 1 && !slices.Contains(parts, "") && !strings.Contains(strings.TrimSuffix(name, ".*"), "*")
 }
 
 func checkTableName(s *scope, key, name string) {
-	if name != "" && (!isTablePattern(name) || strings.HasSuffix(name, "*")) {
+	if name != "" && (!IsTablePattern(name) || strings.HasSuffix(name, "*")) {
 		s.errorf(key, "write the table %q as namespace.table", name)
 	}
 }

@@ -111,7 +111,7 @@ func (*Tuning) shortKey() string { return "mode" }
 
 func (g *Gate) check(s *scope) {
 	for name := range g.Tables {
-		if !isTablePattern(name) {
+		if !IsTablePattern(name) {
 			s.errorf("tables", "write %q as namespace.table, or a whole namespace as namespace.*", name)
 		}
 	}

@@ -85,7 +85,7 @@ func (c *Source) checkSource(s *scope) {
 		}
 	}
 	for from, to := range c.Tables {
-		if !isTablePattern(to) || strings.HasSuffix(from, "*") != strings.HasSuffix(to, "*") {
+		if !IsTablePattern(to) || strings.HasSuffix(from, "*") != strings.HasSuffix(to, "*") {
 			s.errorf("tables", "map %s to namespace.table, or a schema.* to a namespace.*", from)
 		}
 	}

@@ -1,0 +1,108 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure"
+	"github.com/wapgate/wapgate/internal/starter"
+)
+
+// profiledRows is how many of a table's rows Init reads by default.
+const profiledRows = 5_000_000
+
+// draftTables profiles the tables that the draft's patterns name, or all.
+func (e *Engine) draftTables(ctx context.Context, draft *starter.Draft, opts InitOptions, result *InitResult) error {
+	change, err := e.tablesToDraft(ctx, draft, cmp.Or(opts.Branch, table.MainBranch), result)
+	if err != nil {
+		return err
+	}
+	if opts.Branch != "" && opts.Branch != table.MainBranch && !slices.ContainsFunc(change.Tables, func(t *lake.TableChange) bool { return t.HasBranch }) {
+		return fmt.Errorf("none of the tables has the branch %s", opts.Branch)
+	}
+	r, err := e.openReader(ctx, change, measure.Cache{})
+	if err != nil {
+		return err
+	}
+	defer r.close() //nolint:errcheck // Only a scratch folder is at stake.
+	for i, tc := range change.Tables {
+		e.opts.Progress("Profiling tables", int64(i), int64(len(change.Tables)))
+		source, err := r.table(ctx, tc.Name)
+		if err != nil {
+			return err
+		}
+		t, err := starter.Profile(ctx, r.Session, source, cmp.Or(opts.MaxRows, profiledRows))
+		if err != nil {
+			return fmt.Errorf("%w\nTo leave %s out, name the other tables with --table", err, tc.Name)
+		}
+		draft.Tables = append(draft.Tables, t)
+		draft.Patterns = slices.DeleteFunc(draft.Patterns, func(name string) bool { return name == tc.Name })
+	}
+	return starter.Link(ctx, draft.Tables)
+}
+
+// tablesToDraft resolves the tables that exist. If the user named none, one that
+// can't be loaded is left out, since a shared catalog holds other people's too.
+func (e *Engine) tablesToDraft(ctx context.Context, draft *starter.Draft, branch string, result *InitResult) (*lake.Change, error) {
+	named := len(draft.Patterns) > 0
+	if !named {
+		namespaces, err := starter.Namespaces(ctx, e.lake.Catalog())
+		if err != nil {
+			return nil, err
+		}
+		for _, namespace := range namespaces {
+			draft.Patterns = append(draft.Patterns, namespace+".*")
+		}
+	}
+	change := &lake.Change{Branch: branch}
+	for _, pattern := range slices.Clone(draft.Patterns) {
+		names, err := lake.New(e.lake.Catalog(), []string{pattern}).Tables(ctx)
+		failures := []error{err}
+		for _, name := range names {
+			if change.Table(name) != nil {
+				continue
+			}
+			tc, err := e.resolveOne(ctx, name, branch)
+			if failures = append(failures, err); err == nil {
+				change.Tables = append(change.Tables, tc)
+			}
+		}
+		switch err := errors.Join(failures...); {
+		case ctx.Err() != nil:
+			return nil, ctx.Err()
+		case err == nil:
+		case !named:
+			draft.Patterns = slices.DeleteFunc(draft.Patterns, func(p string) bool { return p == pattern })
+			result.Warnings = append(result.Warnings, "Left out: "+strings.ReplaceAll(err.Error(), "\n", "; "))
+		case errors.Is(err, catalog.ErrNoSuchTable), errors.Is(err, catalog.ErrNoSuchNamespace):
+			result.Warnings = append(result.Warnings, "Governed, but no audit will run until it exists: "+err.Error())
+		default:
+			return nil, err
+		}
+	}
+	if len(change.Tables)+len(draft.Patterns) == 0 && len(result.Warnings) > 0 {
+		return nil, errors.New("no table could be read\n" + strings.Join(result.Warnings, "\n"))
+	}
+	slices.SortFunc(change.Tables, func(a, b *lake.TableChange) int { return strings.Compare(a.Name, b.Name) })
+	return change, nil
+}
+
+func (e *Engine) resolveOne(ctx context.Context, name, branch string) (*lake.TableChange, error) {
+	if !config.IsTablePattern(name) || strings.HasSuffix(name, "*") {
+		return nil, fmt.Errorf("%q can't be named in the config", name)
+	}
+	tbl, err := e.lake.Load(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return e.lake.ResolveTable(ctx, name, tbl, branch)
+}
