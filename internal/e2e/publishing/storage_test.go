@@ -1,4 +1,4 @@
-package cloud_test
+package publishing
 
 import (
 	"bytes"
@@ -15,8 +15,6 @@ import (
 	"time"
 
 	iceio "github.com/apache/iceberg-go/io"
-
-	_ "github.com/wapgate/wapgate/engine/cloud"
 )
 
 // flakyBucket is an S3 bucket in memory, whose reads go through a fault.
@@ -81,7 +79,6 @@ const bigFile = "s3://elsewhere/country=United+Kingdom/big.parquet"
 
 // tableFiles returns a table's file IO, and a megabyte that lies in another bucket.
 func tableFiles(t *testing.T) (iceio.IO, *flakyBucket, []byte) {
-	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	content := make([]byte, 1<<20)
 	must(rand.NewChaCha8([32]byte{}).Read(content))
 	bucket := &flakyBucket{objects: map[string][]byte{strings.TrimPrefix(bigFile, "s3:/"): content}}
@@ -89,7 +86,7 @@ func tableFiles(t *testing.T) (iceio.IO, *flakyBucket, []byte) {
 	t.Cleanup(server.Close)
 	props := map[string]string{"warehouse": "s3://lake/warehouse", "s3.endpoint": server.URL, "s3.compat-mode": "true"}
 	maps.Copy(props, map[string]string{"s3.region": "us-east-1", "s3.access-key-id": "dummy", "s3.secret-access-key": "dummy"})
-	return must(lakeOn(t, props).Create("db.t", "id long").Load().FS(t.Context())), bucket, content
+	return must(newWorld(t, props).Create("db.t", "id long").Load().FS(t.Context())), bucket, content
 }
 
 func TestOnlyTheRangesThatAreReadAreFetched(t *testing.T) {

@@ -1,47 +1,18 @@
-package cloud_test
+package publishing
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/storage/azblob"
 
-	"github.com/wapgate/wapgate/internal/catalogs"
-	"github.com/wapgate/wapgate/internal/laketest"
 	"github.com/wapgate/wapgate/internal/testenv"
 )
-
-func must[T any](v T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return v
-}
-
-// slow marks a test that starts servers, and keeps the AWS SDK from looking for credentials anywhere.
-func slow(t *testing.T) {
-	testenv.Slow(t)
-	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-}
-
-// lakeOn returns a lake whose catalog is SQLite unless one of props says otherwise.
-func lakeOn(t *testing.T, props ...map[string]string) *laketest.Lake {
-	l := laketest.New(t)
-	for _, p := range props {
-		maps.Copy(l.Props, p)
-	}
-	cat := must(catalogs.Create(t.Context(), l.Props))
-	t.Cleanup(func() { _ = catalogs.Close(cat) })
-	l.Catalog = cat
-	return l
-}
 
 // listen starts a server on a free loopback port, and returns its URL.
 func listen(t *testing.T, command func(port string) *exec.Cmd) string {
@@ -104,6 +75,5 @@ func fakeGCS(t *testing.T) map[string]string {
 	url := listen(t, func(port string) *exec.Cmd {
 		return exec.Command(python, "-m", "gcp_storage_emulator", "start", "--host=127.0.0.1", "--port="+port, "--in-memory", "--default-bucket=lake")
 	})
-	t.Setenv("STORAGE_EMULATOR_HOST", strings.TrimPrefix(url, "http://"))
 	return map[string]string{"warehouse": "gs://lake/warehouse", "gcs.service.host": url, "gcs.no-auth": "true", "gcs.usejsonapi": "true"}
 }
