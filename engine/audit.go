@@ -53,6 +53,8 @@ type auditRequest struct {
 	AuditOptions
 	// publishing trusts only cached figures that the gate's key signed.
 	publishing bool
+	// scratch is a folder of one publish, in which its audits share their figures if there is no cache.
+	scratch string
 	// inputOnly stops before the gates run.
 	inputOnly bool
 	// past replays an old change, which today's signatures and drift don't bear on.

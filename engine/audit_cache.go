@@ -20,6 +20,9 @@ func (e *Engine) cache(ctx context.Context, req auditRequest) measure.Cache {
 	if verifier != nil {
 		c.Verify = func(data, signature []byte) error { return verifier.Verify(cachePurpose, data, signature) }
 	}
+	if req.scratch != "" {
+		c.Local = measure.Folder(req.scratch)
+	}
 	if req.NoCache {
 		return c
 	}

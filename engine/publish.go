@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"time"
 
 	"github.com/wapgate/wapgate/internal/lake"
@@ -73,6 +74,11 @@ type resolver func(context.Context) (*lake.Change, error)
 // run makes attempts until one is not overtaken by another writer.
 func (p *publishing) run(ctx context.Context, resolve resolver) (*Report, error) {
 	defer p.leaveQueue()
+	// Were every attempt to measure it all again, a busy main would always get in first.
+	if p.opts.NoCache || p.Engine.opts.CacheDir == "" {
+		p.scratch, _ = os.MkdirTemp("", "wapgate-publish-") // without it, attempts are only slower
+		defer os.RemoveAll(p.scratch)                       //nolint:errcheck
+	}
 	for {
 		report, err := p.attempt(ctx, resolve)
 		if stale, ok := errors.AsType[*publish.StaleError](err); ok {
@@ -108,7 +114,7 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 	}
 
 	// Audit, and count signatures.
-	a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: p.opts.AuditOptions, publishing: true})
+	a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: p.opts.AuditOptions, publishing: true, scratch: p.scratch})
 	if err != nil {
 		return nil, err
 	}

@@ -35,6 +35,7 @@ type publishing struct {
 	// endTurn is nil unless this publish is at the head of the queue.
 	endTurn func()
 	notes   []string
+	scratch string
 }
 
 func (e *Engine) startPublishing(ctx context.Context, branch string, opts PublishOptions) (*publishing, error) {

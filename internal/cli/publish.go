@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -150,9 +149,5 @@ func (a *app) printLines(format string, result any, lines []string) error {
 	if format == "json" {
 		return render.JSON(a.stdout, result)
 	}
-	for i := range lines {
-		lines[i] = render.Clean(lines[i])
-	}
-	_, err := fmt.Fprintln(a.stdout, strings.Join(lines, "\n"))
-	return err
+	return printLines(a.stdout, lines...)
 }
