@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/plan"
-	"github.com/wapgate/wapgate/internal/scan"
 )
 
 // compiledMeasure is a measure as formulas over the slots of at most two jobs.
@@ -35,7 +34,38 @@ type part struct {
 
 const partPrefix = "part:"
 
-func (w *work) compile(ctx context.Context, m plan.Measure) (*compiledMeasure, error) {
+// draft is a measure that is bound and split, on its way to being compiled.
+type draft struct {
+	plan.Measure
+	binding
+	by, values, formulas, calls []plan.Node
+	// resultTypes and argTypes hold the type of each call and of its first argument.
+	resultTypes, argTypes []string
+}
+
+// compile turns a sheet's measures into jobs.
+func (w *work) compile(ctx context.Context, measures []plan.PendingMeasure) ([]*compiledMeasure, error) {
+	drafts := make([]*draft, len(measures))
+	for i, m := range measures {
+		var err error
+		if drafts[i], err = w.draft(ctx, m.Measure); err != nil {
+			return nil, fmt.Errorf("%s: %w", m.Name, err)
+		}
+	}
+	if err := w.findTypes(ctx, drafts); err != nil {
+		return nil, err
+	}
+	compiled := make([]*compiledMeasure, len(drafts))
+	for i, d := range drafts {
+		compiled[i] = w.assign(d)
+		if err := compiled[i].aim(d.binding); err != nil {
+			return nil, fmt.Errorf("%s: %w", d.Name, err)
+		}
+	}
+	return compiled, nil
+}
+
+func (w *work) draft(ctx context.Context, m plan.Measure) (*draft, error) {
 	tree, err := plan.ParseMeasure(ctx, w.DB, m)
 	if err != nil {
 		return nil, err
@@ -45,26 +75,27 @@ func (w *work) compile(ctx context.Context, m plan.Measure) (*compiledMeasure, e
 		return nil, err
 	}
 	list := b.tree.List("select_list")
-	by, values := list[:len(m.By)], list[len(m.By):]
-	c := &compiledMeasure{Measure: m}
-	var calls []plan.Node
-	for _, value := range values {
-		formula, err := split(value, &calls)
+	d := &draft{Measure: m, binding: b, by: list[:len(m.By)], values: list[len(m.By):]}
+	for _, value := range d.values {
+		formula, err := split(value, &d.calls)
 		if err != nil {
 			return nil, err
 		}
-		c.formulas = append(c.formulas, formula)
+		d.formulas = append(d.formulas, formula)
 	}
-	resultTypes, argTypes, err := w.describe(ctx, b, by, values, calls)
-	if err != nil {
-		return nil, err
-	}
+	return d, nil
+}
+
+// assign gives each of a measure's aggregates a slot in a job.
+func (w *work) assign(d *draft) *compiledMeasure {
+	m, b, by := d.Measure, d.binding, d.by
+	c := &compiledMeasure{Measure: m, formulas: d.formulas}
 	from := b.tree.With("select_list", []plan.Node{})
 	c.merged = w.mergedJob(m, b, from)
 	c.grouping = c.merged.addGrouping(by, m.Name)
-	for i, call := range calls {
-		p := part{job: c.merged, divisor: -1, sqlType: resultTypes[i]}
-		if s := slotFor(call, argTypes[i]); s != nil {
+	for i, call := range d.calls {
+		p := part{job: c.merged, divisor: -1, sqlType: d.resultTypes[i]}
+		if s := slotFor(call, d.argTypes[i]); s != nil {
 			p.slot = c.merged.addSlot(s, m.Name)
 			if name := call.Str("function_name"); name == "avg" || name == "mean" || name == "favg" {
 				p.divisor = c.merged.addSlot(&slot{Kind: countSlot, Arg: s.Arg, Filter: s.Filter}, m.Name)
@@ -75,11 +106,11 @@ func (w *work) compile(ctx context.Context, m plan.Measure) (*compiledMeasure, e
 				c.opaque.opaque = true
 				c.opaque.addGrouping(by, m.Name)
 			}
-			p.job, p.slot = c.opaque, c.opaque.addSlot(&slot{Kind: opaqueSlot, Arg: inOrder(call), Type: resultTypes[i]}, m.Name)
+			p.job, p.slot = c.opaque, c.opaque.addSlot(&slot{Kind: opaqueSlot, Arg: inOrder(call), Type: d.resultTypes[i]}, m.Name)
 		}
 		c.parts = append(c.parts, p)
 	}
-	return c, c.aim(b)
+	return c
 }
 
 // split lifts the aggregates out of a value. If what is left still needs the
@@ -121,39 +152,6 @@ func contains(match func(plan.Node) bool, trees ...plan.Node) bool {
 		})
 	}
 	return found
-}
-
-// describe has DuckDB check the measure on empty tables, and gives the type of
-// each aggregate and of its first argument.
-func (w *work) describe(ctx context.Context, b binding, by, values, calls []plan.Node) (results, args []string, err error) {
-	list := slices.Clone(values)
-	for _, call := range calls {
-		arg := plan.Call("count_star")
-		if children := call.List("children"); plan.IsAggregate(call) && len(children) > 0 && children[0].Str("class") != "STAR" {
-			arg = plan.Call("first", children[0])
-		}
-		list = append(list, call, arg)
-	}
-	sql, err := w.DB.Print(ctx, plan.GroupBy(b.tree.With("select_list", list), by))
-	if err != nil {
-		return nil, nil, err
-	}
-	empty := make([]string, len(b.relations))
-	for i, r := range b.relations {
-		columns := r.table.Head.Schema.Fields()
-		empty[i] = pick(scan.Empty(columns), columns, unmasked)
-	}
-	columns, err := w.DB.Describe(ctx, with(b.relations, empty, sql))
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(columns) != len(list) {
-		return nil, nil, errors.New("the SQL gives several columns, and must give one")
-	}
-	for i := len(values); i < len(columns); i += 2 {
-		results, args = append(results, columns[i].Type), append(args, columns[i+1].Type)
-	}
-	return results, args, nil
 }
 
 // slotFor returns the slot of an aggregate that merges, or nil.
@@ -260,59 +258,4 @@ func (c *compiledMeasure) aim(b binding) error {
 		c.head = append(c.head, j.want(target{view: addedView, rows: rows, table: t}))
 	}
 	return nil
-}
-
-// maxGroups bounds the segments or periods of one measure.
-const maxGroups = 100_000
-
-// result works out the measure's figures, once its jobs have run.
-func (c *compiledMeasure) result(ctx context.Context, db *scan.DB) (r plan.Result, err error) {
-	if c.base != nil {
-		if r.Base, err = c.rows(ctx, db, c.base); err != nil {
-			return r, err
-		}
-	}
-	if c.head != nil {
-		r.Head, err = c.rows(ctx, db, c.head)
-	}
-	return r, err
-}
-
-func (c *compiledMeasure) rows(ctx context.Context, db *scan.DB, targets []*target) ([]plan.Row, error) {
-	keys := []string{groupKey(0, nil)}
-	if len(c.By) > 0 {
-		keys = targets[0].result.groups(c.grouping)
-	}
-	if len(keys) > maxGroups {
-		return nil, fmt.Errorf("it has %d groups, and the limit is %d; group by something coarser", len(keys), maxGroups)
-	}
-	rows := make([]plan.Row, len(keys))
-	for i, key := range keys {
-		_, rows[i].Key = parseGroupKey(key)
-		states := map[*job][]string{c.merged: targets[0].result[key]}
-		if len(c.By) == 0 {
-			states[c.merged] = targets[0].result.overall(c.merged.slots)
-		}
-		if c.opaque != nil {
-			if states[c.opaque] = targets[1].result[groupKey(0, rows[i].Key)]; states[c.opaque] == nil {
-				states[c.opaque] = make([]string, len(c.opaque.slots))
-			}
-		}
-		f := Formula{DB: db, Inputs: map[string]Input{}}
-		for n, p := range c.parts {
-			v := p.job.slots[p.slot].value(states[p.job][p.slot])
-			if p.divisor >= 0 {
-				v = arithmetic("/", v, p.job.slots[p.divisor].value(states[p.job][p.divisor]))
-			}
-			f.Inputs[partPrefix+strconv.Itoa(n)] = Input{v, p.sqlType}
-		}
-		for _, formula := range c.formulas {
-			v, err := f.Eval(ctx, formula)
-			if err != nil {
-				return nil, err
-			}
-			rows[i].Values = append(rows[i].Values, v)
-		}
-	}
-	return rows, nil
 }

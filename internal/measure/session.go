@@ -66,12 +66,9 @@ func NewSession(opts Options) *Session {
 // Run fills in the results of everything on the sheet.
 func (s *Session) Run(ctx context.Context, sheet *plan.Sheet) error {
 	w := &work{Session: s, jobs: map[string]*job{}}
-	compiled := make([]*compiledMeasure, len(sheet.Measures))
-	for i, m := range sheet.Measures {
-		var err error
-		if compiled[i], err = w.compile(ctx, m.Measure); err != nil {
-			return fmt.Errorf("%s: %w", m.Name, err)
-		}
+	compiled, err := w.compile(ctx, sheet.Measures)
+	if err != nil {
+		return err
 	}
 	if err := w.run(ctx); err != nil {
 		return err

@@ -39,7 +39,8 @@ type DB struct {
 	names   atomic.Int64
 	files   fileSet
 	// trees holds what Parse has read: several gates look at the same SQL.
-	trees sync.Map
+	trees                  sync.Map
+	serialize, deserialize *sql.Stmt
 }
 
 // Open starts DuckDB with no extension downloads, no access to anything but
@@ -76,7 +77,10 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 		"SET enable_external_access = false",
 		"SET lock_configuration = true",
 	}
-	if _, err := db.sql.ExecContext(ctx, strings.Join(settings, ";")); err != nil {
+	if _, err = db.sql.ExecContext(ctx, strings.Join(settings, ";")); err == nil {
+		err = db.prepareParser(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("set up DuckDB: %w", explain(err, false)), db.Close())
 	}
 	return db, nil

@@ -10,6 +10,16 @@ import (
 	"github.com/wapgate/wapgate/internal/plan"
 )
 
+// prepareParser plans the calls behind Parse and Print once. An audit makes
+// hundreds, and planning is most of the cost of each.
+func (db *DB) prepareParser(ctx context.Context) (err error) {
+	if db.serialize, err = db.sql.PrepareContext(ctx, "SELECT CAST(json_serialize_sql(CAST(? AS VARCHAR)) AS VARCHAR)"); err != nil {
+		return err
+	}
+	db.deserialize, err = db.sql.PrepareContext(ctx, "SELECT json_deserialize_sql(CAST(? AS VARCHAR))")
+	return err
+}
+
 // Parse implements plan.Parser. The tree holds no positions, and function names
 // are in lower case, so equal SQL gives equal trees.
 func (db *DB) Parse(ctx context.Context, sql string) (plan.Node, error) {
@@ -29,7 +39,7 @@ func (db *DB) parse(ctx context.Context, sql string) (plan.Node, error) {
 		return nil, errors.New("the SQL holds a NUL byte")
 	}
 	var text string
-	err := db.sql.QueryRowContext(ctx, "SELECT CAST(json_serialize_sql("+plan.Literal(sql)+") AS VARCHAR)").Scan(&text)
+	err := db.serialize.QueryRowContext(ctx, sql).Scan(&text)
 	if err != nil {
 		return nil, db.fail(ctx, err, false)
 	}
@@ -70,6 +80,6 @@ func (db *DB) Print(ctx context.Context, query plan.Node) (string, error) {
 		return "", err
 	}
 	var sql string
-	err = db.sql.QueryRowContext(ctx, "SELECT json_deserialize_sql("+plan.Literal(string(tree))+")").Scan(&sql)
+	err = db.deserialize.QueryRowContext(ctx, string(tree)).Scan(&sql)
 	return sql, db.fail(ctx, err, false)
 }

@@ -1,0 +1,88 @@
+package measure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/scan"
+)
+
+// findTypes has DuckDB check measures on empty tables, and notes the types of
+// their aggregates. Those that differ only in their values go in one query.
+func (w *work) findTypes(ctx context.Context, drafts []*draft) error {
+	var keys []string
+	alike := map[string][]*draft{}
+	for _, d := range drafts {
+		parts := []any{d.tree.With("select_list", d.by)}
+		for _, r := range d.relations {
+			parts = append(parts, r.name())
+		}
+		key := digest(parts)
+		if alike[key] == nil {
+			keys = append(keys, key)
+		}
+		alike[key] = append(alike[key], d)
+	}
+	for _, key := range keys {
+		if len(alike[key]) > 1 && w.describe(ctx, alike[key]) == nil {
+			continue
+		}
+		// One at a time, an error has an owner.
+		for _, d := range alike[key] {
+			if err := w.describe(ctx, []*draft{d}); err != nil {
+				return fmt.Errorf("%s: %w", d.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (w *work) describe(ctx context.Context, drafts []*draft) error {
+	var list []plan.Node
+	listed := map[string]int{}
+	place := func(n plan.Node) int {
+		key := digest(n)
+		if _, ok := listed[key]; !ok {
+			listed[key], list = len(list), append(list, n)
+		}
+		return listed[key]
+	}
+	calls := make([][][2]int, len(drafts))
+	for i, d := range drafts {
+		for _, value := range d.values {
+			place(value)
+		}
+		for _, call := range d.calls {
+			arg := plan.Call("count_star")
+			if children := call.List("children"); plan.IsAggregate(call) && len(children) > 0 && children[0].Str("class") != "STAR" {
+				arg = plan.Call("first", children[0])
+			}
+			calls[i] = append(calls[i], [2]int{place(call), place(arg)})
+		}
+	}
+	first := drafts[0]
+	sql, err := w.DB.Print(ctx, plan.GroupBy(first.tree.With("select_list", list), first.by))
+	if err != nil {
+		return err
+	}
+	empty := make([]string, len(first.relations))
+	for i, r := range first.relations {
+		columns := r.table.Head.Schema.Fields()
+		empty[i] = pick(scan.Empty(columns), columns, unmasked)
+	}
+	columns, err := w.DB.Describe(ctx, with(first.relations, empty, sql))
+	if err != nil {
+		return err
+	}
+	if len(columns) != len(list) {
+		return errors.New("the SQL gives several columns, and must give one")
+	}
+	for i, d := range drafts {
+		for _, at := range calls[i] {
+			d.resultTypes, d.argTypes = append(d.resultTypes, columns[at[0]].Type), append(d.argTypes, columns[at[1]].Type)
+		}
+	}
+	return nil
+}
