@@ -129,7 +129,7 @@ func TestIdempotencyKeyPublishesOnce(t *testing.T) {
 	r.expect(publish(big, "k1"), 409, "key_reused")
 
 	r.expect(publish(big, "k2"), 428)
-	r.Orders.Branch(big).Delete(laketest.Where("id", 3))
+	r.Orders.Main().Append([]any{10, 100_000})
 	r.expect(publish(big, "k2"), 200)
 }
 
@@ -170,11 +170,11 @@ func TestBadRequestNamesItsCause(t *testing.T) {
 
 func TestBranchNameStaysTextOnEveryPage(t *testing.T) {
 	r := newRig(t, "")
-	const name = `<b id="x">&`
+	const name = `<b/id="x">&`
 	r.Orders.Branch(name).Append([]any{9, 1})
 	for path, status := range map[string]int{"/": 200, "/review?branch=" + url.QueryEscape(name): 200, "/review?branch=no" + url.QueryEscape(name): 404} {
-		a := r.expect(r.call("", "GET "+path, ""), status, "&lt;b id=")
-		if strings.Contains(a.text, "<b id=") || !strings.Contains(a.header.Get("Content-Security-Policy"), "default-src 'none'") {
+		a := r.expect(r.call("", "GET "+path, ""), status, "&lt;b/id=")
+		if strings.Contains(a.text, "<b/id=") || !strings.Contains(a.header.Get("Content-Security-Policy"), "default-src 'none'") {
 			t.Errorf("%s: %s", path, a.text)
 		}
 	}
