@@ -64,6 +64,7 @@ type Block struct {
 	Number  int64
 	Kind    string
 	Branch  string
+	Undoes  int64
 	Actor   string
 	Time    time.Time
 	Tables  []string

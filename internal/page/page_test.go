@@ -85,3 +85,14 @@ func TestPublishButtonWorksOnlyOnAPass(t *testing.T) {
 		t.Errorf("a published report doesn't show its block in place of the button:\n%s", page)
 	}
 }
+
+func TestManyWarningsAreFoldedButNothingThatIsSigned(t *testing.T) {
+	var g report.Gate
+	for range 10 {
+		g.Findings = append(g.Findings, report.Finding{Kind: report.KindWarn}, report.Finding{Kind: report.KindApprove, Role: "finance", Count: 1})
+	}
+	got := newReview(&report.Report{Gates: []report.Gate{g}}).Results[0]
+	if len(got.Items) != 13 || len(got.Folded) != 7 || got.Items[9].Kind != report.KindApprove {
+		t.Fatalf("%d shown, %d folded", len(got.Items), len(got.Folded))
+	}
+}

@@ -38,8 +38,11 @@ type totals struct {
 
 type gate struct {
 	report.Gate
-	Items []finding
+	// Folded holds the warnings after the first few. What a signature answers is never folded.
+	Items, Folded []finding
 }
+
+const shownWarnings = 3
 
 type finding struct {
 	report.Finding
@@ -78,8 +81,15 @@ func newReview(r *report.Report) review {
 	denials := 0
 	for _, g := range r.Gates {
 		result := gate{Gate: g}
+		warnings := 0
 		for _, f := range g.Findings {
-			result.Items = append(result.Items, finding{f, f.Status()})
+			list := &result.Items
+			if f.Kind == report.KindWarn {
+				if warnings++; warnings > shownWarnings {
+					list = &result.Folded
+				}
+			}
+			*list = append(*list, finding{f, f.Status()})
 			if f.Status() == report.Blocked {
 				denials++
 			}

@@ -56,6 +56,7 @@ func TestTwoSignaturesPublishAndTheOwnerRollsBack(t *testing.T) {
 	r.approve("cfo", "rollback/1")
 	r.approve("coo", "rollback/1")
 	r.expect(r.call("etl", "POST /v1/rollback", `{"block": 1}`), 200, `"block":2`)
+	r.expect(r.call("cfo", "GET /ledger", ""), 200, "undoes block 1")
 	r.expectOnMain(1)
 }
 

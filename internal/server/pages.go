@@ -133,7 +133,8 @@ func (s *Server) ledgerPage(v visit) {
 	case blockList:
 		var rows []page.Block
 		for _, b := range body.Blocks {
-			row := page.Block{Number: b.Number, Kind: string(b.Kind), Branch: b.Branch, Actor: b.Actor, Time: b.Time, Digest: b.Digest}
+			row := page.Block{Number: b.Number, Kind: string(b.Kind), Branch: b.Branch, Undoes: b.Undoes,
+				Actor: b.Actor, Time: b.Time, Digest: b.Digest, Tables: slices.Clone(b.Read)}
 			for _, t := range b.Tables {
 				row.Tables = append(row.Tables, t.Name)
 			}
