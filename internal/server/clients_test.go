@@ -131,9 +131,10 @@ func TestSlowFiftyConcurrentHooksGetTheirVerdictOrA429(t *testing.T) {
 func TestSlowCardSurvivesAKilledServerAndThreeFailures(t *testing.T) {
 	testenv.Slow(t)
 	var calls atomic.Int32
+	var killed atomic.Bool
 	var taken logBuffer
 	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		if calls.Add(1) <= 3 {
+		if calls.Add(1) <= 3 || !killed.Load() {
 			w.WriteHeader(http.StatusServiceUnavailable)
 			return
 		}
@@ -145,14 +146,15 @@ func TestSlowCardSurvivesAKilledServerAndThreeFailures(t *testing.T) {
 	host.Run("wapgate", "publish", good)
 
 	first := host.Serve()
-	eventually(t, "the server has tried", func() bool { return calls.Load() >= 2 })
+	eventually(t, "the server has tried", func() bool { return strings.Contains(host.Run("wapgate", "notify", "list"), " attempts: ") })
 	must(t, first.Kill())
+	killed.Store(true)
 	if waiting := host.Run("wapgate", "notify", "list"); !strings.Contains(waiting, "503") {
 		t.Fatal(waiting)
 	}
 	host.Serve()
 	eventually(t, "the outbox is empty", func() bool { return !strings.Contains(host.Run("wapgate", "notify", "list"), "team") })
-	if got := taken.String(); calls.Load() != 4 || !strings.Contains(got, "Published as block 1: "+good) {
+	if got := taken.String(); calls.Load() < 4 || strings.Count(got, `"blocks"`) != 1 || !strings.Contains(got, "Published as block 1: "+good) {
 		t.Fatalf("after %d calls, the receiver has %s", calls.Load(), got)
 	}
 }
