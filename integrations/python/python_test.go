@@ -30,7 +30,7 @@ func here(t *testing.T, path string) string {
 	return filepath.Join(testenv.Root(t), "integrations", "python", path)
 }
 
-func expectOnMain(t *testing.T, shop *servetest.Shop, want ...int64) {
+func expectOnMain(t *testing.T, shop *servetest.Shop, want ...int) {
 	t.Helper()
 	if got := slices.Sorted(slices.Values(shop.Orders.Main().Ints("id"))); !slices.Equal(got, want) {
 		t.Fatalf("main holds the orders %v, want %v", got, want)
