@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -259,6 +260,24 @@ func (g grid) trimmed() grid {
 		}
 	}
 	return out
+}
+
+// unpad takes off the trailing spaces that all of a column's cells have, such as
+// the room that "ok" leaves for "near".
+func (g grid) unpad() {
+	for c := range g.columns {
+		padding := math.MaxInt
+		for _, row := range g.rows {
+			if text := row[c].text; text != "" {
+				padding = min(padding, len(text)-len(strings.TrimRight(text, " ")))
+			}
+		}
+		for _, row := range g.rows {
+			if text := row[c].text; text != "" && g.columns[c].right {
+				row[c].text = text[:len(text)-padding]
+			}
+		}
+	}
 }
 
 func leftOut(n int64, noun string) string {

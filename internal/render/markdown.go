@@ -36,9 +36,22 @@ func writeMarkdown(w io.Writer, r *report.Report, o Options) error {
 		d.block("</details>")
 	}
 	d.grid("", downstreamGrid(r))
-	d.block("<sub>wapgate · %s · %s</sub>", escape(cost(r)), code(r.Digest))
-	_, err := io.WriteString(w, strings.TrimSuffix(d.String(), "\n"))
+	_, err := fmt.Fprintf(w, "%s<sub>wapgate · %s · %s</sub>\n", d.fitted(), escape(cost(r)), code(r.Digest))
 	return err
+}
+
+// fitted is the document, cut after a whole line if a pull request would refuse it as too long.
+func (d *document) fitted() string {
+	const room = 64_000 // GitHub takes 65,536 characters.
+	text := d.String()
+	if d.verbose || len(text) <= room {
+		return text
+	}
+	text = text[:strings.LastIndexByte(text[:room], '\n')+1]
+	if strings.Contains(text, "\n<details>") && !strings.Contains(text, "\n</details>") {
+		text += "\n</details>\n"
+	}
+	return text + "\n**The rest is left out, to fit in a comment.** `--verbose` and `--format json` give all of it.\n\n"
 }
 
 func (d *document) block(format string, args ...any) { fmt.Fprintf(d, format+"\n\n", args...) }
@@ -59,8 +72,8 @@ func (d *document) gates(gates []report.Gate) {
 			d.block("Config: %s", escape(override))
 		}
 		findings, hidden := worstFirst(g, d.verbose)
-		for _, f := range findings {
-			d.finding(f)
+		for _, alike := range byRemedy(findings) {
+			d.findings(alike)
 		}
 		if hidden > 0 {
 			d.block("%s", escape(leftOut(hidden, "finding")))
@@ -68,19 +81,22 @@ func (d *document) gates(gates []report.Gate) {
 	}
 }
 
-func (d *document) finding(f report.Finding) {
-	l := lookOf(f.Status())
-	d.block("- **%s:** %s", strings.ToUpper(l.word[:1])+l.word[1:], escape(f.Message))
-	if f.Sample != nil {
-		d.grid("  ", sampleGrid(f.Sample))
+// findings lists findings that share a remedy, and then gives it once.
+func (d *document) findings(alike []report.Finding) {
+	first := alike[0]
+	word := lookOf(first.Status()).word
+	for _, f := range alike {
+		d.block("- **%s:** %s<br><sub>%s</sub>", strings.ToUpper(word[:1])+word[1:], escape(f.Message), escape(reference(f)))
+		if f.Sample != nil {
+			d.grid("  ", sampleGrid(f.Sample))
+		}
 	}
-	if f.Next != "" {
-		d.block("  Next: %s", withCode(f.Next))
+	if first.Next != "" {
+		d.block("Next: %s", withCode(first.Next))
 	}
-	if text := signatures(f); text != "" {
-		d.block("  %s", escape(text))
+	if text := signatures(first); text != "" {
+		d.block("%s", escape(text))
 	}
-	d.block("  <sub>%s</sub>", escape(reference(f)))
 }
 
 func (d *document) asides(r *report.Report) {
@@ -115,7 +131,7 @@ func (d *document) grid(indent string, g grid) {
 	for _, cells := range g.rows {
 		row(func(i int) string {
 			if !g.data && g.columns[i].name == "Limit" {
-				return escape(cells[i].text) + lights[cells[i].tone]
+				return escape(strings.TrimSpace(cells[i].text)) + lights[cells[i].tone]
 			}
 			return escape(cells[i].text)
 		})

@@ -141,6 +141,21 @@ func worstFirst(g report.Gate, verbose bool) ([]report.Finding, int64) {
 	return findings[:many], int64(len(findings) - many)
 }
 
+// byRemedy groups the findings that have the same status, next step and signatures.
+func byRemedy(findings []report.Finding) [][]report.Finding {
+	var groups [][]report.Finding
+	for _, f := range findings {
+		i := slices.IndexFunc(groups, func(g []report.Finding) bool {
+			return g[0].Status() == f.Status() && g[0].Next == f.Next && signatures(g[0]) == signatures(f)
+		})
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], f)
+	}
+	return groups
+}
+
 func approvalLine(a report.Approval) cell {
 	who, tone := cmp.Or(a.Signer, "an unknown key"), Good
 	text := who + " approved"

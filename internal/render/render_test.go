@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -198,5 +199,41 @@ func TestABadOutputSaysWhatToWrite(t *testing.T) {
 	for arg, want := range map[string]string{"report.xml": "write FORMAT=FILE", "junit=": "write FORMAT=FILE", "xml=a": "text, json, markdown, junit, sarif"} {
 		_, err := ParseOutput(arg)
 		wantIn(t, fmt.Sprint(err), want)
+	}
+}
+
+func TestFindingsThatShareARemedyGiveItOnce(t *testing.T) {
+	gate := report.Gate{Name: "hitl"}
+	for _, c := range [][2]string{{"orders", "finance"}, {"stock", "operations"}, {"refunds", "finance"}} {
+		gate.Findings = append(gate.Findings, report.Finding{Kind: report.KindApprove, Message: c[0] + " loses rows.", Role: c[1], Next: "Ask " + c[1] + "."})
+	}
+	for _, format := range []string{"text", "markdown"} {
+		out := rendered(t, format, &report.Report{Gates: []report.Gate{gate}}, Options{})
+		got := regexp.MustCompile(`\w+ loses|Ask \w+`).FindAllString(out, -1)
+		if want := []string{"orders loses", "refunds loses", "Ask finance", "stock loses", "Ask operations"}; !reflect.DeepEqual(got, want) {
+			t.Errorf("%s says %q", format, got)
+		}
+	}
+}
+
+func TestACommandIsNotBrokenOverTwoLines(t *testing.T) {
+	for text, want := range map[string]string{
+		"To go on from here, just run `wapgate lease grant`.":       "To go on from here, just run\n`wapgate lease grant`.\n",
+		"Run `wapgate approve a-long-name --key a-long-key` again.": "Run `wapgate approve a-long-name --key\na-long-key` again.\n",
+		"A stray ` is a word like any other, and so breaks as one.": "A stray ` is a word like any other, and\nso breaks as one.\n",
+	} {
+		if got := (Options{Width: 40}).Paragraph(0, Plain, text); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func TestMarkdownFitsInAComment(t *testing.T) {
+	r := fullReport(asIs)
+	r.KPIs[0].Drivers.Rows = &report.Sample{Columns: []string{"note"}, Rows: [][]*string{{new(strings.Repeat("é", 70_000))}}}
+	out := rendered(t, "markdown", r, Options{})
+	wantIn(t, out, "Blocked", "Order 1042 refunds", "</details>", "The rest is left out", r.Digest)
+	if whole := rendered(t, "markdown", r, Options{Verbose: true}); len(out) > 65_536 || len(whole) < 140_000 {
+		t.Errorf("%d bytes, and %d when verbose", len(out), len(whole))
 	}
 }

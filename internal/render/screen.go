@@ -77,7 +77,7 @@ func (s *screen) line(painted ...string) {
 func (s *screen) wrap(lead string, c cell) {
 	hang := ansi.StringWidth(lead)
 	room, current := min(s.width(), readable)-hang, ""
-	for i, word := range strings.Split(Clean(c.text), " ") {
+	for i, word := range words(Clean(c.text), room) {
 		switch {
 		case i == 0:
 			current = word
@@ -91,6 +91,24 @@ func (s *screen) wrap(lead string, c cell) {
 	s.line(lead, s.Paint(c.tone, current))
 }
 
+// words splits text at its spaces, but keeps whole a `command` that fits in room.
+func words(text string, room int) []string {
+	all := strings.Split(text, " ")
+	opensOrCloses := func(word string) bool { return strings.Count(word, "`")%2 == 1 }
+	for i := 0; i < len(all); i++ {
+		if !opensOrCloses(all[i]) {
+			continue
+		}
+		end := i + 1 + slices.IndexFunc(all[i+1:], opensOrCloses)
+		if command := strings.Join(all[i:end+1], " "); ansi.StringWidth(command) <= room {
+			all = slices.Replace(all, i, end+1, command)
+		} else {
+			i = end
+		}
+	}
+	return all
+}
+
 // figures draws a grid whose cells must not be cut. When it is too wide, a long
 // label in the first column takes a line of its own above its figures.
 func (s *screen) figures(indent string, g grid) {
@@ -102,6 +120,7 @@ func (s *screen) figures(indent string, g grid) {
 	for i := range g.columns {
 		g.columns[i].name = strings.ToUpper(g.columns[i].name)
 	}
+	g.unpad()
 	widths, room := naturalWidths(g), s.width()-len(indent)
 	for span(widths) > room && g.columns[len(widths)-1].optional {
 		widths = widths[:len(widths)-1]

@@ -79,8 +79,8 @@ func (s *screen) gates(gates []report.Gate) {
 			s.wrap("    ", cell{override, Faint})
 		}
 		findings, hidden := worstFirst(g, s.Verbose)
-		for _, f := range findings {
-			s.finding(f)
+		for _, alike := range byRemedy(findings) {
+			s.findings(alike)
 		}
 		if hidden > 0 {
 			s.wrap("    ", cell{leftOut(hidden, "finding"), Faint})
@@ -89,20 +89,24 @@ func (s *screen) gates(gates []report.Gate) {
 	}
 }
 
-func (s *screen) finding(f report.Finding) {
-	const indent = "      "
-	l := lookOf(f.Status())
-	s.wrap("    "+s.Paint(l.tone, l.symbol)+" ", cell{text: f.Message})
-	if f.Sample != nil && len(f.Sample.Rows) > 0 {
-		s.cells(indent+gap, sampleGrid(f.Sample), !s.Verbose)
+// findings lists findings that share a remedy, and then gives it once.
+func (s *screen) findings(alike []report.Finding) {
+	const indent = "    "
+	first := alike[0]
+	l := lookOf(first.Status())
+	for _, f := range alike {
+		s.wrap(indent+s.Paint(l.tone, l.symbol)+" ", cell{text: f.Message})
+		if f.Sample != nil && len(f.Sample.Rows) > 0 {
+			s.cells(indent+gap+gap, sampleGrid(f.Sample), !s.Verbose)
+		}
+		s.wrap(indent+gap, cell{reference(f), Faint})
 	}
-	if f.Next != "" {
-		s.wrap(indent+s.Paint(Strong, "Next:")+" ", cell{text: f.Next})
+	if first.Next != "" {
+		s.wrap(indent+s.Paint(Strong, "Next:")+" ", cell{text: first.Next})
 	}
-	if text := signatures(f); text != "" {
+	if text := signatures(first); text != "" {
 		s.wrap(indent, cell{text, l.tone})
 	}
-	s.wrap(indent, cell{reference(f), Faint})
 }
 
 func (s *screen) asides(r *report.Report) {
