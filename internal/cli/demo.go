@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/fixtures"
 	"github.com/wapgate/wapgate/internal/demo"
+	"github.com/wapgate/wapgate/internal/page"
 	"github.com/wapgate/wapgate/internal/render"
 )
 
@@ -25,7 +27,8 @@ refused, signed by two executives, published, verified and rolled back.
 It needs no server or account. The lake, its config and its keys stay, to play
 with. DIR must be new, empty or an earlier demo's, whose lake is then replaced.`,
 		Example: `  wapgate demo
-  wapgate demo /tmp/lake --format json`,
+  wapgate demo /tmp/lake --format json
+  wapgate demo --serve    # review, sign and publish in a browser`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return nil
@@ -34,7 +37,12 @@ with. DIR must be new, empty or an earlier demo's, whose lake is then replaced.`
 		},
 	}
 	format := formatFlag(cmd)
+	serve := cmd.Flags().Bool("serve", false, "in place of the story, open the review page on the lake")
+	listen := cmd.Flags().String("listen", "", "with --serve, the `ADDR` to listen on (default 127.0.0.1:8470)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *listen != "" && !*serve {
+			return usageError(cmd, errors.New("--listen needs --serve"))
+		}
 		ctx, dir, asJSON := cmd.Context(), filepath.Clean(append(args, "wapgate-demo")[0]), *format == "json"
 		a.progress.Update("Writing the lake", 0, 0)
 		lake, err := fixtures.Retail(ctx, dir)
@@ -47,6 +55,12 @@ with. DIR must be new, empty or an earlier demo's, whose lake is then replaced.`
 		}
 		narrator.Introduce(dir)
 		a.options.Config = lake.Config()
+		if *serve {
+			narrator.InviteToSign(dir)
+			a.options.Progress = nil
+			how := serving{listen: *listen, json: asJSON, open: page.ReviewPath(fixtures.Simulation)}
+			return a.open(ctx, func(e *engine.Engine) error { return a.serve(ctx, e, how) })
+		}
 		return a.open(ctx, func(e *engine.Engine) error {
 			steps, err := demo.Tell(ctx, e.As("planner"), lake, narrator)
 			if err != nil {

@@ -1,9 +1,16 @@
 package e2e
 
 import (
+	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -93,6 +100,27 @@ func TestTheDemo(t *testing.T) {
 		if codes, stderr := l.exec(pass, "sh", "-c", script+"wapgate verify >/dev/null"); codes != "0 3 0 0 0 " {
 			l.Errorf("%s\nexits %s\n%s", script, codes, stderr)
 		}
+	})
+
+	s.run("--serve gives the address of the simulation's page", func(l *lake) {
+		cmd := exec.Command(l.binary, "demo", "--serve", "--listen", "127.0.0.1:0")
+		cmd.Dir, cmd.Env = l.dir, l.env
+		out, err := cmd.StdoutPipe()
+		must(l, err)
+		must(l, cmd.Start())
+		defer func() { must(l, errors.Join(cmd.Process.Signal(os.Interrupt), cmd.Wait())) }()
+		var printed, address string
+		for lines := bufio.NewScanner(out); address == "" && lines.Scan(); {
+			printed += lines.Text() + "\n"
+			address = regexp.MustCompile(`http://127\.0\.0\.1:\S+`).FindString(printed)
+		}
+		contains(l, printed, "wapgate-demo/keys/cfo.key", `"demo"`)
+		reply, err := http.Get(address)
+		must(l, err)
+		defer reply.Body.Close()
+		page, err := io.ReadAll(reply.Body)
+		must(l, err)
+		contains(l, reply.Status+string(page), "200 OK", "branch/sim-q4-stress-test")
 	})
 
 	s.run("the folder holds someone's files", func(l *lake) {
