@@ -200,7 +200,7 @@ func TestSlowManyProcessesShareAStateOnS3(t *testing.T) {
 				err = errors.Join(err, fmt.Errorf("no %q", text))
 			}
 		}
-		if err != nil {
+		if err != nil || strings.Contains(string(out), "SDK ") {
 			t.Errorf("wapgate %s: %v\n%s", command, err, out)
 		}
 	}

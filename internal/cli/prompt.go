@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -52,7 +53,7 @@ func (a *app) confirmSigning(ctx context.Context, question string) error {
 	switch answer := strings.ToLower(strings.TrimSpace(string(line))); {
 	case answer == "y" || answer == "yes":
 		return nil
-	case err != nil && answer == "":
+	case errors.Is(err, io.EOF) && answer == "":
 		a.remark("")
 		return errors.New("nothing was signed, since no answer came; pass --yes to sign without being asked")
 	}
@@ -76,6 +77,7 @@ func (a *app) ask(ctx context.Context, prompt string, read func() ([]byte, error
 	case err := <-done:
 		return answer, err
 	case <-ctx.Done():
-		return nil, ctx.Err()
+		a.remark("")
+		return nil, errors.New("interrupted")
 	}
 }

@@ -55,9 +55,7 @@ type Block struct {
 	// Command and Read say what an access ran, and on which tables.
 	Command string   `json:"command,omitempty"`
 	Read    []string `json:"read,omitempty"`
-	// Attachments name other objects that were sealed with the block, by hash.
-	Attachments map[string]string `json:"attachments,omitempty"`
-	Earlier     Index             `json:"earlier,omitzero"`
+	Earlier Index    `json:"earlier,omitzero"`
 }
 
 // Table is a table's part of a block. A nil snapshot is a table with none, and

@@ -36,6 +36,12 @@ func openBucket(ctx context.Context, location string) (Store, error) {
 	}
 	prefix := strings.Trim(u.Path, "/")
 	u.Path, u.RawPath = "", ""
+	// Otherwise the SDK logs a warning for each read that a server sends no checksum
+	// with. What matters in the state is signed or named by its hash.
+	if query := u.Query(); u.Scheme == "s3" && !query.Has("response_checksum_validation") {
+		query.Set("response_checksum_validation", "when_required")
+		u.RawQuery = query.Encode()
+	}
 	blobs, err := blob.OpenBucket(ctx, u.String())
 	if err != nil {
 		return nil, fmt.Errorf("open the state at %s: %w", name, err)
