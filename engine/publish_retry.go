@@ -82,15 +82,6 @@ func (e *Engine) checkStateLasts() error {
 	return err
 }
 
-// settleBranch finishes or voids whatever earlier publishes of a branch left.
-func (e *Engine) settleBranch(ctx context.Context, branch string) error {
-	p, err := e.startPublishing(ctx, branch, PublishOptions{})
-	if err != nil {
-		return err
-	}
-	return p.settle(ctx)
-}
-
 func (p *publishing) settle(ctx context.Context) error {
 	notes, err := p.publisher.Settle(ctx, publish.Scope{Branch: p.branch})
 	for _, note := range notes {

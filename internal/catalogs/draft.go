@@ -46,7 +46,7 @@ func (c *SQL) draft(ctx context.Context, commit table.TableCommit, location stri
 	if d.metadata, err = table.UpdateTableMetadata(current.Metadata(), commit.Updates, location); err != nil {
 		return nil, fmt.Errorf("%w: table %s: %w", ErrRejected, name, err)
 	}
-	provider, err := table.LoadLocationProvider(d.metadata.Location(), d.metadata.Properties())
+	provider, err := Locations(d.metadata)
 	if err == nil {
 		d.to, err = provider.NewTableMetadataFileLocation(metadataVersion(location) + 1)
 	}

@@ -34,7 +34,7 @@ func ReadAt(ctx context.Context, cat catalog.Catalog, ident table.Identifier, lo
 // CreateFrom makes a table of exactly this metadata. CreateTable would assign
 // new field and spec ids, which files already written do not have.
 func CreateFrom(ctx context.Context, cat catalog.Catalog, ident table.Identifier, metadata table.Metadata) error {
-	provider, err := table.LoadLocationProvider(metadata.Location(), metadata.Properties())
+	provider, err := Locations(metadata)
 	d := &draft{metadata: metadata}
 	if err == nil {
 		d.to, err = provider.NewTableMetadataFileLocation(0)

@@ -115,13 +115,40 @@ func (c *SQL) LoadTable(ctx context.Context, ident table.Identifier) (*table.Tab
 	return c.read(ctx, ident, location)
 }
 
-// CreateTable returns a table whose commits go through this catalog.
+// CreateTable puts a table where iceberg-go would, but does not percent-encode its location.
 func (c *SQL) CreateTable(ctx context.Context, ident table.Identifier, schema *iceberg.Schema, opts ...catalog.CreateTableOpt) (*table.Table, error) {
-	t, err := c.Catalog.CreateTable(ctx, ident, schema, opts...)
+	if err := catalog.ValidateTableIdentifier(ident); err != nil {
+		return nil, err
+	}
+	var cfg catalog.CreateTableCfg
+	for _, opt := range opts {
+		opt(&cfg)
+	}
+	if _, err := c.location(ctx, c.db, ident, ""); err == nil {
+		return nil, fmt.Errorf("%w: %s", catalog.ErrTableAlreadyExists, dotted(ident))
+	}
+	namespace, name := catalog.NamespaceFromIdent(ident), catalog.TableNameFromIdent(ident)
+	props, err := c.LoadNamespaceProperties(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	return table.New(ident, t.Metadata(), t.MetadataLocation(), c.storage.files(t.MetadataLocation()), c), nil
+	switch warehouse := c.storage.props["warehouse"]; {
+	case cfg.Location != "":
+	case props["location"] != "":
+		cfg.Location = strings.TrimSuffix(props["location"], "/") + "/" + name
+	case warehouse != "":
+		cfg.Location = strings.TrimSuffix(warehouse, "/") + "/" + dotted(namespace) + ".db/" + name
+	default:
+		return nil, fmt.Errorf("there is no place for the new table %s: set catalog.warehouse", dotted(ident))
+	}
+	metadata, err := table.NewMetadata(schema, cfg.PartitionSpec, cfg.SortOrder, strings.TrimSuffix(cfg.Location, "/"), cfg.Properties)
+	if err == nil {
+		err = CreateFrom(ctx, c, ident, metadata)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.LoadTable(ctx, ident)
 }
 
 func (c *SQL) read(ctx context.Context, ident table.Identifier, location string) (*table.Table, error) {

@@ -3,6 +3,7 @@ package catalogs_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -146,5 +147,21 @@ func TestSnapshotWithATakenSequenceNumberIsAConflict(t *testing.T) {
 	}
 	if err := transact(t, cat, first(2)); !errors.Is(err, table.ErrCommitFailed) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestLocationIsLiteralUnlessOnlyItsDecodedFormExists(t *testing.T) {
+	files := must(must(newLake(t, sqliteProps(t), "a").LoadTable(t.Context(), []string{"db", "a"})).FS(t.Context()))
+	dir := t.TempDir()
+	for _, name := range []string{"a%20b", "a b", "c d", "e#f?"} {
+		must(0, os.WriteFile(filepath.Join(dir, name), []byte(name), 0o600))
+	}
+	for name, want := range map[string]string{"a%20b": "a%20b", "c%20d": "c d", "e#f?": "e#f?"} {
+		for _, scheme := range []string{"file:", "file://", "file://localhost"} {
+			file := must(files.Open(scheme + dir + "/" + name))
+			if got := string(must(io.ReadAll(file))); got != want || file.Close() != nil {
+				t.Errorf("%s%s opened %q", scheme, name, got)
+			}
+		}
 	}
 }

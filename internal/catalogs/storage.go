@@ -38,7 +38,7 @@ func splitObject(location string) (bucket, key string, ok bool) {
 func (s *storage) client(ctx context.Context, location string) (iceio.IO, error) {
 	bucket, _, ok := splitObject(location)
 	if !ok {
-		return iceio.LocalFS{}, nil
+		return localFiles{}, nil
 	}
 	scheme, _, _ := strings.Cut(location, "://")
 	root := scheme + "://" + bucket + "/"
@@ -65,7 +65,7 @@ func explainStorage(location string, err error) error {
 func (s *storage) files(location string) table.FSysF {
 	return func(ctx context.Context) (iceio.IO, error) {
 		if _, _, ok := splitObject(location); !ok {
-			return iceio.LocalFS{}, nil
+			return localFiles{}, nil
 		}
 		return &objects{ctx, s.client}, nil
 	}
@@ -76,7 +76,7 @@ func (s *storage) files(location string) table.FSysF {
 func (s *storage) attach(t *table.Table, cat table.CatalogIO) *table.Table {
 	home, _, ok := splitObject(t.MetadataLocation())
 	if !ok {
-		return t
+		return table.New(t.Identifier(), t.Metadata(), t.MetadataLocation(), s.files(t.MetadataLocation()), cat)
 	}
 	var (
 		mu     sync.Mutex

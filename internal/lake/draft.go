@@ -15,6 +15,8 @@ import (
 	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
+
+	"github.com/wapgate/wapgate/internal/catalogs"
 )
 
 // draft is a run of new snapshots whose manifests are still in memory. The
@@ -44,7 +46,7 @@ type edit struct {
 
 // newDraft starts a run of snapshots on parent, which may be nil.
 func (c *TableChange) newDraft(parent *table.Snapshot) (*draft, error) {
-	locations, err := c.Table.LocationProvider()
+	locations, err := catalogs.Locations(c.Table.Metadata())
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/backoff"
+	"github.com/wapgate/wapgate/internal/catalogs"
 )
 
 // void fences every step that has not landed, and returns a closed survey. If
@@ -85,7 +86,7 @@ func emptySnapshot(ctx context.Context, t *table.Table) (*table.Snapshot, error)
 	if err := iceberg.WriteManifestList(metadata.Version(), &list, s.SnapshotID, nil, &s.SequenceNumber, firstRow, nil); err != nil {
 		return nil, err
 	}
-	locations, err := t.LocationProvider()
+	locations, err := catalogs.Locations(metadata)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,6 +44,31 @@ func (w *world) lifeCycle(flags string) {
 func TestLocationsWithOneSlashAreRead(t *testing.T) {
 	t.Parallel()
 	shop(t, map[string]string{"warehouse": "file:" + t.TempDir()}).lifeCycle("")
+}
+
+func TestPyIcebergReadsWhatIsPublishedInAFolderWithOddCharacters(t *testing.T) {
+	t.Parallel()
+	parent := t.TempDir()
+	w := newWorld(t, map[string]string{"warehouse": "file://" + parent + "/my lake é 50%25"})
+	w.pyIceberg(`
+import pyarrow as pa
+catalog.create_namespace("sales")
+t = catalog.create_table("sales.orders", pa.schema([("id", pa.int64()), ("place", pa.string())]))
+with t.update_spec() as spec:
+    spec.add_identity("place")
+t.append(pa.table({"id": [1], "place": ["São Paulo/a=b"]}))
+t.manage_snapshots().create_branch(t.current_snapshot().snapshot_id, "a").commit()
+t.append(pa.table({"id": [2], "place": ["100%"]}), branch="a")
+`, "")
+	w.write("rows.csv", []byte("id,place\n3,a/b\n"))
+	w.wapgate(done, "import rows.csv --table sales.orders --branch b")
+	w.wapgate(done, "import rows.csv --table sales.items --branch b --create")
+	w.lands(1, "publish a")
+	w.lands(2, "publish b --rebase")
+	w.pyIceberg(`print(ids("sales.orders"), ids("sales.items"))`, "[1, 2, 3] [3]")
+	if folders := must(os.ReadDir(parent)); len(folders) != 1 {
+		t.Errorf("files were written outside the warehouse: %v", folders)
+	}
 }
 
 func TestCatalogIsFoundInPyIcebergsFile(t *testing.T) {

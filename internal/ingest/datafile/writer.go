@@ -16,6 +16,8 @@ import (
 	"github.com/apache/iceberg-go/table"
 	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/wapgate/wapgate/internal/catalogs"
 )
 
 const (
@@ -70,7 +72,7 @@ func NewWriter(ctx context.Context, tbl *table.Table, schema *iceberg.Schema) (*
 	if w.io, ok = store.(iceio.WriteFileIO); !ok {
 		return nil, fmt.Errorf("%s can't be written to", tbl.Location())
 	}
-	if w.locations, err = tbl.LocationProvider(); err != nil {
+	if w.locations, err = catalogs.Locations(tbl.Metadata()); err != nil {
 		return nil, err
 	}
 	if w.arrow, err = ArrowSchema(schema); err != nil {
