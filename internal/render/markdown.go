@@ -91,8 +91,8 @@ func (d *document) findings(alike []report.Finding) {
 			d.grid("  ", sampleGrid(f.Sample))
 		}
 	}
-	if first.Next != "" {
-		d.block("Next: %s", withCode(first.Next))
+	if next := nextStep(first); next != "" {
+		d.block("Next: %s", withCode(next))
 	}
 	if text := signatures(first); text != "" {
 		d.block("%s", escape(text))

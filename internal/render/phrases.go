@@ -33,6 +33,9 @@ func lookOf(s report.Status) look {
 	return look{"blocked", "✗", "⛔", Bad}
 }
 
+// nothingChanged opens both a verdict and the engine's note to the same effect.
+const nothingChanged = "Nothing changed:"
+
 // outcome gives the verdict in a word or two, and in a sentence.
 func outcome(r *report.Report) (headline, sentence string) {
 	at := func(s report.Status) string {
@@ -52,11 +55,16 @@ func outcome(r *report.Report) (headline, sentence string) {
 	case r.Block != nil:
 		return "Published", fmt.Sprintf("Sealed in the ledger as block %d.", *r.Block)
 	case !changes(r):
-		return "Pass", "Nothing changed: the branch equals main."
-	case at(report.Warn) != "":
-		return "Pass", "The branch may be published, with warnings from " + at(report.Warn) + "."
+		return "Pass", nothingChanged + " the branch holds no commit that main lacks."
 	}
-	return "Pass", "The branch may be published."
+	sentence = "The branch may be published."
+	if at(report.Warn) != "" {
+		sentence = "The branch may be published, with warnings from " + at(report.Warn) + "."
+	}
+	if !slices.ContainsFunc(r.Tables, func(t report.Table) bool { return t.RowsAdded+t.RowsRemoved > 0 }) {
+		sentence = "No row changes. " + sentence
+	}
+	return "Pass", sentence
 }
 
 func changes(r *report.Report) bool {
@@ -91,6 +99,14 @@ func nextCommand(r *report.Report) string {
 	return "wapgate publish " + branch
 }
 
+// nextStep is what to do about a finding, unless signatures or a waiver have settled it.
+func nextStep(f report.Finding) string {
+	if f.Status() == report.Pass || f.Waiver != nil {
+		return ""
+	}
+	return f.Next
+}
+
 // signatures says who has cleared a finding, and who still can.
 func signatures(f report.Finding) string {
 	if w := f.Waiver; w != nil {
@@ -121,8 +137,8 @@ func reference(f report.Finding) string {
 // explanation is all that a finding says, for formats that take one text.
 func explanation(f report.Finding) string {
 	lines := []string{Clean(f.Message)}
-	if f.Next != "" {
-		lines = append(lines, "Next: "+Clean(f.Next))
+	if next := nextStep(f); next != "" {
+		lines = append(lines, "Next: "+Clean(next))
 	}
 	if s := signatures(f); s != "" {
 		lines = append(lines, Clean(s))
@@ -146,7 +162,7 @@ func byRemedy(findings []report.Finding) [][]report.Finding {
 	var groups [][]report.Finding
 	for _, f := range findings {
 		i := slices.IndexFunc(groups, func(g []report.Finding) bool {
-			return g[0].Status() == f.Status() && g[0].Next == f.Next && signatures(g[0]) == signatures(f)
+			return g[0].Status() == f.Status() && nextStep(g[0]) == nextStep(f) && signatures(g[0]) == signatures(f)
 		})
 		if i < 0 {
 			i, groups = len(groups), append(groups, nil)
@@ -179,7 +195,10 @@ func approvalLine(a report.Approval) cell {
 
 // remarks are what a reader should know that belongs to no gate and isn't a warning.
 func remarks(r *report.Report) []string {
-	notes := slices.Clone(r.Notes)
+	_, verdict := outcome(r)
+	notes := slices.DeleteFunc(slices.Clone(r.Notes), func(note string) bool {
+		return strings.HasPrefix(note, nothingChanged) && strings.HasPrefix(verdict, nothingChanged)
+	})
 	if mainMoved(r) {
 		notes = append(notes, "Main has moved since the branch left it. The figures are those of the branch's own change on today's main.")
 	}

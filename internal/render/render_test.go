@@ -237,3 +237,13 @@ func TestMarkdownFitsInAComment(t *testing.T) {
 		t.Errorf("%d bytes, and %d when verbose", len(out), len(whole))
 	}
 }
+
+func TestASignedFindingAsksForNothingMore(t *testing.T) {
+	signed := report.Finding{Kind: report.KindApprove, Role: "finance", SignedBy: []string{"cfo"}, Next: "Ask finance."}
+	for _, format := range []string{"text", "markdown", "junit"} {
+		out := rendered(t, format, &report.Report{Gates: []report.Gate{{Findings: []report.Finding{signed}}}}, Options{})
+		if !strings.Contains(out, "signed by cfo") || strings.Contains(out, signed.Next) {
+			t.Errorf("got:\n%s", out)
+		}
+	}
+}

@@ -101,8 +101,8 @@ func (s *screen) findings(alike []report.Finding) {
 		}
 		s.wrap(indent+gap, cell{reference(f), Faint})
 	}
-	if first.Next != "" {
-		s.wrap(indent+s.Paint(Strong, "Next:")+" ", cell{text: first.Next})
+	if next := nextStep(first); next != "" {
+		s.wrap(indent+s.Paint(Strong, "Next:")+" ", cell{text: next})
 	}
 	if text := signatures(first); text != "" {
 		s.wrap(indent, cell{text, l.tone})
