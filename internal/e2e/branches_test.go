@@ -136,6 +136,7 @@ func TestBranchesAsPyIcebergLeavesThem(t *testing.T) {
 		}
 		l.measure("revenue", "sum(amount)")
 		l.audit(pass, "b").kpi("revenue", "300", "300").rows("sales.orders", 0, 0)
+		contains(l, l.wapgate(pass, "eval", "b"), "No row changes")
 	})
 
 	s.run("every row is deleted", func(l *lake) {

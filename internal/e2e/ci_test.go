@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -10,6 +11,19 @@ import (
 
 	"github.com/wapgate/wapgate/internal/testenv"
 )
+
+// places checks a SARIF file against its schema, and lists where its results point.
+func places(l *lake, path string) (all string) {
+	l.Helper()
+	log, err := sarif.FromString(l.read(path))
+	must(l, err)
+	must(l, log.Validate())
+	for _, result := range log.Runs[0].Results {
+		at := result.Locations[0].PhysicalLocation
+		all += fmt.Sprintf("%s %s:%d\n", result.Level, *at.ArtifactLocation.URI, *at.Region.StartLine)
+	}
+	return all
+}
 
 func TestCIIntegrations(t *testing.T) {
 	s, root := newSuite(t), testenv.Root(t)
@@ -42,13 +56,32 @@ func TestCIIntegrations(t *testing.T) {
 		contains(l, summary, "Needs approval", "+150 (+50.0%)")
 		contains(l, l.read(outputs["json"]), `"verdict": "needs_approval"`)
 		contains(l, l.read(outputs["junit"]), `<failure`, `classname="wapgate.blast_radius"`)
+		contains(l, places(l, outputs["sarif"]), "error wapgate.yaml:4")
+	})
 
-		log, err := sarif.Open(outputs["sarif"], sarif.WithStrictValidation())
-		must(l, err)
-		at := log.Runs[0].Results[0].Locations[0].PhysicalLocation
-		if file, line := *at.ArtifactLocation.URI, *at.Region.StartLine; !strings.HasSuffix(file, "wapgate.yaml") || line != 4 {
-			l.Errorf("SARIF points at %s:%d", file, line)
-		}
+	s.run("a policy's finding points at its line, from the top of the repository", func(l *lake) {
+		l.write(".git/HEAD", "")
+		l.dir = filepath.Join(l.dir, "lake")
+		l.write("policies/large.rego", dedent(`
+			# METADATA
+			# custom:
+			#   queries:
+			#     large: SELECT note FROM added.sales.orders
+			package wapgate.gates.large
+
+			deny contains row.note if some row in input.queries.large
+			`))
+		l.python(`
+			t = create("sales.orders", note=pa.string())
+			append(t, ("first",)); cut(t); append(t, ("a <b> & | c\nd",), branch="b")`)
+		l.configure("tables: {sales.orders: {}}\npolicies: [policies]")
+		markdown := l.wapgate(blocked, "eval", "b", "--format", "markdown", "--output", "sarif=out/a.sarif", "--output", "junit=out/a.xml")
+		contains(l, markdown, `a \<b\> \& \| c\\nd`, "policies/large.rego:7")
+		contains(l, l.python(`
+			from xml.etree import ElementTree
+			case = ElementTree.parse(folder / "out/a.xml").find(".//testcase[@classname='wapgate.large']")
+			print(case.get("file"), case.get("line"), case.find("failure").get("message"))`), `lake/policies/large.rego 7 a <b> & | c\nd`)
+		contains(l, places(l, "out/a.sarif"), "error lake/policies/large.rego:7")
 	})
 
 	s.run("the Action lets only an audit's missing signatures through", func(l *lake) {

@@ -70,6 +70,10 @@ func TestTheDemo(t *testing.T) {
 			"publish branch/sim-q4-stress-test: needs_approval", "publish branch/sim-q4-stress-test: pass",
 			"rollback 1: needs_approval", "rollback 1: pass")
 
+		if left, _ := os.ReadDir(l.dir); len(left) != 1 {
+			l.Errorf("the demo left %v", left)
+		}
+
 		// Main has been through a publish and a rollback since that report.
 		l.dir = filepath.Join(story.Dir, "lake")
 		var want [2]map[string]string

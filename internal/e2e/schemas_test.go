@@ -125,6 +125,56 @@ func TestFilesAsPyIcebergLeavesThem(t *testing.T) {
 			kpi("big", "2469135780246913578024690.0000000002", "1234567890123456789012345.0000000001")
 	})
 
+	s.run("partitions are by a timestamp, a decimal and a flag, in a nested namespace", func(l *lake) {
+		l.python(`
+			t = create("eu.sales.orders", at=pa.timestamp("us", "UTC"), price=pa.decimal128(9, 2), gift=pa.bool_(), amount=pa.int64())
+			t.update_spec().add_identity("at").add_identity("price").add_identity("gift").commit()
+			at = datetime(2024, 3, 1, 12, 30, tzinfo=timezone.utc)
+			append(t, (at, Decimal("-1.50"), True, 100), (at, Decimal("-1.50"), True, 20), (None, None, None, 3))
+			cut(t); t.delete("amount = 20", branch="b")`)
+		l.configure(`
+			tables: {eu.sales.orders: {owner: finance}}
+			people: ` + people + `
+			kpis: {gifts: {table: eu.sales.orders, sql: "sum(amount * price) FILTER (WHERE gift AND hour(\"at\") = 12)"}}`)
+		l.audit(needsApproval, "b").kpi("gifts", "-180", "-150").rows("eu.sales.orders", 0, 1)
+	})
+
+	s.run("a UUID column is rewritten, and files are compressed in every way", func(l *lake) {
+		l.python(`
+			from pyiceberg.schema import Schema
+			from uuid import UUID
+			catalog.create_namespace("sales")
+			t = catalog.create_table("sales.orders", Schema(NestedField(1, "id", UUIDType()), NestedField(2, "amount", LongType())))
+			for n, codec in enumerate(["uncompressed", "snappy", "gzip", "brotli", "lz4", "zstd"]):
+			    t.transaction().set_properties({"write.parquet.compression-codec": codec}).commit_transaction()
+			    append(t, (UUID(int=n).bytes, 2**n), (None, 100))
+			cut(t); t.delete("amount = 100", branch="b")`)
+		l.measure("total", "sum(amount)", "third", "sum(amount) FILTER (WHERE id = '00000000-0000-0000-0000-000000000003')")
+		l.audit(needsApproval, "b").kpi("total", "663", "63").kpi("third", "8", "8").rows("sales.orders", 0, 6)
+	})
+
+	s.run("two columns differ only in case", func(l *lake) {
+		l.python(`
+			t = create("sales.orders", id=pa.int64(), amount=pa.int64(), Amount=pa.int64())
+			append(t, (1, 1, 100)); cut(t); t.overwrite(rows(t, (1, 1, 200)), branch="b")`)
+		l.measure("lower", `sum("amount")`, "upper", `sum("Amount")`)
+		l.refuses(cannotEvaluate, "b", "sales.orders", "Amount")
+	})
+
+	s.run("a data file isn't Parquet", func(l *lake) {
+		l.python(orders + `
+			import pyarrow.orc
+			path = folder / "late.orc"
+			pyarrow.orc.write_table(pa.table({"id": [3], "amount": [5]}), path)
+			file = DataFile.from_args(content=DataFileContent.DATA, file_path=f"file://{path}", file_format=FileFormat.ORC,
+			    partition=Record(), record_count=1, file_size_in_bytes=path.stat().st_size)
+			file.spec_id = 0
+			with t.transaction() as tx, tx.update_snapshot(branch="b").fast_append() as snapshot:
+			    snapshot.append_data_file(file)`)
+		l.measure("total", "sum(amount)")
+		l.refuses(cannotEvaluate, "b", "sales.orders", "late.orc", "Parquet")
+	})
+
 	s.run("the table is of format version 1", func(l *lake) {
 		l.python(`
 			t = create("sales.orders", {"format-version": "1"}, id=pa.int64(), amount=pa.int64())
