@@ -23,6 +23,11 @@ deny contains finding if {
 	}
 }
 
+deny contains untagged(suspect) if {
+	some suspect in input.abac.suspects
+	fills(suspect)
+}
+
 warn contains finding if {
 	some plain in input.abac.plain
 	some tag in plain.tags
@@ -37,11 +42,6 @@ warn contains finding if {
 			[writer(plain), plain.cells, cells(plain.cells), plain.table, plain.column, lease],
 		),
 	}
-}
-
-deny contains untagged(suspect) if {
-	some suspect in input.abac.suspects
-	fills(suspect)
 }
 
 warn contains untagged(suspect) if {

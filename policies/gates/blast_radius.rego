@@ -168,5 +168,5 @@ executives(kpi, rule, subject, move, message) := object.union(
 		"message": message,
 		"next": "Fix the rows or, if the move is real, have two executives run `wapgate approve`.",
 	},
-	{"magnitude": size(pct) | some pct in [move.delta_pct]; pct != null},
+	{"magnitude": size(pct) | pct := move.delta_pct; pct != null},
 )

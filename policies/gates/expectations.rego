@@ -47,7 +47,7 @@ problem_with(check) := problem if {
 			"magnitude": check.failing,
 			"next": "Fix the rows at their source and write the branch again.",
 		},
-		{"sample": sample | some sample in [check.sample]; sample != null},
+		{"sample": check.sample | check.sample != null},
 	)
 } else := problem if {
 	check.bound != null

@@ -67,7 +67,7 @@ breaches(loss) := set() if loss.routine == null
 
 breaches(loss) := outside | over if {
 	loss.routine != null
-	outside := {sprintf("Outside the table's routine: %s.", [rows(n)]) | some n in [loss.routine.outside]; n > 0}
+	outside := {sprintf("Outside the table's routine: %s.", [rows(n)]) | n := loss.routine.outside; n > 0}
 	over := {text |
 		some name, amount in {"max_changed": loss.changed, "max_deleted": loss.deleted}
 		text := excess(name, amount, loss.routine)
