@@ -29,7 +29,7 @@ type Table struct {
 	Name string
 	// Rows were profiled. Whole says that they are all that it has.
 	Rows  int64
-	Whole bool 
+	Whole bool
 
 	session *measure.Session
 	source  *measure.Table
@@ -157,7 +157,9 @@ type counts struct {
 	into []*int64
 }
 
-func (q *counts) add(sql string, into *int64) { q.sql, q.into = append(q.sql, sql), append(q.into, into) }
+func (q *counts) add(sql string, into *int64) {
+	q.sql, q.into = append(q.sql, sql), append(q.into, into)
+}
 
 func (q *counts) where(condition string, into *int64) {
 	q.add("count(*) FILTER (WHERE "+condition+")", into)
