@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/wapgate/wapgate/internal/plan"
 )
@@ -53,6 +54,7 @@ func Ratios(query plan.Node, tables Tables) (Lint, error) {
 		})
 		walk(l.roots(), func(t *term) bool {
 			l.checkAggregate(t)
+			l.checkList(t)
 			return true
 		})
 		l.checkAdditions()
@@ -188,10 +190,44 @@ func (l *linter) checkAggregate(t *term) {
 	}
 }
 
-// checkQuotient finds means that are spelt out: sum(r) / count(*) and sum(r * w) / sum(w).
+// checkList finds ratios that are first gathered in a list: list_avg(list(r)).
+func (l *linter) checkList(t *term) {
+	name, onList := strings.CutPrefix(t.name, "list_")
+	if t.kind != call || !onList || len(t.args) == 0 {
+		return
+	}
+	if (name == "aggregate" || name == "aggr") && len(t.args) > 1 {
+		name = fold(t.args[1].name)
+	}
+	list := t.args[0].origin()
+	if list.kind != aggregate || list.name != "list" && list.name != "array_agg" || len(list.args) == 0 {
+		return
+	}
+	if r := l.rows.ratio(list.args[0]); r != nil && isSum(name) {
+		l.report(Summed, t, t, r)
+	} else if r != nil && isMean(name) {
+		l.report(Averaged, t, t, r)
+	}
+}
+
+// isHeadCount reports whether a divisor is a number of rows that someone typed
+// in, as in sum(r) / 7, and not a change of unit.
+func isHeadCount(t *term) bool {
+	n := number(t)
+	return n != nil && n.IsInt() && n.Sign() > 0 && strings.TrimRight(n.Num().String(), "0") != "1"
+}
+
+// checkQuotient finds means that are spelt out: sum(r) / count(*), sum(r) / 7 and sum(r * w) / sum(w).
 func (l *linter) checkQuotient(t *term) {
 	if !isQuotient(t) {
 		return
+	}
+	if above := t.args[0]; above.kind == aggregate && isSum(above.name) && len(above.args) == 1 && isHeadCount(t.args[1]) && !l.judged[above] {
+		// Amounts that are shared out are summed in this way too.
+		if r := l.rows.ratio(above.args[0]); r != nil && r.evidence != Presumed {
+			l.report(Averaged, t, above, r)
+			l.replace(t.args[1].node, numberNode(big.NewRat(1, 1)))
+		}
 	}
 	parts := factor(t)
 	for _, above := range parts.up {

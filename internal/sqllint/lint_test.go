@@ -79,7 +79,7 @@ func TestSoundAggregatesPass(t *testing.T) {
 		`count(*) FILTER (WHERE margin_pct > 0.2)`, `sum(CASE WHEN margin / revenue > 0.2 THEN revenue END)`,
 		`avg((margin_pct > 0.2)::INT)`, `sum(revenue / (SELECT sum(revenue) FROM sales.orders))`,
 		`sum(margin) / sum(revenue) + sum(cost) / sum(revenue)`, `sum(margin) / sum(revenue) - sum(cost) / sum(amount)`,
-		`avg(months) + avg(goals)`, `1 + sum(margin) / sum(revenue)`,
+		`list_max(list(margin_pct))`, `list_sum(list(margin))`, `sum(revenue) / 7`, `avg(months) + avg(goals)`, `1 + sum(margin) / sum(revenue)`,
 		`SELECT sum(r * rev) / sum(rev) FROM (SELECT sum(margin) / sum(revenue) AS r, sum(revenue) AS rev FROM sales.orders GROUP BY sku)`,
 		`SELECT sum(a * n) / sum(n) FROM (SELECT avg(price) AS a, count(*) AS n FROM sales.orders GROUP BY sku)`,
 		`SELECT avg(r) FROM (SELECT sum(margin) / sum(revenue) AS r FROM sales.orders)`,
@@ -136,6 +136,11 @@ func TestMisusedRatiosAreFoundAndRewritten(t *testing.T) {
 		{`sum(amount / months)`, "sum presumed", "", 16.0 / 18},
 		{`SELECT sum(amount / value) FROM sales.orders JOIN sales.products USING (sku)`, "sum guessed", "", 16.0 / 5},
 		{`SELECT avg(a) FROM (SELECT avg(price) AS a FROM sales.orders GROUP BY sku)`, "mean guessed", "(sum(price) / count(price))", 3.25},
+		{`sum(margin_pct) / 2`, "mean declared", sums, 0.46},
+		{`sum(margin_pct) / 100`, "sum declared", sums, 0.0046},
+		{`list_avg(list(margin_pct))`, "mean declared", sums, none},
+		{`list_aggregate(array_agg(margin / revenue), 'SUM')`, "sum additive", sums, none},
+		{`avg(COLUMNS('pct'))`, "mean guessed", "", none},
 		{`avg(win_rate)`, "mean named", "", none},
 	} {
 		query := parse(t, db, onOrders(c.sql))

@@ -91,6 +91,11 @@ func (f *finder) find(t *term) *ratio {
 	switch {
 	case t.kind == column:
 		return f.column(t)
+	case t.kind == opaque && t.name == aStar:
+		// Only DuckDB knows which columns the pattern picks.
+		if slices.ContainsFunc(t.args, func(arg *term) bool { r := f.ratio(arg); return r != nil && r.evidence == Declared }) {
+			return &ratio{evidence: Guessed}
+		}
 	case t.kind == via:
 		return f.ratio(t.args[0]).wrapped(t.around)
 	case t.kind == aggregate:
