@@ -53,6 +53,9 @@ func (p *program) entries(ctx context.Context, g *gate, e evaluation) ([]Entry, 
 		return nil, at(origins.last, "the gate %s timed out after %s; do the heavy work in a query, or raise policy_timeout", g.name, e.timeout)
 	case err != nil:
 		return nil, fmt.Errorf("%w (in the gate %s)", plainly(err), g.name)
+	case origins.misordered != nil:
+		return nil, at(origins.misordered, "this compares text with a number, which has the same outcome whatever their values; "+
+			"take the quotes off, or use to_number. A restricted cell is text too (in the gate %s)", g.name)
 	case len(results) != 1:
 		return nil, errors.New("the gate " + g.name + " gave no result")
 	}
@@ -66,6 +69,8 @@ type origins struct {
 	of    map[string]*ast.Location
 	// last is where evaluation has got to.
 	last *ast.Location
+	// misordered is the first place that ordered a string and a number.
+	misordered *ast.Location
 }
 
 func (*origins) Enabled() bool { return true }
@@ -75,6 +80,9 @@ func (*origins) Config() topdown.TraceConfig { return topdown.TraceConfig{} }
 func (o *origins) TraceEvent(event topdown.Event) {
 	if event.Location != nil && event.Location.File != "" {
 		o.last = event.Location
+	}
+	if o.misordered == nil && ordersTextAndNumber(event) {
+		o.misordered = o.last
 	}
 	rule, ok := event.Node.(*ast.Rule)
 	if !ok || event.Op != topdown.ExitOp || rule.Head.Key == nil || !slices.Contains(o.rules, rule) {
@@ -86,6 +94,21 @@ func (o *origins) TraceEvent(event topdown.Event) {
 			o.of[key] = rule.Location
 		}
 	}
+}
+
+// ordersTextAndNumber spots `delta > "5"`. Rego puts every number before every
+// string, so a limit in quotes would never be passed.
+func ordersTextAndNumber(event topdown.Event) bool {
+	expr, ok := event.Node.(*ast.Expr)
+	if !ok || event.Op != topdown.EvalOp || len(expr.Operands()) < 2 {
+		return false
+	}
+	switch expr.Operator().String() {
+	case ast.LessThan.Name, ast.LessThanEq.Name, ast.GreaterThan.Name, ast.GreaterThanEq.Name:
+		a, b := ast.ValueName(event.Plug(expr.Operand(0)).Value), ast.ValueName(event.Plug(expr.Operand(1)).Value)
+		return a == "string" && b == "number" || a == "number" && b == "string"
+	}
+	return false
 }
 
 // collect takes, for each set, a list that holds its value if it has one.
