@@ -62,6 +62,8 @@ func TestBadInputNamesItsLineAndTheNextStep(t *testing.T) {
 		{"checks: {a: {query: SELECT 1}}", `"command" is required`},
 		{"\towner: x", ":4: this line is indented with a tab"},
 		{"    owner: x\n\tkey: [id]", ":5: this line is indented with a tab"},
+		{"    owner:\u00a0x\n    key: [id]", ":4: this line has a no-break space"},
+		{"```", ":4: this line is a Markdown fence"},
 		{"    owner: caf\xe9", ":4: this line is not UTF-8"},
 		{"    key: [id", "not valid YAML"},
 		{"---\nrebase: true", ":4: a second YAML document"},

@@ -54,7 +54,9 @@ func utf16Order(data []byte) binary.ByteOrder {
 var (
 	variableText = regexp.MustCompile(`\$?\$\{[A-Za-z_]\w*(:-[^}\n]*)?\}`)
 	markText     = regexp.MustCompile("\ue000\\d+\ue001")
-	yamlLine     = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	// pastedSpace matches what a web page leaves in an indent, or after a key or a dash.
+	pastedSpace = regexp.MustCompile(`^[ -]*([\w.*]+:)?[\x{a0}\x{202f}\x{3000}]`)
+	yamlLine    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 )
 
 // variables holds the `${VAR}` references of a file. They are swapped for marks
@@ -127,6 +129,13 @@ func syntaxError(name, text string, err error) error {
 	for i := line - 1; i < min(line+1, len(lines)); i++ {
 		if strings.HasPrefix(strings.TrimLeft(lines[i], " "), "\t") {
 			return fmt.Errorf("%s:%d: this line is indented with a tab, which YAML doesn't allow; use spaces", name, i+1)
+		}
+	}
+	for i, text := range lines[:min(line+1, len(lines))] {
+		if pastedSpace.MatchString(text) {
+			return fmt.Errorf("%s:%d: this line has a no-break space where YAML needs a plain one; type it again", name, i+1)
+		} else if strings.HasPrefix(text, "```") {
+			return fmt.Errorf("%s:%d: this line is a Markdown fence; remove it", name, i+1)
 		}
 	}
 	return fmt.Errorf("%s:%d: not valid YAML: %s; check the indentation and brackets from here on, "+
