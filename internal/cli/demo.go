@@ -66,7 +66,7 @@ with. DIR must be new, empty or an earlier demo's, whose lake is then replaced.`
 			if err != nil {
 				return err
 			}
-			narrator.Invite(invocation(), dir)
+			narrator.Invite(steps, invocation(), dir, lake)
 			if asJSON {
 				return render.JSON(a.stdout, map[string]any{"dir": lake.Dir, "config": lake.Config(), "steps": steps})
 			}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"path/filepath"
 	"strings"
 
 	"github.com/wapgate/wapgate/engine"
@@ -30,13 +31,21 @@ func (n *Narrator) Introduce(dir string) {
 	n.say("This is a real Iceberg lake, in " + dir + ": one quarter of a generated online retailer. Every figure is computed from its rows.")
 }
 
-// Invite lists commands to try next. The program and the lake's folder are as the shell needs them.
-func (n *Narrator) Invite(program, dir string) {
+// Invite sums up the story's branches, and lists commands to try next. The
+// program is what starts wapgate in the user's shell, and dir is as they gave it.
+func (n *Narrator) Invite(steps []Step, program, dir string, lake *fixtures.Lake) {
 	n.heading("Your turn")
-	n.say("The lake is yours, and its branches are as they were. Change a limit in wapgate.yaml, or try:")
+	n.say("The lake is yours, and its branches are as they were:")
+	n.print("\n")
+	for _, step := range steps {
+		if strings.HasPrefix(step.Command, "wapgate eval ") {
+			n.print(fmt.Sprintf("  %-*s  %s\n", len(fixtures.Simulation), step.Report.Branch, n.options.Verdict(step.Report)))
+		}
+	}
+	n.say("Change a limit in " + filepath.Join(dir, "wapgate.yaml") + ", or try:")
 	n.print("\n")
 	for _, command := range []string{
-		"export WAPGATE_CONFIG=" + render.ShellWord(dir+"/wapgate.yaml") + " WAPGATE_PASSWORD=" + fixtures.Password,
+		"export WAPGATE_CONFIG=" + render.ShellWord(lake.Config()) + " WAPGATE_PASSWORD=" + fixtures.Password,
 		program + " eval " + fixtures.BadBlastRadius,
 		program + " diff " + fixtures.BadHITL,
 		program + " publish " + fixtures.Clean,

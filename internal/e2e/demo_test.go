@@ -90,11 +90,11 @@ func TestTheDemo(t *testing.T) {
 	s.run("the commands that it suggests work on the lake that it leaves", func(l *lake) {
 		story, _ := l.exec(pass, "sh", "-c", "wapgate demo")
 		contains(l, story, "Net operating profit", "ARR growth rate", "Fulfillment cycle time", "Stockout risk", "Blended ROAS",
-			"BuyBox win rate", "PUBLISHED", "VERIFIED")
+			"BuyBox win rate", "PUBLISHED", "VERIFIED", "? needs approval (blast_radius and hitl)")
 		if strings.Contains(story, "@example.com") {
 			l.Errorf("an e-mail address is shown:\n%s", story)
 		}
-		_, invitation, _ := strings.Cut(story, "Your turn")
+		_, invitation, _ := strings.Cut(story, "or try:")
 		script := ""
 		for line := range strings.Lines(invitation) {
 			if strings.HasPrefix(line, "  ") && !strings.Contains(line, "--serve") {

@@ -118,10 +118,11 @@ func zoneTone(zone units.Zone) Tone {
 	return map[units.Zone]Tone{units.Inside: Good, units.Near: Caution, units.Past: Bad}[zone]
 }
 
+// direction calls a move better or worse, unless it is under half a percent.
 func direction(k report.KPI) cell {
 	sign := number(k.Delta).Sign()
 	switch {
-	case sign == 0:
+	case sign == 0, k.DeltaPct != nil && number(k.DeltaPct).Abs().LessThan(decimal.New(5, -1)):
 		return cell{}
 	case (sign < 0) == (k.Better == "lower"):
 		return cell{"better", Faint}

@@ -38,33 +38,35 @@ const nothingChanged = "Nothing changed:"
 
 // outcome gives the verdict in a word or two, and in a sentence.
 func outcome(r *report.Report) (headline, sentence string) {
-	at := func(s report.Status) string {
-		var names []string
-		for _, g := range r.Gates {
-			if g.Status == s {
-				names = append(names, g.Name)
-			}
-		}
-		return series(names)
-	}
 	switch {
 	case r.Verdict == report.NeedsApproval:
-		return "Needs approval", "Held by " + at(report.NeedsApproval) + " until it is signed."
+		return "Needs approval", "Held by " + gatesAt(r, report.NeedsApproval) + " until it is signed."
 	case r.Verdict != report.Pass:
-		return "Blocked", "Refused by " + at(report.Blocked) + "."
+		return "Blocked", "Refused by " + gatesAt(r, report.Blocked) + "."
 	case r.Block != nil:
 		return "Published", fmt.Sprintf("Sealed in the ledger as block %d.", *r.Block)
 	case !changes(r):
 		return "Pass", nothingChanged + " the branch holds no commit that main lacks."
 	}
 	sentence = "The branch may be published."
-	if at(report.Warn) != "" {
-		sentence = "The branch may be published, with warnings from " + at(report.Warn) + "."
+	if gatesAt(r, report.Warn) != "" {
+		sentence = "The branch may be published, with warnings from " + gatesAt(r, report.Warn) + "."
 	}
 	if !slices.ContainsFunc(r.Tables, func(t report.Table) bool { return t.RowsAdded+t.RowsRemoved > 0 }) {
 		sentence = "No row changes. " + sentence
 	}
 	return "Pass", sentence
+}
+
+// gatesAt names the gates that have a status.
+func gatesAt(r *report.Report, s report.Status) string {
+	var names []string
+	for _, g := range r.Gates {
+		if g.Status == s {
+			names = append(names, g.Name)
+		}
+	}
+	return series(names)
 }
 
 func changes(r *report.Report) bool {

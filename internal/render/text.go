@@ -79,7 +79,10 @@ func (s *screen) gates(gates []report.Gate) {
 			s.wrap("    ", cell{override, Faint})
 		}
 		findings, hidden := worstFirst(g, s.Verbose)
-		for _, alike := range byRemedy(findings) {
+		for i, alike := range byRemedy(findings) {
+			if i > 0 {
+				s.line()
+			}
 			s.findings(alike)
 		}
 		if hidden > 0 {
@@ -136,6 +139,15 @@ func (s *screen) verdict(r *report.Report) {
 		digest = digest[:short]
 	}
 	s.wrap("", cell{cost(r) + " · " + digest, Faint})
+}
+
+// Verdict is the verdict in a few words, with the gates that gave it.
+func (o Options) Verdict(r *report.Report) string {
+	l := lookOf(r.Verdict)
+	if r.Verdict == report.Pass {
+		return o.Paint(l.tone, l.symbol+" "+l.word)
+	}
+	return o.Paint(l.tone, l.symbol+" "+l.word) + o.Paint(Faint, " ("+gatesAt(r, r.Verdict)+")")
 }
 
 // Outcome is the line that gives the verdict.
