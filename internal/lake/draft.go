@@ -197,7 +197,28 @@ func (d *draft) writeManifest(s *table.Snapshot, files []*file, write func(*iceb
 	if err := w.Close(); err != nil {
 		return nil, fmt.Errorf("write a manifest: %w", err)
 	}
-	return w.ToManifestFile(d.keep(uuid.NewString()+"-m0.avro", buf.Bytes()), int64(buf.Len()))
+	m, err := w.ToManifestFile(d.keep(uuid.NewString()+"-m0.avro", buf.Bytes()), int64(buf.Len()))
+	if err != nil {
+		return nil, err
+	}
+	return withEmptyBounds(m), nil
+}
+
+// withEmptyBounds keeps a new manifest's bound of "" from being written as null,
+// as iceberg-go would. Readers take null for "only nulls here", and skip the manifest.
+func withEmptyBounds(m iceberg.ManifestFile) iceberg.ManifestFile {
+	summaries := m.Partitions()
+	for _, s := range summaries {
+		for _, bound := range []*[]byte{s.LowerBound, s.UpperBound} {
+			if bound != nil && *bound == nil {
+				*bound = []byte{}
+			}
+		}
+	}
+	return iceberg.NewManifestFile(m.Version(), m.FilePath(), m.Length(), m.PartitionSpecID(), m.SnapshotID()).
+		Content(m.ManifestContent()).SequenceNum(m.SequenceNum(), m.MinSequenceNum()).Partitions(summaries).
+		AddedFiles(m.AddedDataFiles()).ExistingFiles(m.ExistingDataFiles()).DeletedFiles(m.DeletedDataFiles()).
+		AddedRows(m.AddedRows()).ExistingRows(m.ExistingRows()).DeletedRows(m.DeletedRows()).Build()
 }
 
 // schemaFor finds a schema that has a spec's source columns: those of an old spec may have been dropped.

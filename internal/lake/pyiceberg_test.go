@@ -86,3 +86,50 @@ func TestPyIcebergWritesTheBranchOfAnEmptyTable(t *testing.T) {
 	w.publish("b")
 	wantIDs(t, "main", w.main.Ints("id"), 1)
 }
+
+// A rebase encodes partition values and their bounds anew, and readers skip files by them.
+func TestPyIcebergFindsEveryKindOfPartitionValueAfterARebase(t *testing.T) {
+	w := newWorld(t)
+	const kinds = `
+from pyiceberg.expressions import EqualTo, IsNull
+from pyiceberg.types import LongType
+D, utc = decimal.Decimal, datetime.timezone.utc
+kinds = {
+    "text": (pa.string(), "", "é"), "blank": (pa.string(), "", None), "bytes": (pa.binary(), b"", b"\xff"),
+    "flag": (pa.bool_(), False, True), "small": (pa.int32(), -1, 0), "big": (pa.int64(), -2**63, 0),
+    "real": (pa.float64(), -1.5, 0.0), "money": (pa.decimal128(20, 2), D("-1.28"), D("0.00")),
+    "day": (pa.date32(), datetime.date(1969, 12, 31), datetime.date(1970, 1, 1)),
+    "widened": (pa.int32(), -1, 7), "fixed": (pa.binary(2), b"\0\0", b"\xffa"),
+    "clock": (pa.time64("us"), datetime.time(0), datetime.time(23, 59)),
+    "moment": (pa.timestamp("us", "UTC"), datetime.datetime(1969, 1, 1, tzinfo=utc), datetime.datetime(2024, 1, 1, tzinfo=utc)),
+}
+`
+	w.python(kinds + `
+for name, (kind, *values) in kinds.items():
+    both = pa.table({"v": pa.array(values, kind)})
+    t = catalog.create_table("sales." + name, both.schema)
+    t.update_spec().add_identity("v").commit()
+    t.append(both)
+    t.manage_snapshots().create_branch(t.current_snapshot().snapshot_id, "b").commit()
+    t.append(both, branch="b")
+    t.append(both)
+    if name == "widened":
+        t.update_schema().update_column("v", LongType()).commit()
+`)
+	change, err := w.lake.Resolve(t.Context(), "b")
+	w.ok(err)
+	for _, c := range change.Tables {
+		if c.HasBranch {
+			w.Commit(w.publishCommit(c))
+		}
+	}
+	if missed := w.python(kinds + `
+for name, (_, *values) in kinds.items():
+    for value in values:
+        found = catalog.load_table("sales." + name).scan(IsNull("v") if value is None else EqualTo("v", value)).plan_files()
+        if len(found) != 3:
+            print(f"{name} = {value!r}: {len(found)} of 3 files")
+`); missed != "" {
+		t.Error(missed)
+	}
+}
