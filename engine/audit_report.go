@@ -32,6 +32,9 @@ func newReport(r *reader, in *facts.Input, kpis []report.KPI, decision *policy.D
 			Name: t.Name, UUID: t.UUID, BaseSnapshot: t.BaseSnapshot, HeadSnapshot: t.HeadSnapshot, FastForward: t.FastForward, Changed: t.Changed,
 			RowsAdded: t.RowsAdded, RowsRemoved: t.RowsRemoved, FilesAdded: t.FilesAdded, FilesRemoved: t.FilesRemoved,
 		})
+		if rules, governed := r.engine.cfg.Table(t.Name); governed && rules.Place.File != "" {
+			rep.Tables[len(rep.Tables)-1].Place = &report.Place{File: rules.Place.File, Line: rules.Place.Line}
+		}
 		changed = changed || t.Changed
 		for _, c := range t.Commits {
 			if c.Author != "" {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/plan"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/sqllint"
 )
 
 const (
@@ -50,8 +51,8 @@ func askDrivers(ctx context.Context, s *subject, sheet *plan.Sheet, k *impact) *
 		return d
 	}
 	const column = `"(effect)"`
-	changed := fmt.Sprintf(`(SELECT 'added' AS "(row)", %s AS %s, * FROM %s UNION ALL SELECT 'removed', -%[1]s, * FROM %[4]s)`,
-		effect, column, t.relation("added"), t.relation("removed"))
+	changed := fmt.Sprintf(`(SELECT 'added' AS "(row)", %s AS %s, %s FROM %s UNION ALL SELECT 'removed', -%[1]s, %[3]s FROM %[5]s)`,
+		effect, column, tellingFirst(t, s.usage[k.Name]), t.relation("added"), t.relation("removed"))
 	toward := "abs(" + column + ")"
 	if k.move.Moved && k.move.Delta.Rat != nil {
 		toward = fmt.Sprintf("%s * (%d)", column, k.move.Delta.Rat.Sign())
@@ -59,6 +60,22 @@ func askDrivers(ctx context.Context, s *subject, sheet *plan.Sheet, k *impact) *
 	d.rows = sheet.Query(plan.Query{Name: "the rows behind " + k.String(), Shown: true,
 		SQL: fmt.Sprintf("SELECT * FROM %s AS r WHERE %s > 0 ORDER BY %[2]s DESC, r LIMIT %d", changed, toward, sampleRows)})
 	return d
+}
+
+// tellingFirst lists a table's columns with its key first, and then those that a
+// KPI reads, since a narrow screen shows only the first few.
+func tellingFirst(t *table, usage sqllint.Usage) string {
+	var ranks [3][]string
+	for _, f := range t.Head.Schema.Fields() {
+		rank := 2
+		if slices.ContainsFunc(t.rules.Key, func(name string) bool { return strings.EqualFold(name, f.Name) }) {
+			rank = 0
+		} else if slices.ContainsFunc(usage.Columns, func(c sqllint.Column) bool { return c.Table == t.Name && c.RootID == f.ID }) {
+			rank = 1
+		}
+		ranks[rank] = append(ranks[rank], plan.Ident(f.Name))
+	}
+	return strings.Join(slices.Concat(ranks[:]...), ", ")
 }
 
 // rowEffect returns SQL for what one row adds to a KPI's first sum or count: its

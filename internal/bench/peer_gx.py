@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import duckdb_engine
 import great_expectations as gx
 import great_expectations.expectations as gxe
 from planning import open_catalog, rows_of
@@ -48,6 +49,9 @@ def main(lake: Path, branch: str, scratch: str) -> None:
         for view, table, ref in views:
             derived = ", ".join(f"{sql} AS {name}" for name, sql in derived_columns(table).items())
             db.execute(f"CREATE VIEW {view} AS SELECT *, {derived} FROM {rows_of(catalog, table, ref)}")
+    # GX ends the transaction before it fetches, which in DuckDB drops the rows. Nothing is written, so none is needed.
+    for step in ("do_begin", "do_commit", "do_rollback"):
+        setattr(duckdb_engine.Dialect, step, lambda *_: None)
     context = gx.get_context(mode="ephemeral")
     source = context.data_sources.add_sql("lake", connection_string=f"duckdb:///{scratch}/views.db")
     for view, table, ref in views:

@@ -158,7 +158,7 @@ func TestKPIsOnAMaskedColumn(t *testing.T) {
 	moves(t, r, "buyers", "1", "1")
 
 	for _, kpi := range []string{
-		"sql: max(cost)", "sql: min(cost)", "sql: median(cost)", "sql: count(*), by: [email]", "sql: count(*) FILTER (WHERE cost > 7000)",
+		"sql: max(cost)", "sql: cost.max()", "sql: min(cost)", "sql: median(cost)", "sql: count(*), by: [email]", "sql: count(*) FILTER (WHERE cost > 7000)",
 		"sql: sum(CAST(email AS INT))", `sql: "sum(CAST(cost AS DECIMAL(4,2)))"`, "sql: sum(CAST(cost AS TINYINT))",
 	} {
 		w.configure(tables + "kpis: {leak: {table: sales.orders, " + kpi + "}}")

@@ -162,7 +162,7 @@ kpis: {revenue: {table: sales.orders, sql: sum(amount), by: [country]}}`)
 	if len(d.Segments) != 1 || text(d.Segments[0].Value) != "DE" {
 		t.Errorf("the segments are %s, want DE alone", asJSON(d.Segments))
 	}
-	if got, want := asJSON(d.Rows.Rows), `[["added","900","4","DE","900","***"],["added","1","3","FR","1",null]]`; got != want {
+	if got, want := asJSON(d.Rows.Rows), `[["added","900","DE","900","4","***"],["added","1","FR","1","3",null]]`; got != want {
 		t.Errorf("the rows are %s, want %s", got, want)
 	}
 }

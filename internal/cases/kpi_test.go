@@ -28,6 +28,8 @@ func TestKindsOfKPI(t *testing.T) {
 	for _, c := range [][4]string{
 		{"sales.orders", "sum(qty * price)", "4.45", "20000004.45"},
 		{"sales.orders", "sum(qty * qty)", "5", "4000000000000000005"},
+		{"sales.orders", "price.sum()", "3.35", "3.36"},
+		{"sales.orders o", "o.price.max() + sku.count()", "4.25", "5.25"},
 		{"sales.orders", "sum(big)", "9223372036854775808", "13835058055282163712"},
 		{"sales.orders", "max(big + big)", "9223372036854775808", "9223372036854775808"},
 		{"sales.orders", "sum(price) / count(*)", "1.675", "1.12"},

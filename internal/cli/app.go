@@ -65,6 +65,7 @@ Exit codes: 0 passed or done, 1 blocked, 2 could not evaluate, 3 needs approval,
 	flags.StringVar(&a.options.Actor, "as", "", "the `NAME` of who acts (default: $WAPGATE_USER)")
 	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` past which scans spill to disk (default 640MB)")
 	root.SetFlagErrorFunc(usageError)
+	root.SetHelpFunc(a.plainSwitches(root.HelpFunc()))
 	for _, group := range []struct {
 		title    string
 		commands []*cobra.Command
@@ -84,6 +85,17 @@ Exit codes: 0 passed or done, 1 blocked, 2 could not evaluate, 3 needs approval,
 	}
 	requireSubcommands(root)
 	return root
+}
+
+// plainSwitches takes the `[=true|false]` off every switch in the help.
+func (a *app) plainSwitches(help func(*cobra.Command, []string)) func(*cobra.Command, []string) {
+	const noise = "[=true|false]"
+	return func(cmd *cobra.Command, args []string) {
+		var text strings.Builder
+		cmd.SetOut(&text)
+		help(cmd, args)
+		_, _ = io.WriteString(a.stdout, strings.ReplaceAll(text.String(), noise, strings.Repeat(" ", len(noise))))
+	}
 }
 
 // requireSubcommands makes `wapgate policy tset` an error. Cobra would print the

@@ -55,6 +55,8 @@ type Table struct {
 	RowsRemoved  int64 `json:"rows_removed"`
 	FilesAdded   int   `json:"files_added"`
 	FilesRemoved int   `json:"files_removed"`
+	// Place is where the config governs the table.
+	Place *Place `json:"place,omitempty"`
 }
 
 // Consumer is a downstream reader of changed tables.

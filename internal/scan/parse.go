@@ -64,10 +64,29 @@ func (db *DB) parse(ctx context.Context, sql string) (plan.Node, error) {
 		delete(n, "query_location")
 		if name := n.Str("function_name"); name != "" {
 			n["function_name"] = strings.ToLower(name)
+			unchain(n)
 		}
 		return true
 	})
 	return query, nil
+}
+
+// unchain turns `price.sum()` into `sum(price)`. The parser takes `price` for a
+// schema, and only DuckDB's binder would find that it is the first argument.
+func unchain(call plan.Node) {
+	schema := call.Str("schema")
+	if call.Str("class") != "FUNCTION" || schema == "" || schema == "main" && call.Str("catalog") == "" {
+		return
+	}
+	column := plan.Column(schema)
+	if table := call.Str("catalog"); table != "" {
+		column = plan.Column(table, schema)
+	}
+	args, _ := call["children"].([]any)
+	call["children"], call["schema"], call["catalog"] = append([]any{map[string]any(column)}, args...), "", ""
+	if call.Str("function_name") == "count_star" {
+		call["function_name"] = "count"
+	}
 }
 
 // Print implements plan.Parser.

@@ -51,10 +51,34 @@ func Empty(columns []iceberg.NestedField) string {
 // Relation returns a query for the live rows of units, with the given columns
 // and then UnitColumn. The cells are not masked.
 func (db *DB) Relation(ctx context.Context, source Source, units []lake.Unit, columns []iceberg.NestedField) (string, error) {
+	if err := checkNames(columns); err != nil {
+		return "", err
+	}
 	if len(units) == 0 {
 		return Empty(columns), nil
 	}
 	return db.live(ctx, source, units, columns, false)
+}
+
+// checkNames refuses fields that SQL can't tell apart: it would read one for both.
+func checkNames(fields []iceberg.NestedField) error {
+	seen := map[string]string{}
+	for _, f := range fields {
+		folded := strings.ToLower(f.Name)
+		if twin, ok := seen[folded]; ok {
+			return fmt.Errorf("the names of its columns %s and %s differ only in case, so SQL can't tell them apart; rename one", twin, f.Name)
+		}
+		if strings.HasPrefix(folded, "__wapgate_") {
+			return fmt.Errorf("its column %s has a name that wapgate uses itself; rename it", f.Name)
+		}
+		seen[folded] = f.Name
+		if nested, ok := f.Type.(iceberg.NestedType); ok {
+			if err := checkNames(nested.Fields()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // Lost returns a query, shaped like a relation, for the rows that are live in

@@ -10,7 +10,7 @@ approve contains object.union(change, ask) if {
 	ask := {
 		"role": owner,
 		"count": 1,
-		"next": sprintf("If that is meant, have the owner, `%s`, run `wapgate approve`.", [owner]),
+		"next": sprintf("See `wapgate diff`. If that is meant, have the owner, `%s`, run `wapgate approve`.", [owner]),
 	}
 }
 
@@ -88,11 +88,16 @@ excess(name, amount, limits) := sprintf("The routine sets no %s, so it allows no
 	{limits.max_changed, limits.max_deleted} != {null}
 }
 
-summary(loss) := text if {
-	loss.keyed
-	text := sprintf("The branch deletes %s of %s and changes %s.", [rows(loss.deleted), loss.table, rows(loss.changed)])
-} else := sprintf("The branch deletes or changes %s of %s.", [rows(loss.deleted), loss.table])
+summary(loss) := sprintf("The branch deletes or changes %s of %s.", [rows(loss.deleted), loss.table]) if {
+	not loss.keyed
+} else := sprintf("The branch deletes %s of %s.", [rows(loss.deleted), loss.table]) if {
+	loss.changed == 0
+} else := sprintf("The branch changes %s of %s.", [rows(loss.changed), loss.table]) if {
+	loss.deleted == 0
+} else := sprintf("The branch deletes %s of %s and changes %s.", [rows(loss.deleted), loss.table, rows(loss.changed)])
 
 rows(1) := "1 row"
 
-rows(n) := sprintf("%d rows", [n]) if n != 1
+rows(n) := sprintf("%s rows", [grouped(sprintf("%d", [n]))]) if n != 1
+
+grouped(digits) := trim_prefix(strings.reverse(regex.replace(strings.reverse(digits), `\d{3}`, "$0,")), ",")

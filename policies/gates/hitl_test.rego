@@ -23,7 +23,9 @@ test_an_append_passes if {
 test_the_owner_signs[text] if {
 	some text, facts in {
 		"deletes or changes 1 row of a.b": losing({"keyed": false, "deleted": 1}),
-		"deletes 0 rows of a.b and changes 2 rows": losing({"changed": 2}),
+		"changes 123,456 rows of a.b": losing({"changed": 123456}),
+		"deletes 1,200 rows of a.b.": losing({"deleted": 1200}),
+		"deletes 1 row of a.b and changes 2 rows": losing({"deleted": 1, "changed": 2}),
 		"Outside the table's routine: 1 row": losing({"changed": 2, "routine": routine({"outside": 1})}),
 		"past the routine's max_changed of 5%": losing({"changed": 6, "routine": routine(percent(5.01))}),
 		"sets no max_deleted": losing({"deleted": 1, "routine": routine(percent(0))}),
