@@ -84,6 +84,13 @@ func TestCIIntegrations(t *testing.T) {
 		contains(l, places(l, "out/a.sarif"), "error lake/policies/large.rego:7")
 	})
 
+	s.run("a table's finding points at the table", func(l *lake) {
+		l.python(orders + `t.delete("id = 1", branch="b")`)
+		l.configure("people: " + people + "\ntables:\n  sales.orders: {owner: finance}")
+		l.wapgate(needsApproval, "eval", "b", "--output", "sarif=a.sarif")
+		contains(l, places(l, "a.sarif"), "error wapgate.yaml:3")
+	})
+
 	s.run("the Action lets only an audit's missing signatures through", func(l *lake) {
 		overLimit(l)
 		const lenient = "INPUT_FAIL_ON_APPROVAL=false"

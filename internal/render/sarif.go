@@ -72,9 +72,14 @@ func sarifText(text string) string {
 }
 
 // locate gives every finding a line, from the top of the repository, since code
-// hosts drop a result that has none: its own, its KPI's, or the config's first.
+// hosts drop a result that has none: its own, its KPI's, its table's, or the config's first.
 func locate(r *report.Report, f report.Finding, o Options) report.Place {
 	place := report.Place{File: cmp.Or(o.Config, "wapgate.yaml")}
+	for _, t := range r.Tables {
+		if t.Name == f.Table && t.Place != nil {
+			place = *t.Place
+		}
+	}
 	for _, k := range r.KPIs {
 		if k.Name == f.KPI && k.Place != nil {
 			place = *k.Place
