@@ -99,6 +99,8 @@ func TestBranchFromASnapshotKeepsAll64Bits(t *testing.T) {
 	a := newAgent(t, Options{})
 	id := fmt.Sprint(a.Orders.Branch(servetest.Big).Head())
 	a.call("create", args{"branch_name": "copy", "source_snapshot": id}, true, `"`+id+`"`)
+	a.call("create", args{"branch_name": "by-number", "source_snapshot": json.Number(id)}, true, `"`+id+`"`)
+	a.call("create", args{"branch_name": "by-null", "source_snapshot": nil}, true, fmt.Sprintf(`"%d"`, a.Orders.Main().Head()))
 	a.call("create", args{"branch_name": "copy"}, false, "exists")
 	a.call("create", args{"branch_name": "other", "source_snapshot": "1"}, false, "snapshot")
 	a.call("list", nil, true, `"authors":["assistant","etl"]`)
@@ -126,6 +128,24 @@ func TestAgentsPublishNeedsAPersonsApprovalOfThisAudit(t *testing.T) {
 	valid := a.approval("cfo", servetest.Good)
 	publish(servetest.Good, valid, true, `"block":1`)
 	publish(servetest.Good, valid, true, `"block":1`)
+}
+
+func TestCallsInAPipeAreAnsweredThoughItEnds(t *testing.T) {
+	const calls = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"sh","version":"1"}}}
+{"jsonrpc":"2.0","method":"notifications/initialized"}
+{"jsonrpc":"2.0","id":2,"method":"no/such"}
+{"jsonrpc":"2.0","id":3,"method":"tools/call","params":{"name":"dxp.lakehouse.branch.wap_audit","arguments":{"branch_name":"etl/good"}}}
+{"jsonrpc":"2.0","id":4,"method":"tools/call","params":{"name":"dxp.lakehouse.branch.wap_audit","arguments":{"branch_name":"etl/big"}}}
+{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":4}}
+`
+	a := newAgent(t, Options{})
+	for ending, says := range map[string]string{"": "<nil>", "nonsense\n": "must be JSON-RPC"} {
+		var out strings.Builder
+		err := Serve(t.Context(), a.engine, Options{}, strings.NewReader(calls+ending), &out)
+		if !strings.Contains(fmt.Sprint(err), says) || !strings.Contains(out.String(), `"verdict":"pass"`) {
+			t.Errorf("ending in %q: %v\n%s", ending, err, &out)
+		}
+	}
 }
 
 func TestSlowFastMCPListsCreatesAuditsAndPublishes(t *testing.T) {

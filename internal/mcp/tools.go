@@ -2,9 +2,13 @@ package mcp
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/report"
@@ -24,6 +28,27 @@ func (t tools) list(ctx context.Context, _ struct{}) (branchList, error) {
 type createParams struct {
 	BranchName     string `json:"branch_name" jsonschema:"The new branch's name, such as agent/backfill-2026-01."`
 	SourceSnapshot string `json:"source_snapshot,omitempty" jsonschema:"Where it starts: a snapshot id as a string, a tag or a branch. The default is main."`
+}
+
+// exactSnapshots lets source_snapshot be null or a number, as agents often send it.
+// It runs before the SDK, which would round a 64-bit id to a float.
+func exactSnapshots(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, req sdk.Request) (sdk.Result, error) {
+		var args map[string]json.RawMessage
+		if call, ok := req.(*sdk.CallToolRequest); ok && call.Params != nil && json.Unmarshal(call.Params.Arguments, &args) == nil {
+			const key = "source_snapshot"
+			text := string(args[key])
+			if _, err := strconv.ParseInt(text, 10, 64); err == nil {
+				args[key] = json.RawMessage(strconv.Quote(text))
+			} else if text == "null" {
+				delete(args, key)
+			}
+			if encoded, err := json.Marshal(args); err == nil && text != "" {
+				call.Params.Arguments = encoded
+			}
+		}
+		return next(ctx, method, req)
+	}
 }
 
 func (t tools) create(ctx context.Context, p createParams) (engine.Branch, error) {
