@@ -90,7 +90,7 @@ func (s *Server) describe(j *job) map[string]any {
 	return map[string]any{"id": j.id, "state": "queued"}
 }
 
-// jobOf finds a caller's own job. Another's report may hold what a lease unmasked.
+// jobOf finds a caller's own job.
 func (s *Server) jobOf(c caller, id string) (*job, bool) {
 	j, ok := s.jobs.get(id)
 	return j, ok && j.owner == c.name

@@ -66,6 +66,12 @@ func TestWithNoLoginItIsLocalOnly(t *testing.T) {
 	r.expect(r.call("", "POST /v1/branches", about("mine"), "Host", "localhost:1"), 201, "operator")
 }
 
+func TestWithNoLoginTheCatalogTakesNobodyForTheOwner(t *testing.T) {
+	r := newRig(t, "  operator: {key: cfo.pub, roles: [finance]}\n")
+	r.expect(r.call("", "DELETE /iceberg/v1/namespaces/sales/tables/orders", ""), 403, "without a login")
+	r.expectOnMain(1)
+}
+
 func TestOtherSitesCannotMakeABrowserPublish(t *testing.T) {
 	for _, extra := range []string{"", servetest.Logins} {
 		r := newRig(t, extra)

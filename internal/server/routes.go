@@ -81,7 +81,11 @@ func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
 // catalogLogin names the caller of the guarded catalog. A commit there can
 // publish, so it is for neither agents nor a browser's session.
 func (s *Server) catalogLogin(r *http.Request) (string, error) {
-	if s.logins.required() && r.Header.Get("Authorization") == "" {
+	if !s.logins.required() {
+		// The catalog lets a name stand for its roles, and --as is only a claim.
+		return "", nil
+	}
+	if r.Header.Get("Authorization") == "" {
 		return "", errors.New("log in first: set the catalog's `token` to one of server.tokens")
 	}
 	c, p := s.logins.identify(r)
