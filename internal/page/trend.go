@@ -16,7 +16,8 @@ type trend struct {
 	Median  string
 	Band    *span
 	Caption string
-	Past    bool
+	// Past and Was report that some column is past its limit, or has a Was.
+	Past, Was bool
 }
 
 type span struct{ Y, Height string }
@@ -69,7 +70,7 @@ func newTrend(k report.KPI) *trend {
 		if moved(p.Move) {
 			c.Class = "changed"
 			if was, ok := number(p.Baseline); ok {
-				c.Was = percent(y(was))
+				c.Was, t.Was = percent(y(was)), true
 			}
 		}
 		if p.Restated {

@@ -121,7 +121,10 @@ func (s *Server) branchesPage(v visit) {
 			}
 			rows = append(rows, row)
 		}
-		slices.SortStableFunc(rows, func(a, b page.Branch) int { return b.Updated.Compare(a.Updated) })
+		// Those that main already holds go last.
+		slices.SortStableFunc(rows, func(a, b page.Branch) int {
+			return cmp.Or(min(b.Ahead, 1)-min(a.Ahead, 1), b.Updated.Compare(a.Updated))
+		})
 		s.show(v.w, http.StatusOK, func(w io.Writer) error { return v.frame.Branches(w, rows) })
 	}
 }

@@ -93,9 +93,11 @@ def two_executives(browser: Browser) -> None:
     coo = open_page(browser, PHONE)
     log_in(coo, "coo", f"/review?branch={SIMULATION}")
     expect(coo.locator("#decision")).to_have_attribute("aria-busy", "false")
+    shoot(coo, "phone-top", whole=False)
     open_key(coo, "coo")
     expect(coo.get_by_label("Sign as")).to_contain_text("coo")
     shoot(coo, "phone")
+    shoot(coo, "phone-decision", whole=False)
     coo.get_by_role("button", name="Approve").click()
     expect(coo.locator("#verdict")).to_have_text("Pass")
 
@@ -123,6 +125,8 @@ def moved_branch(browser: Browser) -> None:
 
     # A key that is made in the browser is nobody's until the config names it.
     review(page, "bad/prices-in-cents")
+    expect(page.get_by_role("figure")).to_contain_text("against the trailing median")
+    shoot(page, "trend-dark")
     page.get_by_role("button", name="Create one in this browser").click()
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the public key").click()
@@ -133,6 +137,14 @@ def moved_branch(browser: Browser) -> None:
     page.get_by_text("Add a key to this browser").click()
     open_key(page, "cfo")
     expect(page.get_by_role("status")).to_contain_text("sign as cfo")
+    review(page, "bad/silent-delete")
+    page.get_by_label("Reason").fill("<b>Not</b> agreed")
+    page.get_by_role("button", name="Reject").click()
+    expect(page.locator("#verdict")).to_have_text("Blocked")
+    expect(page.get_by_role("list", name="Signatures")).to_contain_text("cfo rejected: “<b>Not</b> agreed”")
+    shoot(page, "rejected", whole=False)
+
+    review(page, "bad/prices-in-cents")
     stale = page.context.new_page()
     review(stale, CLEAN)
     for branch in ("bad/prices-in-cents", CLEAN):
