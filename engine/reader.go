@@ -54,7 +54,12 @@ func (e *Engine) openReader(ctx context.Context, change *lake.Change, cache meas
 	return r, nil
 }
 
-func (r *reader) close() error { return r.DB.Close() }
+func (r *reader) close() error {
+	if r.Cluster != nil {
+		r.Cluster.Close()
+	}
+	return r.DB.Close()
+}
 
 // commitTime is SQL's now(): the newest head's commit time. Tables that the
 // branch left alone don't count, or a commit to any of them would move it.

@@ -3,12 +3,27 @@ package engine
 import (
 	"context"
 	"fmt"
+
+	"github.com/wapgate/wapgate/internal/spark"
 )
 
 // chooseEngine sets what computes the reader's measures.
-func (e *Engine) chooseEngine(_ context.Context, _ *reader, name string) error {
-	if name == "" || name == "duckdb" {
+func (e *Engine) chooseEngine(ctx context.Context, r *reader, name string) error {
+	switch name {
+	case "", "duckdb":
 		return nil
+	case "spark":
+	default:
+		return fmt.Errorf("there is no engine %q; use duckdb or spark", name)
 	}
-	return fmt.Errorf("--engine %s is not available; use duckdb", name)
+	for _, t := range r.change.Tables {
+		if err := spark.Readable(t); err != nil {
+			return err
+		}
+	}
+	cluster, err := spark.Open(ctx, e.cfg.Spark, r.DB, e.cfg.Timezone)
+	if err == nil {
+		r.Cluster = cluster
+	}
+	return err
 }

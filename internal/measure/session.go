@@ -43,6 +43,8 @@ type Options struct {
 	Now      time.Time
 	TimeZone string
 	Cache    Cache
+	// Cluster, if set, computes the totals of whole tables.
+	Cluster Cluster
 	// Progress, if set, hears how many of a table's files have been read.
 	Progress func(label string, done, total int64)
 }

@@ -25,6 +25,10 @@ func (w *work) run(ctx context.Context) error {
 		ix := w.index(ctx, j)
 		var base *sum
 		for _, t := range j.targets {
+			if w.Cluster != nil && j.overSides(t) {
+				finish = append(finish, func() error { return w.onCluster(ctx, j, t) })
+				continue
+			}
 			key := j.dataKey(t)
 			if t.view == headView {
 				ix.ofHead[key] = true

@@ -1,0 +1,58 @@
+package spark_test
+
+import (
+	"encoding/json"
+	"os"
+	"testing"
+
+	"github.com/wapgate/wapgate/fixtures"
+	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/servetest"
+)
+
+func (s servers) demo(t *testing.T) {
+	l, err := fixtures.Retail(t.Context(), t.TempDir())
+	check(t, err)
+	text, err := os.ReadFile(l.Config())
+	check(t, err)
+	cluster, err := json.Marshal(map[string]any{"remote": s.spark, "catalog": "default", "conf": jdbcSettings(l.Dir+"/lake/catalog.db", l.Dir+"/lake/warehouse")})
+	check(t, err)
+	check(t, os.WriteFile(l.Config(), append(append(text, "spark: "...), cluster...), 0o600))
+
+	g := gate{servetest.NewHost(t, l.Config()), t}
+	for branch, exit := range map[string]int{
+		fixtures.Clean: 0, fixtures.BadRatio: 1, fixtures.BadABAC: 1, fixtures.BadBlastRadius: 3, fixtures.BadHITL: 3, fixtures.Simulation: 3,
+	} {
+		want, got := g.report(exit, "eval", branch, "--no-cache"), g.report(exit, "eval", branch, "--engine", "spark")
+		if got.Scan.BytesRead >= want.Scan.BytesRead && branch != fixtures.Simulation {
+			t.Errorf("%s: DuckDB read %d bytes beside Spark, and %d alone", branch, got.Scan.BytesRead, want.Scan.BytesRead)
+		}
+		if got, want := withoutScan(t, got), withoutScan(t, want); got != want {
+			t.Errorf("%s\n Spark: %s\nDuckDB: %s", branch, got, want)
+		}
+	}
+}
+
+func withoutScan(t *testing.T, r report.Report) string {
+	r.Scan = report.Scan{}
+	text, err := json.Marshal(r)
+	check(t, err)
+	return string(text)
+}
+
+func (s servers) pinning(t *testing.T) {
+	l := s.onREST(t)
+	l.createOrders("orders", "")
+	g := l.govern(revenue + "spark: {remote: '" + s.spark + "', catalog: lake, conf: {spark.sql.catalog.lake: org.apache.iceberg.spark.SparkCatalog, " +
+		"spark.sql.catalog.lake.type: rest, spark.sql.catalog.lake.uri: '" + l.server + "'}}\n")
+	l.onBranch("etl", func() { l.exec("INSERT INTO orders VALUES (5, 'north', 0.50)") })
+	l.exec("INSERT INTO orders VALUES (6, 'west', 6.00)")
+
+	_, stderr := g.run(2, "eval", "etl", "--engine", "spark")
+	wantText(t, stderr, "wapgate rebase")
+	g.run(0, "rebase", "etl")
+	// An approval that was given on one engine's audit holds for the other's.
+	digest := g.report(0, "eval", "etl").Digest
+	wantRevenue(t, g.report(0, "publish", "etl", "--engine", "spark", "--digest", digest), "106.00 106.50")
+	l.wantRows("SELECT sum(amount) FROM orders", "106.5")
+}
