@@ -130,12 +130,30 @@ func (p *publishing) repeat(ctx context.Context, change *lake.Change) (*Report, 
 	if block != nil && r.Verdict == Pass {
 		r.Block = &block.Number
 		r.Notes = append(r.Notes, fmt.Sprintf("The branch was already published, as block %d. Nothing moved this time.", block.Number))
+		if undo, err := p.rollbackOf(ctx, block); err != nil {
+			return nil, err
+		} else if undo != nil {
+			r.Warnings = append(r.Warnings, fmt.Sprintf("Block %d rolled that publish back. To restore it, run `wapgate rollback %[1]d`.", undo.Number))
+		}
 		if p.opts.Erasure && !block.Erasure {
 			return nil, fmt.Errorf("%s was already published, as block %d, without --erasure, so nothing was erased. "+
 				"Publish any further change to its tables with --erasure to give up their older tags and reports", p.branch, block.Number)
 		}
 	}
 	return r, nil
+}
+
+// rollbackOf returns the block that undid a publish, or nil.
+func (p *publishing) rollbackOf(ctx context.Context, published *ledger.Block) (*ledger.Block, error) {
+	for block, err := range p.publisher.Ledger.History(ctx, published.Tables[0].Name) {
+		if err != nil || block.Undoes == published.Number {
+			return block, err
+		}
+		if block.Number <= published.Number {
+			break
+		}
+	}
+	return nil, nil
 }
 
 // storedReport returns nil if there is no block, or its report is gone.

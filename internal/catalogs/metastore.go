@@ -5,8 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"strings"
-	"sync"
+	"time"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
@@ -15,82 +14,144 @@ import (
 
 // metastore is Glue or Hive, which commit one table at a time.
 type metastore struct {
-	catalog.Catalog
+	props   map[string]string
 	storage *storage
-	// calls is nil unless the client, as Hive's does, has one connection that
-	// takes one call at a time.
-	calls *sync.Mutex
+	// shared is Glue's client. Hive's takes one call at a time and never
+	// reconnects, so there each call has its own.
+	shared catalog.Catalog
 }
 
-func openMetastore(ctx context.Context, props map[string]string) (catalog.Catalog, error) {
-	cat, err := catalog.Load(ctx, props["name"], props)
-	if errors.Is(err, catalog.ErrCatalogNotFound) {
-		return nil, fmt.Errorf("support for %s catalogs is not linked in: %s", props["type"], linkHint)
+// hiveTimeout bounds a call, a commit's wait for its lock included.
+const hiveTimeout = 3 * time.Minute
+
+func openMetastore(ctx context.Context, props map[string]string) (_ catalog.Catalog, err error) {
+	m := &metastore{props: props, storage: newStorage(props)}
+	if m.CatalogType() == catalog.Hive {
+		err = m.do(ctx, func(catalog.Catalog) error { return nil })
+	} else {
+		m.shared, err = m.connect(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the %s catalog: %w", props["type"], err)
-	}
-	m := &metastore{Catalog: cat, storage: newStorage(props)}
-	if cat.CatalogType() == catalog.Hive {
-		m.calls = new(sync.Mutex)
+		return nil, err
 	}
 	return m, nil
 }
 
-func (m *metastore) lock() (unlock func()) {
-	if m.calls == nil {
-		return func() {}
+func (m *metastore) connect(ctx context.Context) (catalog.Catalog, error) {
+	cat, err := catalog.Load(ctx, m.props["name"], m.props)
+	if errors.Is(err, catalog.ErrCatalogNotFound) {
+		return nil, fmt.Errorf("support for %s catalogs is not linked in: %s", m.CatalogType(), linkHint)
 	}
-	m.calls.Lock()
-	return m.calls.Unlock
+	if err != nil {
+		return nil, fmt.Errorf("open the %s catalog: %w", m.CatalogType(), err)
+	}
+	return cat, nil
 }
 
-func (m *metastore) Close() error { return Close(m.Catalog) }
+// call runs f with a client. Hive's cannot be interrupted, so a call that
+// outlasts its context is left behind.
+func call[T any](ctx context.Context, m *metastore, f func(catalog.Catalog) (T, error)) (none T, _ error) {
+	if m.shared != nil {
+		return f(m.shared)
+	}
+	var value T
+	ended := make(chan error, 1)
+	go func() {
+		cat, err := m.connect(ctx)
+		if err == nil {
+			value, err = f(cat)
+			_ = Close(cat) // the answer stands
+		}
+		ended <- err
+	}()
+	select {
+	case err := <-ended:
+		return value, err
+	case <-ctx.Done():
+		return none, context.Cause(ctx)
+	case <-time.After(hiveTimeout):
+		return none, fmt.Errorf("the metastore at %s did not answer within %v", m.props["uri"], hiveTimeout)
+	}
+}
 
-func (m *metastore) LoadTable(ctx context.Context, ident table.Identifier) (*table.Table, error) {
-	defer m.lock()()
-	t, err := m.Catalog.LoadTable(ctx, ident)
+func (m *metastore) do(ctx context.Context, f func(catalog.Catalog) error) error {
+	_, err := call(ctx, m, func(c catalog.Catalog) (any, error) { return nil, f(c) })
+	return err
+}
+
+func (m *metastore) table(ctx context.Context, f func(catalog.Catalog) (*table.Table, error)) (*table.Table, error) {
+	t, err := call(ctx, m, f)
 	if err != nil {
 		return nil, err
 	}
 	return m.storage.attach(t, m), nil
+}
+
+func (m *metastore) CatalogType() catalog.Type { return catalog.Type(m.props["type"]) }
+
+func (m *metastore) Close() error { return Close(m.shared) }
+
+func (m *metastore) LoadTable(ctx context.Context, ident table.Identifier) (*table.Table, error) {
+	return m.table(ctx, func(c catalog.Catalog) (*table.Table, error) { return c.LoadTable(ctx, ident) })
 }
 
 func (m *metastore) CreateTable(ctx context.Context, ident table.Identifier, schema *iceberg.Schema, opts ...catalog.CreateTableOpt) (*table.Table, error) {
-	defer m.lock()()
-	t, err := m.Catalog.CreateTable(ctx, ident, schema, opts...)
-	if err != nil {
-		return nil, err
+	return m.table(ctx, func(c catalog.Catalog) (*table.Table, error) { return c.CreateTable(ctx, ident, schema, opts...) })
+}
+
+func (m *metastore) RenameTable(ctx context.Context, from, to table.Identifier) (*table.Table, error) {
+	return m.table(ctx, func(c catalog.Catalog) (*table.Table, error) { return c.RenameTable(ctx, from, to) })
+}
+
+// conditions are a commit's requirements, and that its snapshots are not
+// outdated. These clients validate them on the metadata that they will replace,
+// but would give a failure no type.
+type conditions table.TableCommit
+
+func (conditions) GetType() string { return "assert-conditions" }
+
+func (c conditions) Validate(metadata table.Metadata) error {
+	var err error
+	for _, r := range c.Requirements {
+		if err == nil {
+			err = r.Validate(metadata)
+		}
 	}
-	return m.storage.attach(t, m), nil
+	if err == nil && metadata != nil {
+		err = Outdated(metadata, c.Updates)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: table %s: %w", table.ErrCommitFailed, dotted(c.Identifier), err)
+	}
+	return nil
 }
 
 func (m *metastore) CommitTable(ctx context.Context, ident table.Identifier, requirements []table.Requirement, updates []table.Update) (table.Metadata, string, error) {
-	defer m.lock()()
-	metadata, location, err := m.Catalog.CommitTable(ctx, ident, requirements, updates)
-	// These clients check requirements themselves, and give a failure no type.
-	if err != nil && strings.HasPrefix(strings.ToLower(err.Error()), "requirement failed") {
-		err = fmt.Errorf("%w: table %s: %w", table.ErrCommitFailed, dotted(ident), err)
+	type committed struct {
+		metadata table.Metadata
+		location string
 	}
-	return metadata, location, err
+	all := []table.Requirement{conditions{Identifier: ident, Requirements: requirements, Updates: updates}}
+	result, err := call(ctx, m, func(c catalog.Catalog) (r committed, err error) {
+		r.metadata, r.location, err = c.CommitTable(ctx, ident, all, updates)
+		return r, err
+	})
+	return result.metadata, result.location, err
 }
 
 func (m *metastore) ListTables(ctx context.Context, namespace table.Identifier) iter.Seq2[table.Identifier, error] {
 	return func(yield func(table.Identifier, error) bool) {
-		// The list is read whole first, since the caller may load tables as it goes.
-		var idents []table.Identifier
-		var failure error
-		unlock := m.lock()
-		for ident, err := range m.Catalog.ListTables(ctx, namespace) {
-			if failure = err; err != nil {
-				break
+		idents, err := call(ctx, m, func(c catalog.Catalog) (idents []table.Identifier, _ error) {
+			for ident, err := range c.ListTables(ctx, namespace) {
+				if err != nil {
+					return nil, err
+				}
+				idents = append(idents, ident)
 			}
-			idents = append(idents, ident)
-		}
-		unlock()
-		if failure != nil {
-			yield(nil, failure)
-			return
+			return idents, nil
+		})
+		if err != nil {
+			yield(nil, err)
 		}
 		for _, ident := range idents {
 			if !yield(ident, nil) {
@@ -101,46 +162,35 @@ func (m *metastore) ListTables(ctx context.Context, namespace table.Identifier) 
 }
 
 func (m *metastore) ListNamespaces(ctx context.Context, parent table.Identifier) ([]table.Identifier, error) {
-	defer m.lock()()
-	return m.Catalog.ListNamespaces(ctx, parent)
+	return call(ctx, m, func(c catalog.Catalog) ([]table.Identifier, error) { return c.ListNamespaces(ctx, parent) })
 }
 
 func (m *metastore) CheckTableExists(ctx context.Context, ident table.Identifier) (bool, error) {
-	defer m.lock()()
-	return m.Catalog.CheckTableExists(ctx, ident)
+	return call(ctx, m, func(c catalog.Catalog) (bool, error) { return c.CheckTableExists(ctx, ident) })
 }
 
 func (m *metastore) CheckNamespaceExists(ctx context.Context, namespace table.Identifier) (bool, error) {
-	defer m.lock()()
-	return m.Catalog.CheckNamespaceExists(ctx, namespace)
+	return call(ctx, m, func(c catalog.Catalog) (bool, error) { return c.CheckNamespaceExists(ctx, namespace) })
 }
 
 func (m *metastore) CreateNamespace(ctx context.Context, namespace table.Identifier, props iceberg.Properties) error {
-	defer m.lock()()
-	return m.Catalog.CreateNamespace(ctx, namespace, props)
+	return m.do(ctx, func(c catalog.Catalog) error { return c.CreateNamespace(ctx, namespace, props) })
 }
 
 func (m *metastore) DropNamespace(ctx context.Context, namespace table.Identifier) error {
-	defer m.lock()()
-	return m.Catalog.DropNamespace(ctx, namespace)
+	return m.do(ctx, func(c catalog.Catalog) error { return c.DropNamespace(ctx, namespace) })
 }
 
 func (m *metastore) LoadNamespaceProperties(ctx context.Context, namespace table.Identifier) (iceberg.Properties, error) {
-	defer m.lock()()
-	return m.Catalog.LoadNamespaceProperties(ctx, namespace)
+	return call(ctx, m, func(c catalog.Catalog) (iceberg.Properties, error) { return c.LoadNamespaceProperties(ctx, namespace) })
 }
 
 func (m *metastore) UpdateNamespaceProperties(ctx context.Context, namespace table.Identifier, removals []string, updates iceberg.Properties) (catalog.PropertiesUpdateSummary, error) {
-	defer m.lock()()
-	return m.Catalog.UpdateNamespaceProperties(ctx, namespace, removals, updates)
+	return call(ctx, m, func(c catalog.Catalog) (catalog.PropertiesUpdateSummary, error) {
+		return c.UpdateNamespaceProperties(ctx, namespace, removals, updates)
+	})
 }
 
 func (m *metastore) DropTable(ctx context.Context, ident table.Identifier) error {
-	defer m.lock()()
-	return m.Catalog.DropTable(ctx, ident)
-}
-
-func (m *metastore) RenameTable(ctx context.Context, from, to table.Identifier) (*table.Table, error) {
-	defer m.lock()()
-	return m.Catalog.RenameTable(ctx, from, to)
+	return m.do(ctx, func(c catalog.Catalog) error { return c.DropTable(ctx, ident) })
 }

@@ -67,9 +67,12 @@ func Register(ctx context.Context, cat catalog.Catalog, ident table.Identifier, 
 	case *SQL:
 		return c.register(ctx, ident, location)
 	case *metastore:
-		defer c.lock()()
-		cat = c.Catalog
+		return c.do(ctx, func(client catalog.Catalog) error { return registerIn(ctx, client, ident, location) })
 	}
+	return registerIn(ctx, cat, ident, location)
+}
+
+func registerIn(ctx context.Context, cat catalog.Catalog, ident table.Identifier, location string) error {
 	registrar, ok := cat.(interface {
 		RegisterTable(context.Context, table.Identifier, string) (*table.Table, error)
 	})

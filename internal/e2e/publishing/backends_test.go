@@ -2,6 +2,7 @@ package publishing
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -15,6 +16,9 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/laketest"
 	"github.com/wapgate/wapgate/internal/report"
@@ -112,8 +116,8 @@ func TestTokenExpiresMidAuditOnPagedNestedNamespaces(t *testing.T) {
 	}})
 	w.seen["credential"] = "etl:secret"
 	w.lands(1, "publish b")
-	for _, table := range tables {
-		w.holds(table, 1, 2, 3)
+	for _, each := range tables {
+		w.holds(each, 1, 2, 3)
 	}
 	if token < 2 {
 		t.Errorf("only %d token was issued", token)
@@ -179,6 +183,28 @@ func TestSlowGlue(t *testing.T) {
 	w.wapgate(done, "doctor").says("glue: cannot commit several tables")
 	w.wapgate(failed, "publish two").says("--non-atomic")
 	w.lifeCycle("--non-atomic")
+	w.refusesStaleCommits()
+}
+
+func TestSlowHive(t *testing.T) {
+	testenv.Slow(t)
+	w := shop(t, hive(t))
+	w.wapgate(done, "doctor").says("hive: cannot commit several tables")
+	w.lifeCycle("--non-atomic")
+	w.refusesStaleCommits()
+}
+
+// refusesStaleCommits checks what only a race would show of a catalog that wapgate's own process validates for.
+func (w *world) refusesStaleCommits() {
+	w.Helper()
+	for _, c := range []table.TableCommit{
+		{Requirements: []table.Requirement{table.AssertRefSnapshotID("main", nil)}},
+		{Updates: []table.Update{table.NewAddSnapshotUpdate(&table.Snapshot{SnapshotID: 7, SequenceNumber: 1, TimestampMs: time.Now().UnixMilli()})}},
+	} {
+		if _, _, err := w.Catalog.CommitTable(w.Context(), w.orders.Load().Identifier(), c.Requirements, c.Updates); !errors.Is(err, table.ErrCommitFailed) {
+			w.Errorf("want a conflict, got %v", err)
+		}
+	}
 }
 
 func TestSlowGoogleCloudStorage(t *testing.T) {
@@ -252,17 +278,18 @@ func TestSlowS3(t *testing.T) {
 		w.seen["s3.endpoint"] = tap.url
 		orders, noise := w.Create("sales.orders", "id long, photo binary"), rand.NewChaCha8([32]byte{})
 		const photos, size = 200, 10_000
-		for _, ref := range []laketest.Ref{orders.Main(), orders.Branch("b")} {
+		for range 2 {
 			var rows []any
 			for range photos {
 				rows = append(rows, []any{1, must(io.ReadAll(io.LimitReader(noise, size)))})
 			}
-			ref.Append(rows...)
+			orders.Main().Append(rows...)
 		}
+		orders.Branch("b").Append([]any{1, []byte("small")})
 		var r report.Report
 		w.wapgate(done, "eval b --format json").decode(&r)
 		t.Logf("fetched %d bytes of %d", tap.sent.Load(), 2*photos*size)
-		if sent := tap.sent.Load(); *r.KPIs[0].Branch != "400" || sent == 0 || sent > 2*photos*size/20 {
+		if sent := tap.sent.Load(); *r.KPIs[0].Branch != "401" || sent == 0 || sent > 2*photos*size/20 {
 			t.Errorf("fetched %d bytes, for a total of %s", sent, *r.KPIs[0].Branch)
 		}
 	})

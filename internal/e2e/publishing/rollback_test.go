@@ -33,6 +33,7 @@ func TestRollbackRestoresDeletedRowsAndCanItselfBeUndone(t *testing.T) {
 	w.lands(1, "publish b")
 	w.rollBack("1", 2, "")
 	w.lands(2, "rollback 1")
+	w.wapgate(done, "publish b").says("Block 2 rolled that publish back")
 	w.bothHold(1, 2)
 	w.rollBack("2", 3, "")
 	w.bothHold(2)

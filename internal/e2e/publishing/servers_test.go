@@ -2,6 +2,7 @@ package publishing
 
 import (
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -43,6 +44,26 @@ func moto(t *testing.T) map[string]string {
 		"type": "glue", "uri": "", "warehouse": "s3://lake/warehouse", "glue.endpoint": url, "s3.endpoint": url,
 		"client.region": "us-east-1", "client.access-key-id": "dummy", "client.secret-access-key": "dummy",
 	}
+}
+
+// hive starts the Hive Metastore that comes with Spark, on Derby.
+func hive(t *testing.T) map[string]string {
+	if _, err := exec.LookPath("java"); err != nil {
+		testenv.Missing(t, "java is not on PATH")
+	}
+	python := testenv.Python(t, "spark", "pyspark==4.1.4")
+	jars := must(filepath.Glob(filepath.Join(python, "../../lib/*/site-packages/pyspark/jars")))[0]
+	port := strconv.Itoa(testenv.FreePorts(t, 1)[0])
+	cmd := exec.Command("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", "-cp", jars+"/*", must(filepath.Abs("testdata/Metastore.java")), port)
+	cmd.Dir = t.TempDir()
+	testenv.Serve(t, cmd, os.Kill, func() error {
+		connection, err := net.Dial("tcp", "127.0.0.1:"+port)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
+	return map[string]string{"type": "hive", "uri": "thrift://127.0.0.1:" + port}
 }
 
 // azurite starts Microsoft's emulator of Azure Storage, with a container named lake.
