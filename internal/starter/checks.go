@@ -3,7 +3,6 @@ package starter
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,7 +17,7 @@ const (
 )
 
 // label matches a value that is a code or a few words, and not somebody's free text.
-var label = regexp.MustCompile(`^[\pL\pN][\pL\pN _./&+-]{0,31}$`)
+const label = `[\pL\pN][\pL\pN _./&+-]*`
 
 func (t *Table) expect(format string, args ...any) {
 	t.checks = append(t.checks, fmt.Sprintf(format, args...))
@@ -96,38 +95,34 @@ func (t *Table) proposeChecks(ctx context.Context) error {
 			t.expect("between: {column: %s, min: 0}", scalar(c.Name))
 		}
 	}
-	for _, c := range t.open() {
-		if !c.text() || c.suspect() || c.distinct > 2*mostValues || c.cells < 2*rowsPerValue {
-			continue
-		}
-		values, err := t.closedSet(ctx, c)
-		if err != nil {
-			return err
-		}
-		if values != nil {
+	return t.proposeSets(ctx)
+}
+
+// proposeSets lists the values of the columns that hold a few labels.
+func (t *Table) proposeSets(ctx context.Context) error {
+	few := slices.DeleteFunc(t.open(), func(c *column) bool {
+		return !c.text() || c.suspect() || c.distinct > 2*mostValues || c.cells < 2*rowsPerValue
+	})
+	if len(few) == 0 {
+		return nil
+	}
+	var lists []string
+	for _, c := range few {
+		// A comma is in no label, and ? stands for any value that isn't one.
+		lists = append(lists, fmt.Sprintf("string_agg(DISTINCT CASE WHEN length(%s) <= 32 AND regexp_full_match(%[1]s, %[2]s) THEN %[1]s WHEN %[1]s IS NOT NULL THEN '?' END, ',')",
+			c.sql, plan.Literal(label)))
+	}
+	result, err := t.session.Query(ctx, plan.Query{Name: "profile " + t.Name, SQL: "SELECT " + strings.Join(lists, ", ") + " FROM " + t.from()})
+	if err != nil {
+		return err
+	}
+	for i, c := range few {
+		values := slices.Sorted(strings.SplitSeq(*result.Rows[0][i].Text, ","))
+		if n := len(values); n >= 2 && n <= mostValues && int64(n*rowsPerValue) <= c.cells && !slices.Contains(values, "?") {
 			t.expect("in_set: {column: %s, values: %s}", scalar(c.Name), list(values))
 		}
 	}
 	return nil
-}
-
-// closedSet returns a column's values, if they are a few labels.
-func (t *Table) closedSet(ctx context.Context, c *column) ([]string, error) {
-	result, err := t.session.Query(ctx, plan.Query{
-		Name: "profile " + t.Name,
-		SQL:  fmt.Sprintf("SELECT DISTINCT %s FROM %s WHERE %[1]s IS NOT NULL ORDER BY 1 LIMIT %[3]d", c.sql, t.from(), mostValues+1),
-	})
-	if n := len(result.Rows); err != nil || n < 2 || n > mostValues || int64(n*rowsPerValue) > c.cells {
-		return nil, err
-	}
-	var values []string
-	for _, row := range result.Rows {
-		if !label.MatchString(*row[0].Text) {
-			return nil, nil
-		}
-		values = append(values, *row[0].Text)
-	}
-	return values, nil
 }
 
 // Link proposes a `references` check for each column that is named like another

@@ -1,8 +1,8 @@
 // Package starter drafts a first wapgate.yaml: it finds the catalog, profiles
 // its tables, and proposes tags, ratios, checks and KPIs.
 //
-// Profiling reads raw columns, and only counts come out of it. The one proposal
-// that quotes cells, in_set, reads masked rows, and no column that may be personal.
+// Profiling reads raw columns, and keeps only counts. The one proposal that
+// quotes cells, in_set, reads masked rows, and no column that may be personal.
 package starter
 
 import (
@@ -161,8 +161,9 @@ func (q *counts) add(sql string, into *int64) {
 	q.sql, q.into = append(q.sql, sql), append(q.into, into)
 }
 
+// where avoids FILTER, which is slower in DuckDB once there are hundreds.
 func (q *counts) where(condition string, into *int64) {
-	q.add("count(*) FILTER (WHERE "+condition+")", into)
+	q.add("count(CASE WHEN "+condition+" THEN 1 END)", into)
 }
 
 func (t *Table) count(ctx context.Context, q *counts, from string) error {

@@ -3,16 +3,18 @@ package starter
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/wapgate/wapgate/internal/plan"
 	"github.com/wapgate/wapgate/internal/sqllint"
 )
 
 const (
-	// Every pair of mostParts columns is tried on probeRows rows. The few that fit are then tried on all.
-	mostParts = 10
-	probeRows = 1000
+	// Every pair of columns is tried on probeRows rows, and mostFits of those that fit on all rows.
+	probeRows = 50
+	mostFits  = 8
 	// mostPlaces is the finest rounding that is looked for.
 	mostPlaces = 6
 )
@@ -40,6 +42,17 @@ func (f formula) sql(of string) string {
 	return above + " / " + below
 }
 
+func (f formula) value(row map[*column]float64) float64 {
+	value := row[f.part] / row[f.whole]
+	if f.rest {
+		value = 1 - value
+	}
+	if f.percent {
+		value *= 100
+	}
+	return value
+}
+
 // proposeRatios declares a column that is named like a ratio, if two others give
 // its value on every row. The ratio gate's own comparison decides that.
 func (t *Table) proposeRatios(ctx context.Context) error {
@@ -65,12 +78,17 @@ func (t *Table) proposeRatios(ctx context.Context) error {
 	return nil
 }
 
+// explain returns the formula that gives a column, and the places that it was rounded to.
 func (t *Table) explain(ctx context.Context, c *column) (*formula, int, error) {
 	// A column of one value fits too much by chance.
 	if c.distinct < 2 {
 		return nil, 0, nil
 	}
-	f, err := t.fit(ctx, c, sqllint.Unrounded)
+	formulas, err := t.probe(ctx, c)
+	if err != nil || len(formulas) == 0 {
+		return nil, 0, err
+	}
+	f, err := t.fit(ctx, c, formulas, sqllint.Unrounded)
 	if f != nil || err != nil || c.integer() {
 		return f, sqllint.Unrounded, err
 	}
@@ -86,52 +104,64 @@ func (t *Table) explain(ctx context.Context, c *column) (*formula, int, error) {
 	if places < 0 {
 		return nil, 0, nil
 	}
-	f, err = t.fit(ctx, c, places)
+	f, err = t.fit(ctx, c, formulas, places)
 	return f, places, err
 }
 
-func (t *Table) fit(ctx context.Context, c *column, places int) (*formula, error) {
+// probe returns the formulas that come near a column on a few rows. Their cells go no further.
+func (t *Table) probe(ctx context.Context, c *column) ([]formula, error) {
 	parts := t.parts()
-	var formulas []formula
-	for _, shape := range []formula{{}, {percent: true}, {rest: true}, {rest: true, percent: true}} {
-		for _, shape.part = range parts {
-			for _, shape.whole = range parts {
-				if shape.part != shape.whole {
-					formulas = append(formulas, shape)
-				}
-			}
-		}
-	}
 	read := []string{c.sql}
 	for _, part := range parts {
 		read = append(read, part.sql)
 	}
-	probe := fmt.Sprintf("(SELECT %s FROM %s WHERE %s <> 0 LIMIT %d)", strings.Join(read, ", "), t.from(), c.sql, probeRows)
-	for _, from := range []string{probe, t.from()} {
-		var q counts
-		wrong := make([]int64, len(formulas))
-		for i, f := range formulas {
-			row, err := sqllint.CompareStored(c.sql, f.sql("CAST(%s AS DOUBLE)"), c.Type, places)
-			if err != nil {
-				return nil, err
-			}
-			q.where(row.Wrong, &wrong[i])
+	result, err := t.session.Query(ctx, plan.Query{Name: "profile " + t.Name, Raw: true, SQL: fmt.Sprintf(
+		"SELECT %s FROM %s WHERE %s <> 0 AND isfinite(CAST(%[3]s AS DOUBLE)) LIMIT %d", strings.Join(read, ", "), t.from(), c.sql, probeRows)})
+	if err != nil || len(result.Rows) == 0 {
+		return nil, err
+	}
+	var rows []map[*column]float64
+	places := 0
+	for _, cells := range result.Rows {
+		row := map[*column]float64{c: cells[0].Float64()}
+		for i, part := range parts {
+			row[part] = cells[1+i].Float64()
 		}
-		if err := t.count(ctx, &q, from); err != nil {
+		decimals, _ := cells[0].Rat.FloatPrec()
+		rows, places = append(rows, row), max(places, min(decimals, mostPlaces))
+	}
+	var formulas []formula
+	for _, f := range []formula{{}, {percent: true}, {rest: true}, {rest: true, percent: true}} {
+		for _, f.part = range parts {
+			for _, f.whole = range parts {
+				near := !slices.ContainsFunc(rows, func(row map[*column]float64) bool {
+					return !(math.Abs(f.value(row)-row[c]) <= math.Pow10(-places)+1e-5*math.Abs(row[c]))
+				})
+				if near && f.part != f.whole && len(formulas) < mostFits {
+					formulas = append(formulas, f)
+				}
+			}
+		}
+	}
+	return formulas, nil
+}
+
+// fit returns the first of the formulas that gives a column on every row, or nil.
+func (t *Table) fit(ctx context.Context, c *column, formulas []formula, places int) (*formula, error) {
+	var q counts
+	wrong := make([]int64, len(formulas))
+	for i, f := range formulas {
+		row, err := sqllint.CompareStored(c.sql, f.sql("CAST(%s AS DOUBLE)"), c.Type, places)
+		if err != nil {
 			return nil, err
 		}
-		var fitting []formula
-		for i, f := range formulas {
-			if wrong[i] == 0 {
-				fitting = append(fitting, f)
-			}
-		}
-		formulas = fitting
+		q.where(row.Wrong, &wrong[i])
 	}
-	if len(formulas) == 0 {
-		return nil, nil
+	err := t.count(ctx, &q, t.from())
+	if at := slices.Index(wrong, 0); at >= 0 && err == nil {
+		return &formulas[at], nil
 	}
-	return &formulas[0], nil
+	return nil, err
 }
 
 // parts returns the columns that a ratio may be made of, the likeliest first.
@@ -140,5 +170,5 @@ func (t *Table) parts() []*column {
 	for _, nature := range []sqllint.Nature{sqllint.Amount, sqllint.Unclear, sqllint.Factor} {
 		parts = append(parts, slices.DeleteFunc(slices.Clone(t.columns), func(c *column) bool { return !c.is(nature) })...)
 	}
-	return parts[:min(len(parts), mostParts)]
+	return parts
 }
