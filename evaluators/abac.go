@@ -17,16 +17,41 @@ import (
 // personal data in the others. It judges the rows that each commit added, not the
 // head's: a fast-forward puts every commit in main's history.
 type abac struct {
-	tables  []abacTable
+	tables  []*abacTable
 	removed []facts.RemovedTag
 }
 
 type abacTable struct {
 	*table
-	stored, untagged []mask.Field
-	// commits holds, for each commit, one count for each stored field and then
-	// those of Detect for each untagged one.
-	commits []*plan.Result
+	// screened are the untagged fields that call for a closer look.
+	stored, untagged, screened []mask.Field
+	// commits holds, for each commit, one count for each stored field and then for
+	// each untagged one. detected holds those of Detect, for each screened field.
+	commits, detected []*plan.Result
+}
+
+// askCommits measures the rows that each commit added.
+func (a *abacTable) askCommits(sheet *plan.Sheet, values []string) []*plan.Result {
+	results := make([]*plan.Result, len(a.Commits))
+	for i, c := range a.Commits {
+		if len(values) > 0 && len(c.Added) > 0 {
+			results[i] = sheet.Measure(plan.Measure{Name: "the abac gate on " + a.Name, Table: a.Name, Rows: plan.Committed, Commit: c.Snapshot, Values: values})
+		}
+	}
+	return results
+}
+
+func (e *abac) followUp(_ context.Context, _ *subject, sheet *plan.Sheet) error {
+	for _, a := range e.tables {
+		var values []string
+		for i, f := range a.untagged {
+			if slices.ContainsFunc(a.commits, func(r *plan.Result) bool { return count(r, len(a.stored)+i) > 0 }) {
+				a.screened, values = append(a.screened, f), append(values, f.Detect()...)
+			}
+		}
+		a.detected = a.askCommits(sheet, values)
+	}
+	return nil
 }
 
 func (e *abac) plan(_ context.Context, s *subject, sheet *plan.Sheet) error {
@@ -37,22 +62,15 @@ func (e *abac) plan(_ context.Context, s *subject, sheet *plan.Sheet) error {
 		if err := e.findRemovedTags(t); err != nil {
 			return err
 		}
-		a := abacTable{table: t}
-		values := a.counts()
-		for _, c := range t.Commits {
-			var result *plan.Result
-			if len(values) > 0 && len(c.Added) > 0 {
-				result = sheet.Measure(plan.Measure{Name: "the abac gate on " + t.Name, Table: t.Name, Rows: plan.Committed, Commit: c.Snapshot, Values: values})
-			}
-			a.commits = append(a.commits, result)
-		}
+		a := &abacTable{table: t}
+		a.commits = a.askCommits(sheet, a.counts())
 		e.tables = append(e.tables, a)
 	}
 	return nil
 }
 
 func (a *abacTable) counts() []string {
-	var plain, detected []string
+	var plain, screens []string
 	for _, f := range mask.Fields(a.Head.Schema) {
 		if _, nested := f.Type.(iceberg.NestedType); nested {
 			continue
@@ -64,10 +82,10 @@ func (a *abacTable) counts() []string {
 			plain = append(plain, "sum("+f.Count(func(cell string) string { return c.Plain(f.Type, cell) })+")")
 		case !restricted && text && !a.notSensitive(f):
 			a.untagged = append(a.untagged, f)
-			detected = append(detected, f.Detect()...)
+			screens = append(screens, f.Screen())
 		}
 	}
-	return append(plain, detected...)
+	return append(plain, screens...)
 }
 
 func (a *abacTable) notSensitive(f mask.Field) bool {
@@ -103,15 +121,15 @@ func (e *abac) facts(in *facts.Input) error {
 		for i, f := range a.stored {
 			in.ABAC.Plain = append(in.ABAC.Plain, a.plainCells(f, i)...)
 		}
-		next := len(a.stored)
+		next := 0
 		total := func() (n int64) {
-			for _, commit := range a.commits {
+			for _, commit := range a.detected {
 				n += count(commit, next)
 			}
 			next++
 			return n
 		}
-		for _, f := range a.untagged {
+		for _, f := range a.screened {
 			cells := total()
 			for _, kind := range mask.DetectedKinds() {
 				suspect := facts.Suspect{Table: a.Name, Column: f.Path, Kind: kind, Cells: cells, Candidates: total(), Matches: total()}

@@ -4,6 +4,7 @@ import "fmt"
 
 // detector recognises one kind of personal data. Both of its conditions are SQL
 // on the cell %[1]s, and start with a cheap test that spares most cells the pattern.
+// Screen must let every candidate through.
 type detector struct {
 	kind string
 	// shape picks the candidates, and check, if set, the true ones among them.
@@ -14,7 +15,7 @@ func detectors() []detector {
 	const digits = `regexp_replace(%[1]s, '[ -]', '', 'g')`
 	return []detector{{
 		kind:  "email",
-		shape: `CASE WHEN contains(%[1]s, '@') THEN regexp_matches(%[1]s, '[\pL0-9._+-]@[\pL0-9][\pL0-9.-]*\.\pL{2,}') END`,
+		shape: `CASE WHEN contains(%[1]s, '@') THEN regexp_matches(%[1]s, '[\pL0-9._+-]@[\pL0-9][\pL0-9.-]*\.\pL{2}') END`,
 	}, {
 		kind:  "card",
 		shape: `CASE WHEN strlen(%[1]s) BETWEEN 13 AND 23 AND %[1]s >= '2' AND %[1]s < '7' THEN regexp_full_match(%[1]s, '[0-9]([ -]?[0-9]){12,18}') END`,
@@ -35,6 +36,14 @@ func DetectedKinds() []string {
 		kinds = append(kinds, d.kind)
 	}
 	return kinds
+}
+
+// Screen returns an aggregate that is 0 if no detector has a candidate among a
+// text field's cells. It is far cheaper to plan than Detect.
+func (f Field) Screen() string {
+	const condition = `CASE WHEN contains(%[1]s, '@') THEN true WHEN strlen(%[1]s) BETWEEN 11 AND 23 AND %[1]s >= '0' AND %[1]s < ':' ` +
+		`THEN ltrim(%[1]s, '0123456789 -') = '' END`
+	return "sum(" + f.Count(func(cell string) string { return fmt.Sprintf(condition, cell) }) + ")"
 }
 
 // Detect returns aggregates that count a text field's cells, and then the
