@@ -160,14 +160,8 @@ func (e *Engine) newInput(ctx context.Context, r *reader, req auditRequest) (*fa
 }
 
 func (e *Engine) gather(ctx context.Context, r *reader, in *facts.Input, req auditRequest) ([]report.KPI, error) {
-	for _, tc := range r.change.Tables {
-		t, err := r.table(ctx, tc.Name)
-		if err != nil {
-			return nil, err
-		}
-		if err := r.CheckFiles(ctx, t); err != nil {
-			return nil, err
-		}
+	if err := r.CheckFiles(ctx, r.change.Tables); err != nil {
+		return nil, err
 	}
 	now, err := time.Parse(time.RFC3339, in.Now)
 	if err != nil {

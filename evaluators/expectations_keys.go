@@ -34,7 +34,11 @@ func unique(columns []string) func(context.Context, *subject, *plan.Sheet, *chec
 		keys := "SELECT " + key + " FROM " + c.table.relation("") + " WHERE " + strings.Join(present, " AND ")
 		var near []plan.Near
 		if c.Scope != "table" {
-			keys += " AND " + key + " IN (SELECT " + key + " FROM " + c.judged() + ")"
+			// Matching on the first column alone is cheap, and leaves few whole keys to match.
+			keys += " AND " + cells[0] + " IN (SELECT " + cells[0] + " FROM " + c.judged() + ")"
+			if len(cells) > 1 {
+				keys = "SELECT * FROM (" + keys + ") AS near(k) WHERE k IN (SELECT " + key + " FROM " + c.judged() + ")"
+			}
 			near = []plan.Near{{Relation: c.Table, Column: columns[0], Keys: "SELECT " + cells[0] + " FROM " + c.judged()}}
 		}
 		c.askFailing(sheet, key+" IN ("+keys+" GROUP BY 1 HAVING count(*) > 1)", c.judged(), near)

@@ -52,13 +52,54 @@ func (p *pass) add(u lake.Unit, s *sum) {
 	}
 }
 
-func (p *pass) run(ctx context.Context, s *Session) error {
+// runPasses runs the small passes side by side, since most of their time goes on
+// planning or on waiting for a store. DuckDB spreads a large one over all cores itself.
+func (w *work) runPasses(ctx context.Context) error {
+	var small, large []*pass
+	for _, p := range w.passes {
+		if p.small() {
+			small = append(small, p)
+		} else {
+			large = append(large, p)
+		}
+	}
+	err := inParallel(len(small), func(i int) error { return small[i].run(ctx, w.Session, func(string, int64, int64) {}) })
+	for _, p := range large {
+		if err == nil {
+			err = p.run(ctx, w.Session, w.Progress)
+		}
+	}
+	return err
+}
+
+// small reports that a pass reads a few changed files of one table. Such a pass
+// writes only to its own jobs' indexes, and closes no file that another may be reading.
+func (p *pass) small() bool {
+	changed := p.changedFiles()
+	var bytes int64
+	for _, u := range p.units {
+		if bytes += u.Data.FileSizeBytes(); !changed[u.Data.FilePath()] {
+			return false
+		}
+	}
+	return len(p.first.relations) == 1 && bytes < batchBytes/parallelTables && len(p.units) < batchFiles/parallelTables
+}
+
+func (p *pass) changedFiles() map[string]bool {
+	changed := map[string]bool{}
+	for _, u := range slices.Concat(p.first.driver.Added, p.first.driver.Removed) {
+		changed[u.Data.FilePath()] = true
+	}
+	return changed
+}
+
+func (p *pass) run(ctx context.Context, s *Session, progress func(string, int64, int64)) error {
 	sameJobs := func(a, b lake.Unit) bool {
 		return slices.EqualFunc(p.needs[a.Key], p.needs[b.Key], func(x, y *sum) bool { return x.job == y.job })
 	}
 	label, total := "Reading "+p.first.driver.Name, int64(len(p.units))
 	for todo := p.units; len(todo) > 0; {
-		s.Progress(label, total-int64(len(todo)), total)
+		progress(label, total-int64(len(todo)), total)
 		var batch, rest []lake.Unit
 		var bytes int64
 		for _, u := range todo {
@@ -73,7 +114,7 @@ func (p *pass) run(ctx context.Context, s *Session) error {
 		}
 		todo = rest
 	}
-	s.Progress(label, total, total)
+	progress(label, total, total)
 	return nil
 }
 
@@ -93,11 +134,7 @@ func (p *pass) read(ctx context.Context, s *Session, units []lake.Unit) error {
 		}
 	}
 	// The changed files stay open, since the rows' own checks come next.
-	driver := p.first.driver
-	changed := map[string]bool{}
-	for _, u := range slices.Concat(driver.Added, driver.Removed) {
-		changed[u.Data.FilePath()] = true
-	}
+	changed := p.changedFiles()
 	return s.DB.Forget(slices.DeleteFunc(dataFiles(units), func(f iceberg.DataFile) bool { return changed[f.FilePath()] }))
 }
 

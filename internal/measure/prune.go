@@ -50,30 +50,37 @@ func (s *Session) rangesOf(ctx context.Context, t *Table, near plan.Near) (*keyR
 	if at < 0 {
 		return nil, nil
 	}
-	column := columns[at]
-	_, text := column.Type.(iceberg.StringType)
+	k := &keyRanges{column: columns[at]}
 	key, ok := map[string]string{
 		"string": "CAST(k AS VARCHAR)", "int": "TRY_CAST(k AS BIGINT)", "long": "TRY_CAST(k AS BIGINT)",
-		"date": "TRY_CAST(k AS DATE) - DATE '1970-01-01'",
-	}[column.Type.String()]
+		"date": "TRY_CAST(k AS DATE) - DATE '1970-01-01'", "timestamp": "epoch_us(k)", "timestamptz": "epoch_us(k)",
+	}[k.column.Type.String()]
 	if !ok {
 		return nil, nil
 	}
-	found, err := s.Query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: fmt.Sprintf(
-		"SELECT min(v), max(v) FROM (SELECT v, ntile(%d) OVER (ORDER BY v) AS n FROM (SELECT DISTINCT %s AS v FROM (%s) AS keys(k)) WHERE v IS NOT NULL) GROUP BY n ORDER BY n",
-		maxRanges, key, near.Keys)})
-	if err != nil {
+	keys := fmt.Sprintf("(SELECT %s AS v FROM (%s) AS keys(k)) WHERE v IS NOT NULL", key, near.Keys)
+	// Keys that only grow need no sorting: one range around them all clears main.
+	if err := k.load(ctx, s, "SELECT min(v), max(v) FROM "+keys+" HAVING count(*) > 0"); err != nil {
 		return nil, err
 	}
-	k := &keyRanges{column: column}
+	if len(s.groupsNear(ctx, t, t.Base.Groups, k)) == 0 {
+		return k, nil
+	}
+	return k, k.load(ctx, s, fmt.Sprintf(
+		"SELECT min(v), max(v) FROM (SELECT v, ntile(%d) OVER (ORDER BY v) AS n FROM (SELECT DISTINCT v FROM %s)) GROUP BY n ORDER BY n", maxRanges, keys))
+}
+
+func (k *keyRanges) load(ctx context.Context, s *Session, sql string) error {
+	found, err := s.Query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: sql})
+	k.ranges = nil
 	for _, row := range found.Rows {
-		if text {
+		if row[0].Text != nil {
 			k.ranges = append(k.ranges, bounds{*row[0].Text, *row[1].Text, true})
 		} else {
 			k.ranges = append(k.ranges, bounds{sortable(row[0].Int()), sortable(row[1].Int()), true})
 		}
 	}
-	return k, nil
+	return err
 }
 
 func sortable(n int64) string { return string(binary.BigEndian.AppendUint64(nil, uint64(n)^(1<<63))) }
@@ -86,8 +93,8 @@ func boundsOf(file iceberg.DataFile, column iceberg.NestedField) bounds {
 			return string(raw), len(raw) > 0
 		}
 		switch len(raw) {
-		case 4: // An int, a date, or a long that was once an int.
-			return sortable(int64(int32(binary.LittleEndian.Uint32(raw)))), true
+		case 4: // An int, a date, or a long that was once an int. A timestamp that was once a date is in days.
+			return sortable(int64(int32(binary.LittleEndian.Uint32(raw)))), !strings.HasPrefix(column.Type.String(), "timestamp")
 		case 8:
 			return sortable(int64(binary.LittleEndian.Uint64(raw))), true
 		}
@@ -105,13 +112,7 @@ func (s *Session) unitsNear(ctx context.Context, t *Table, side *lake.Side, near
 		listed, err := listUnits(ctx, side.Groups)
 		return slices.Concat(listed...), err
 	}
-	// Bounds are cells, so those of a restricted column aren't kept.
-	ix := s.indexFor(ctx, digest(cacheVersion, "bounds", t.UUID, near.column.ID, near.column.Type.String()), len(t.Restricted.Within(near.column)) > 0)
-	inHead := keysOf(t.Head.Groups)
-	groups := slices.DeleteFunc(slices.Clone(side.Groups), func(g *lake.Group) bool {
-		ix.use(g.Key, inHead[g.Key])
-		return len(near.ranges) == 0 || ix.has(ctx, g.Key) && !near.mayHold(cachedBounds(ix, g.Key))
-	})
+	ix, groups := s.boundsIndex(ctx, t, near.column), s.groupsNear(ctx, t, side.Groups, near)
 	listed, err := listUnits(ctx, groups)
 	if err != nil {
 		return nil, err
@@ -134,6 +135,20 @@ func (s *Session) unitsNear(ctx context.Context, t *Table, side *lake.Side, near
 		}
 	}
 	return units, nil
+}
+
+func (s *Session) boundsIndex(ctx context.Context, t *Table, column iceberg.NestedField) *index {
+	// Bounds are cells, so those of a restricted column aren't kept.
+	return s.indexFor(ctx, digest(cacheVersion, "bounds", t.UUID, column.ID, column.Type.String()), len(t.Restricted.Within(column)) > 0)
+}
+
+// groupsNear leaves out the groups that are known to hold none of the keys.
+func (s *Session) groupsNear(ctx context.Context, t *Table, groups []*lake.Group, near *keyRanges) []*lake.Group {
+	ix, inHead := s.boundsIndex(ctx, t, near.column), keysOf(t.Head.Groups)
+	return slices.DeleteFunc(slices.Clone(groups), func(g *lake.Group) bool {
+		ix.use(g.Key, inHead[g.Key])
+		return len(near.ranges) == 0 || ix.has(ctx, g.Key) && !near.mayHold(cachedBounds(ix, g.Key))
+	})
 }
 
 func cachedBounds(ix *index, key string) bounds {

@@ -150,11 +150,11 @@ func pairUp(set rowSet) (plus, minus, pairedPlus, pairedMinus []lake.Unit) {
 
 // CheckFiles proves that the data files which a change adds are there and whole.
 // Their figures may come from the cache, but a publish needs the files.
-func (s *Session) CheckFiles(ctx context.Context, t *Table) error {
-	for files := range slices.Chunk(dataFiles(t.Added), batchFiles) {
-		if err := s.DB.Check(ctx, t.IO, files); err != nil {
-			return fmt.Errorf("%s: %w", t.Name, err)
+func (s *Session) CheckFiles(ctx context.Context, tables []*lake.TableChange) error {
+	return inParallel(len(tables), func(i int) error {
+		if err := s.DB.Check(ctx, tables[i].IO, dataFiles(tables[i].Added)); err != nil {
+			return fmt.Errorf("%s: %w", tables[i].Name, err)
 		}
-	}
-	return nil
+		return nil
+	})
 }

@@ -25,18 +25,18 @@ func (w *work) findTypes(ctx context.Context, drafts []*draft) error {
 		}
 		alike[key] = append(alike[key], d)
 	}
-	for _, key := range keys {
-		if len(alike[key]) > 1 && w.describe(ctx, alike[key]) == nil {
-			continue
+	return inParallel(len(keys), func(i int) error {
+		if len(alike[keys[i]]) > 1 && w.describe(ctx, alike[keys[i]]) == nil {
+			return nil
 		}
 		// One at a time, an error has an owner.
-		for _, d := range alike[key] {
+		for _, d := range alike[keys[i]] {
 			if err := w.describe(ctx, []*draft{d}); err != nil {
 				return fmt.Errorf("%s: %w", d.Name, err)
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 func (w *work) describe(ctx context.Context, drafts []*draft) error {

@@ -47,10 +47,8 @@ func (w *work) run(ctx context.Context) error {
 			finish = append(finish, s.finish)
 		}
 	}
-	for _, p := range w.passes {
-		if err := p.run(ctx, w.Session); err != nil {
-			return err
-		}
+	if err := w.runPasses(ctx); err != nil {
+		return err
 	}
 	for _, f := range finish {
 		if err := f(); err != nil {

@@ -20,6 +20,8 @@ import (
 // defaultMemoryLimit leaves room for the Go heap within a gigabyte.
 const defaultMemoryLimit = "640MB"
 
+const idleConnections = 16
+
 // Options are fixed for the life of a DB.
 type Options struct {
 	// TimeZone is an IANA name; the default is UTC.
@@ -55,6 +57,8 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), os.RemoveAll(tmp))
 	}
 	db := &DB{sql: sql.OpenDB(connector), tmp: tmp}
+	// Opening a connection, and preparing the parser on it, costs more than most queries.
+	db.sql.SetMaxIdleConns(idleConnections)
 	for _, folder := range opts.Folders {
 		if path, ok := localPath(folder); ok {
 			db.folders = append(db.folders, path+string(filepath.Separator))
