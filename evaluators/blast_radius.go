@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/facts"
@@ -24,8 +25,8 @@ type blastRadius struct {
 type impact struct {
 	*kpi.Definition
 	tables []string
-	// noBaseline reports that one of its tables has no snapshot on main, and
-	// firstLoad that one has no rows there.
+	// firstLoad reports that its figure starts with the branch, which changes a
+	// table that has no rows on main, and noBaseline that this has no snapshot there.
 	noBaseline, firstLoad bool
 
 	total, byPeriod *breakdown
@@ -46,7 +47,7 @@ func (e *blastRadius) plan(ctx context.Context, s *subject, sheet *plan.Sheet) (
 			continue
 		}
 		for _, t := range s.tables {
-			if slices.Contains(k.tables, t.Name) {
+			if slices.Contains(k.tables, t.Name) && t.Changed() {
 				k.noBaseline = k.noBaseline || t.Base.Snapshot == nil
 				k.firstLoad = k.firstLoad || t.emptyOnMain()
 			}
@@ -86,8 +87,12 @@ func (e *blastRadius) followUp(ctx context.Context, s *subject, sheet *plan.Shee
 func (k *impact) work(ctx context.Context, s *subject) error {
 	figures := func(b *breakdown) ([]figure, error) {
 		all, err := b.figures(ctx, s)
+		if err == nil && b == k.total {
+			// A KPI that has a figure before its table has rows, as over an outer join, is judged on it.
+			k.firstLoad = k.firstLoad && (all[0].Base.Rat == nil || all[0].Base.Rat.Sign() == 0)
+		}
 		for i, f := range all {
-			if k.noBaseline {
+			if k.firstLoad && k.noBaseline {
 				all[i].Move = kpi.Move{Head: f.Head, Moved: !f.Head.Null()}
 			}
 		}
@@ -98,8 +103,6 @@ func (k *impact) work(ctx context.Context, s *subject) error {
 		return err
 	}
 	k.move = total[0].Move
-	// A KPI that has a figure before its table has rows, as over an outer join, is judged on it.
-	k.firstLoad = k.firstLoad && (k.move.Base.Rat == nil || k.move.Base.Rat.Sign() == 0)
 	for _, b := range k.bySegment {
 		segments, err := figures(b)
 		if err != nil {
@@ -150,6 +153,8 @@ func (e *blastRadius) facts(in *facts.Input) error {
 				f.Segments = append(f.Segments, facts.Segment{By: k.By[i], Value: segment.key, Move: k.fact(segment.Move, k.MaxSegmentChange)})
 			}
 		}
+		// The order of `by` in the file must not change the digest.
+		slices.SortStableFunc(f.Segments, func(a, b facts.Segment) int { return strings.Compare(a.By, b.By) })
 		for _, p := range k.periods {
 			fact := facts.Period{Start: *p.key, Move: k.fact(p.Move, k.periodLimit()), Closed: p.closed}
 			if p.vsMedian != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/config"
@@ -42,7 +43,7 @@ func (e *expectations) plan(ctx context.Context, s *subject, sheet *plan.Sheet) 
 		for _, x := range t.rules.Expect {
 			specs = append(specs, specsOf(x)...)
 		}
-		slices.SortStableFunc(specs, func(a, b checkSpec) int { return cmp.Compare(a.name, b.name) })
+		slices.SortFunc(specs, func(a, b checkSpec) int { return slices.Compare(a.order(), b.order()) })
 		for _, spec := range specs {
 			c := newCheck(t, spec)
 			var lost errLost
@@ -99,23 +100,32 @@ func (c *check) planRows(ctx context.Context, s *subject, sheet *plan.Sheet, fai
 	if c.Scope == "table" {
 		m.Rows = plan.Sides
 	}
-	if usage, broken, err := s.breaks(ctx, m); err != nil {
+	usage, broken, err := s.breaks(ctx, m)
+	if err != nil {
 		return err
-	} else if broken {
-		for _, used := range usage.Columns {
-			if t, err := s.table(ctx, used.Table); err == nil && t.lost(used.Name) {
-				return errLost{used.String()}
-			}
+	}
+	for _, used := range usage.Columns {
+		if t, err := s.table(ctx, used.Table); err == nil && broken && t.lost(used.Name) {
+			return errLost{used.String()}
 		}
 	}
-	// It is compiled even if the table is unchanged, so that a faulty check shows at once.
-	if !c.table.Changed() {
-		m.Rows = plan.Added
+	condition, err := plan.ParseExpr(ctx, s.parser, fails)
+	if err != nil {
+		return err
 	}
-	result := sheet.Measure(m)
-	if c.table.Changed() {
+	readsAChange := slices.ContainsFunc(s.tables, func(t *table) bool { return t.Changed() && slices.Contains(usage.Tables, t.Name) })
+	switch due := c.table.Changed() || c.Scope == "table" && readsAChange; {
+	case due && hasSubquery(condition):
+		c.askFailing(sheet, fails, c.judged(), nil)
+	case due:
+		result := sheet.Measure(m)
 		c.finish = func() { c.setCounts(count(result, 0), count(result, 1)) }
 		c.failingRows = plan.Query{SQL: "SELECT * FROM " + c.judged() + " WHERE " + fails}
+	case broken || len(usage.Unknown) > 0:
+		// DuckDB names the unknown column. A sound check stays off the sheet, or the
+		// digest would rest on a table that the branch has nothing to do with.
+		m.Rows = plan.Added
+		sheet.Measure(m)
 	}
 	return nil
 }
@@ -148,6 +158,11 @@ type checkSpec struct {
 	config.Expectation
 	kind, name string
 	plan       func(ctx context.Context, s *subject, sheet *plan.Sheet, c *check) error
+}
+
+// order tells apart the tiers of one check, such as a warning and a limit.
+func (c checkSpec) order() []string {
+	return []string{c.name, c.Severity, c.Scope, string(*cmp.Or(c.Mostly, new(config.Percent)))}
 }
 
 func specsOf(x config.Expectation) []checkSpec {
@@ -187,7 +202,7 @@ func specsOf(x config.Expectation) []checkSpec {
 			return c.planRows(ctx, s, sheet, "NOT "+plan.Enclose(x.SQL))
 		}})
 	case len(x.Unique) > 0:
-		specs = append(specs, checkSpec{x, "unique", "unique(" + strings.Join(x.Unique, ", ") + ")", unique(x.Unique)})
+		specs = append(specs, checkSpec{x, "unique", "unique(" + strings.Join(slices.Sorted(slices.Values(x.Unique)), ", ") + ")", unique(x.Unique)})
 	case x.References != nil:
 		r := x.References
 		specs = append(specs, checkSpec{x, "references", fmt.Sprintf("references(%s: %s.%s)", r.Column, r.Table, cmp.Or(r.To, r.Column)), references(r)})
@@ -217,6 +232,11 @@ func between(b *config.Between) func(string, *check) (string, error) {
 		}
 		kind := f.Type.String()
 		float := kind == "float" || kind == "double"
+		var fails []string
+		// As text, 1000 would lie between 1 and 50.
+		if kind == "string" && isNumber(b.Min) && isNumber(b.Max) {
+			cell, float = "coalesce(TRY_CAST("+cell+" AS DOUBLE), CASE WHEN "+cell+" IS NOT NULL THEN CAST('NaN' AS DOUBLE) END)", true
+		}
 		bound := func(text string) string {
 			// As text, 0.5 would be rounded to the column's own type.
 			if r, ok := new(big.Rat).SetString(text); ok && (kind == "int" || kind == "long" || strings.HasPrefix(kind, "decimal")) {
@@ -224,7 +244,6 @@ func between(b *config.Between) func(string, *check) (string, error) {
 			}
 			return plan.Literal(text)
 		}
-		var fails []string
 		if b.Min != nil {
 			fails = append(fails, cell+" < "+bound(*b.Min))
 		}
@@ -236,6 +255,12 @@ func between(b *config.Between) func(string, *check) (string, error) {
 		}
 		return strings.Join(fails, " OR "), nil
 	}
+}
+
+// isNumber reports whether a bound is a number, or is absent.
+func isNumber(bound *string) bool {
+	_, err := strconv.ParseFloat(*cmp.Or(bound, new("0")), 64)
+	return err == nil
 }
 
 func rangeText(low, high *string) string {

@@ -16,12 +16,12 @@ import (
 func fresh(f *config.Fresh) func(context.Context, *subject, *plan.Sheet, *check) error {
 	return func(ctx context.Context, s *subject, sheet *plan.Sheet, c *check) error {
 		cell, err := c.column(c.table, f.Column)
-		if err != nil {
+		if err != nil || !c.table.Changed() {
 			return err
 		}
 		// The cast reads a date or a plain timestamp in the config's zone.
 		newest, err := s.ask(ctx, sheet, plan.Measure{Name: c.label, Table: c.Table, Values: []string{"epoch_ms(CAST(max(" + cell + ") AS TIMESTAMPTZ))"}})
-		if err != nil || !c.table.Changed() {
+		if err != nil {
 			return err
 		}
 		c.Scope = "table"

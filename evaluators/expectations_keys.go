@@ -72,7 +72,9 @@ func references(r *config.References) func(context.Context, *subject, *plan.Shee
 			return fmt.Sprintf("SELECT %s FROM %s WHERE %[1]s IS NOT NULL", cell, relation)
 		}
 		orphan := from + " IS NOT NULL AND " + from + " NOT IN (" + keysOf(to, parent.relation("")) + ")"
-		wanted, lostKeys := keysOf(from, c.table.relation("added")), keysOf(to, parent.relation("removed"))
+		wanted := keysOf(from, c.table.relation("added"))
+		// A parent that is only updated keeps its key, and its children would dilute `mostly`.
+		lostKeys := keysOf(to, parent.relation("removed")) + " AND " + to + " NOT IN (" + keysOf(to, parent.relation("added")) + ")"
 		var near []plan.Near
 		switch {
 		case !sortAlike(c.table, r.Column, parent, toName):

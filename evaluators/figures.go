@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
+	"strings"
 
 	"github.com/wapgate/wapgate/internal/plan"
 	"github.com/wapgate/wapgate/kpi"
@@ -63,13 +65,29 @@ func (b *breakdown) figures(ctx context.Context, s *subject) ([]figure, error) {
 			}
 		}
 	}
+	absent := map[*kpi.Definition]plan.Value{}
+	if len(b.leaves) > 1 && len(keys) > 0 {
+		for leaf := range b.leaves {
+			absent[leaf] = s.overNoRows(ctx, leaf)
+		}
+	}
 	var figures []figure
 	for _, id := range slices.Sorted(maps.Keys(groups)) {
 		var values [2]plan.Value
 		for side := range values {
-			var err error
-			if values[side], err = s.derive(ctx, b.kpi, groups[id][side]); err != nil {
+			found := groups[id][side]
+			if len(found) == 0 {
+				continue
+			}
+			leaves := maps.Clone(absent)
+			maps.Copy(leaves, found)
+			v, err := s.derive(ctx, b.kpi, leaves)
+			if err != nil {
 				return nil, err
+			}
+			// A quotient whose divisor has no rows in the group yet has no figure there.
+			if !v.NonFinite() || len(found) == len(b.leaves) {
+				values[side] = v
 			}
 		}
 		figures = append(figures, figure{keys[id], kpi.Compare(values[0], values[1])})
@@ -77,8 +95,35 @@ func (b *breakdown) figures(ctx context.Context, s *subject) ([]figure, error) {
 	return figures, nil
 }
 
+// overNoRows returns a KPI's figure in a group that holds none of its rows: 0 for
+// a count, and null for a sum or whatever can't be worked out without rows.
+func (s *subject) overNoRows(ctx context.Context, d *kpi.Definition) plan.Value {
+	expr, err := plan.ParseExpr(ctx, s.parser, d.SQL)
+	if err != nil || hasSubquery(expr) {
+		return plan.Value{}
+	}
+	expr = plan.Rewrite(expr, func(n plan.Node) plan.Node {
+		switch {
+		case !plan.IsAggregate(n):
+			return nil
+		case strings.Contains(n.Str("function_name"), "count"):
+			return plan.Column("zero")
+		}
+		return plan.Column("none")
+	})
+	sql, err := s.parser.Print(ctx, plan.Select([]plan.Node{expr}, nil))
+	if err != nil {
+		return plan.Value{}
+	}
+	v, err := s.request.Session.Derive(ctx, strings.TrimPrefix(sql, "SELECT "), map[string]plan.Value{"zero": {Rat: new(big.Rat)}, "none": {}})
+	if err != nil || v.Rat == nil {
+		return plan.Value{}
+	}
+	return v
+}
+
 func (s *subject) derive(ctx context.Context, d *kpi.Definition, leaves map[*kpi.Definition]plan.Value) (v plan.Value, err error) {
-	if v = leaves[d]; d.Expr != "" && len(leaves) > 0 {
+	if v = leaves[d]; d.Expr != "" {
 		inputs := map[string]plan.Value{}
 		for _, input := range d.Inputs {
 			if inputs[input.Name], err = s.derive(ctx, input, leaves); err != nil {

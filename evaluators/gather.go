@@ -67,7 +67,9 @@ func Gather(ctx context.Context, req Request, in *facts.Input) ([]report.KPI, er
 			return nil, err
 		}
 	}
-	return impact.report(), nil
+	kpis := impact.report()
+	hideSuspects(in, kpis)
+	return kpis, nil
 }
 
 func newSubject(ctx context.Context, req Request) (*subject, error) {

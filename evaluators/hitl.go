@@ -48,8 +48,13 @@ func (e *hitl) plan(ctx context.Context, s *subject, sheet *plan.Sheet) error {
 		m := plan.Measure{Name: "the rows removed from " + t.Name, Table: t.Name, Rows: plan.Removed, Values: []string{"count(*)"}}
 		if r := t.rules.Routine; r != nil {
 			m.Name = l.routineName()
-			if _, err := plan.ParseExpr(ctx, s.parser, routineWhere(r)); err != nil {
+			where, err := plan.ParseExpr(ctx, s.parser, routineWhere(r))
+			if err != nil {
 				return fmt.Errorf("%s: %w", m.Name, err)
+			}
+			// The subquery reads main, so that the branch can't move the routine's bounds.
+			if hasSubquery(where) {
+				m.Table, m.From, m.Rows = "", t.relation("removed"), plan.Base
 			}
 			m.Values = append(m.Values, "count(*) FILTER (WHERE "+plan.Enclose(routineWhere(r))+" IS NOT TRUE)")
 		}
@@ -60,6 +65,11 @@ func (e *hitl) plan(ctx context.Context, s *subject, sheet *plan.Sheet) error {
 		e.losses = append(e.losses, l)
 	}
 	return nil
+}
+
+// count reads a value of removed, whichever side it was measured on.
+func (l *loss) count(value int) int64 {
+	return slices.Concat(l.removed.Base, l.removed.Head)[0].Values[value].Int()
 }
 
 func (l *loss) routineName() string {
@@ -74,7 +84,7 @@ func routineWhere(r *config.Routine) string {
 }
 
 func (e *hitl) followUp(_ context.Context, _ *subject, sheet *plan.Sheet) error {
-	e.losses = slices.DeleteFunc(e.losses, func(l *loss) bool { return count(l.removed, 0) == 0 })
+	e.losses = slices.DeleteFunc(e.losses, func(l *loss) bool { return l.count(0) == 0 })
 	for _, l := range e.losses {
 		if len(l.key) > 0 && len(l.Added) > 0 {
 			keys := strings.Join(l.key, ", ")
@@ -98,9 +108,9 @@ func (e *hitl) facts(in *facts.Input) error {
 		if l.changed != nil {
 			f.Changed = l.changed.Rows[0][0].Int()
 		}
-		f.Deleted = count(l.removed, 0) - f.Changed
+		f.Deleted = l.count(0) - f.Changed
 		if r := l.rules.Routine; r != nil {
-			f.Routine = &facts.Routine{Outside: count(l.removed, 1), MaxChanged: l.share(f.Changed, r.MaxChanged), MaxDeleted: l.share(f.Deleted, r.MaxDeleted)}
+			f.Routine = &facts.Routine{Outside: l.count(1), MaxChanged: l.share(f.Changed, r.MaxChanged), MaxDeleted: l.share(f.Deleted, r.MaxDeleted)}
 		}
 		in.HITL.Losses = append(in.HITL.Losses, f)
 	}

@@ -181,6 +181,16 @@ func (s *subject) ask(ctx context.Context, sheet *plan.Sheet, m plan.Measure) (*
 	return sheet.Measure(m), nil
 }
 
+// hasSubquery reports whether an expression reads rows other than its own. A
+// measure of changed rows can't hold one: there, the table's name means those rows.
+func hasSubquery(expr plan.Node) (found bool) {
+	plan.Walk(expr, func(n plan.Node) bool {
+		found = found || n.Str("class") == "SUBQUERY"
+		return !found
+	})
+	return found
+}
+
 // breaks reports whether a measure reads a column that this change took away.
 func (s *subject) breaks(ctx context.Context, m plan.Measure) (usage sqllint.Usage, broken bool, err error) {
 	query, usage, err := s.query(ctx, m)

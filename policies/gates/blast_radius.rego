@@ -54,6 +54,7 @@ approve contains executives(kpi, "drift", kpi.name, {"delta_pct": kpi.drift.pct}
 deny contains finding if {
 	some kpi in input.kpis
 	not kpi.finite
+	touched(kpi)
 	finding := {
 		"rule": "not_finite",
 		"kpi": kpi.name,
@@ -93,14 +94,43 @@ warn contains finding if {
 	some kpi in input.kpis
 	kpi.first_load
 	limited(kpi)
-	some name in kpi.tables
-	input.tables[name].changed
+	touched(kpi)
 	finding := {
 		"rule": "first_load",
 		"kpi": kpi.name,
 		"subject": kpi.name,
 		"message": sprintf("%s has no baseline, because this is a first load, so its limit can't apply.", [kpi.name]),
 		"next": "Check the figure yourself: it is the baseline from now on.",
+	}
+}
+
+warn contains finding if {
+	some kpi in input.kpis
+	not kpi.finite
+	not touched(kpi)
+	finding := {
+		"rule": "not_finite",
+		"kpi": kpi.name,
+		"subject": kpi.name,
+		"message": sprintf("%s is not a finite number on main. The branch changes none of its tables.", [kpi.name]),
+		"next": "Look for NaN or infinite cells in main's rows, or for a division by zero in the KPI.",
+	}
+}
+
+warn contains finding if {
+	some kpi in input.kpis
+	kpi.baseline == null
+	kpi.branch == null
+	kpi.finite
+	not kpi.first_load
+	limited(kpi)
+	touched(kpi)
+	finding := {
+		"rule": "no_figure",
+		"kpi": kpi.name,
+		"subject": kpi.name,
+		"message": sprintf("%s has no figure on main or on the branch, so its limit guards nothing.", [kpi.name]),
+		"next": "A sum of no rows is null, and so is arithmetic on it. Check the filters, or write coalesce(sum(...), 0).",
 	}
 }
 
@@ -121,6 +151,11 @@ guarded contains name if {
 	some kpi in input.kpis
 	limited(kpi)
 	some name in kpi.tables
+}
+
+touched(kpi) if {
+	some name in kpi.tables
+	input.tables[name].changed
 }
 
 limited(kpi) if {

@@ -65,6 +65,15 @@ test_a_figure_that_is_not_finite_is_denied if {
 	rules(blast_radius.deny) == {"not_finite"} with input as revenue(null, {"finite": false})
 }
 
+test_a_figure_that_is_not_finite_on_main_only_warns_other_tables if {
+	change := revenue(0, {"finite": false, "tables": ["web.visits"]})
+	[rules(blast_radius.deny), rules(blast_radius.warn)] == [set(), {"not_finite", "unguarded"}] with input as change
+}
+
+test_a_limit_on_no_figure_warns if {
+	rules(blast_radius.warn) == {"no_figure"} with input as revenue(0, {"baseline": null, "branch": null})
+}
+
 test_a_first_load_only_warns if {
 	change := revenue(null, {"first_load": true})
 	[rules(blast_radius.approve), rules(blast_radius.warn)] == [set(), {"first_load"}] with input as change
