@@ -46,8 +46,12 @@ func measured(in *facts.Input) []any {
 			checks[i].Bound = nil
 		}
 	}
+	hitl := facts.HITL{Losses: slices.Clone(in.HITL.Losses)}
+	for i := range hitl.Losses {
+		hitl.Losses[i].Sample = nil
+	}
 	// The ratio gate's findings follow from the config and the snapshots, and name places.
-	return []any{in.Action, rows, in.KPIs, in.ABAC, in.HITL, in.Schema, checks}
+	return []any{in.Action, rows, in.KPIs, in.ABAC, hitl, in.Schema, checks}
 }
 
 func unitKeys(units []lake.Unit) []string {

@@ -77,6 +77,11 @@ func (e *Engine) unmaskSamples(ctx context.Context, r *reader, a *audit) error {
 					gate.Findings[i].Sample = (*report.Sample)(c.Sample)
 				}
 			}
+			for _, l := range shown.HITL.Losses {
+				if f.Sample != nil && gate.Name == "hitl" && f.Rule == "rows_removed" && f.Table == l.Table {
+					gate.Findings[i].Sample = (*report.Sample)(l.Sample)
+				}
+			}
 		}
 	}
 	a.report.Notes = append(a.report.Notes, "Sample rows are unmasked under the lease "+strings.Join(opened.leases, ", ")+".")

@@ -11,7 +11,6 @@ import (
 	"github.com/wapgate/wapgate/internal/facts"
 	"github.com/wapgate/wapgate/internal/mask"
 	"github.com/wapgate/wapgate/internal/plan"
-	"github.com/wapgate/wapgate/internal/report"
 )
 
 // abac counts the plain cells of restricted columns, and what looks like
@@ -159,31 +158,4 @@ func (a *abacTable) plainCells(f mask.Field, value int) []facts.PlainCells {
 		byAuthor[at].Commits = append(byAuthor[at].Commits, strconv.FormatInt(commit.Snapshot, 10))
 	}
 	return byAuthor
-}
-
-// hideSuspects masks, in sample rows, the untagged columns that were found to
-// hold personal data. Numbers that pass their checksum by chance stay.
-func hideSuspects(in *facts.Input, kpis []report.KPI) {
-	hide := func(sample *report.Sample, tables ...string) {
-		for _, s := range in.ABAC.Suspects {
-			if sample == nil || !slices.Contains(tables, s.Table) || s.Matches*2 <= s.Candidates {
-				continue
-			}
-			for _, row := range sample.Rows {
-				for i, column := range sample.Columns {
-					if row[i] != nil && overlaps(column, s.Column) {
-						row[i] = new(mask.Hidden)
-					}
-				}
-			}
-		}
-	}
-	for _, c := range in.Expectations.Checks {
-		hide((*report.Sample)(c.Sample), c.Table)
-	}
-	for _, k := range kpis {
-		if k.Drivers != nil {
-			hide(k.Drivers.Rows, k.Tables...)
-		}
-	}
 }

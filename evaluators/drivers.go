@@ -14,11 +14,8 @@ import (
 	"github.com/wapgate/wapgate/internal/sqllint"
 )
 
-const (
-	sampleRows = 5
-	// mostSegments bounds the segments named as a move's drivers.
-	mostSegments = 5
-)
+// mostSegments bounds the segments named as a move's drivers.
+const mostSegments = 5
 
 // drivers explain the move of a KPI that is past a limit. They are for the
 // reader: no gate sees them, so failing to find them fails nothing.
@@ -165,22 +162,4 @@ func largest(segments []figure) []figure {
 		}
 	}
 	return nil
-}
-
-func sampleOf(t *plan.Table) *report.Sample {
-	if t == nil || len(t.Rows) == 0 {
-		return nil
-	}
-	sample := &report.Sample{Columns: t.Columns}
-	for _, row := range t.Rows {
-		cells := make([]*string, len(row))
-		for i, v := range row {
-			if v.Float {
-				v = v.Significant(plan.FloatDigits)
-			}
-			cells[i] = v.Display()
-		}
-		sample.Rows = append(sample.Rows, cells)
-	}
-	return sample
 }

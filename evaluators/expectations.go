@@ -135,11 +135,8 @@ func (e *expectations) followUp(_ context.Context, _ *subject, sheet *plan.Sheet
 		if c.finish(); c.Failing == 0 {
 			continue
 		}
-		// The rows are picked by their raw values, and masked on the way out.
-		q := c.failingRows
-		q.Name, q.Shown, q.Raw, q.RowsOf = c.label, true, true, c.Table
-		q.SQL = fmt.Sprintf("SELECT * FROM (%s) AS failing ORDER BY hash(failing) LIMIT %d", q.SQL, sampleRows)
-		c.sample = sheet.Query(q)
+		c.failingRows.Name = c.label
+		c.sample = askSample(sheet, c.Table, c.failingRows)
 	}
 	return nil
 }

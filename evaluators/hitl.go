@@ -18,6 +18,9 @@ import (
 // alone: a snapshot's summary can say anything.
 type hitl struct{ losses []*loss }
 
+// mostSampledBytes bounds the removed files that are read only to show a few rows.
+const mostSampledBytes = 256 << 20
+
 type loss struct {
 	*table
 	key []string
@@ -25,11 +28,14 @@ type loss struct {
 	removed *plan.Result
 	changed *plan.Table
 	scope   *plan.Result
+	// unusual is the condition that picks the removed rows worth showing.
+	unusual string
+	sample  *plan.Table
 }
 
 func (e *hitl) plan(ctx context.Context, s *subject, sheet *plan.Sheet) error {
 	for _, t := range s.tables {
-		l := &loss{table: t}
+		l := &loss{table: t, unusual: "true"}
 		for _, name := range t.rules.Key {
 			sql, err := t.column(name)
 			// A namespace's key need not fit each of its tables.
@@ -52,11 +58,14 @@ func (e *hitl) plan(ctx context.Context, s *subject, sheet *plan.Sheet) error {
 			if err != nil {
 				return fmt.Errorf("%s: %w", m.Name, err)
 			}
+			outside := plan.Enclose(routineWhere(r)) + " IS NOT TRUE"
 			// The subquery reads main, so that the branch can't move the routine's bounds.
 			if hasSubquery(where) {
 				m.Table, m.From, m.Rows = "", t.relation("removed"), plan.Base
+			} else {
+				l.unusual = outside
 			}
-			m.Values = append(m.Values, "count(*) FILTER (WHERE "+plan.Enclose(routineWhere(r))+" IS NOT TRUE)")
+			m.Values = append(m.Values, "count(*) FILTER (WHERE "+outside+")")
 		}
 		var err error
 		if l.removed, err = s.ask(ctx, sheet, m); err != nil {
@@ -91,6 +100,9 @@ func (e *hitl) followUp(_ context.Context, _ *subject, sheet *plan.Sheet) error 
 			l.changed = sheet.Query(plan.Query{Name: "the changed rows of " + l.Name, Raw: true, SQL: fmt.Sprintf(
 				"SELECT count(*) FROM (SELECT %s FROM %s INTERSECT ALL SELECT %[1]s FROM %[3]s)", keys, l.relation("removed"), l.relation("added"))})
 		}
+		if _, bytes := filesOnlyIn(l.Removed, nil); bytes <= mostSampledBytes && (l.rules.Routine == nil || l.count(1) > 0) {
+			l.sample = askSample(sheet, l.Name, plan.Query{Name: "the rows removed from " + l.Name, SQL: "SELECT * FROM " + l.relation("removed") + " WHERE " + l.unusual})
+		}
 		inPercent := func(a *config.Amount) bool { return a != nil && a.Percent }
 		if r := l.rules.Routine; r != nil && (inPercent(r.MaxChanged) || inPercent(r.MaxDeleted)) {
 			l.scope = sheet.Measure(plan.Measure{
@@ -104,7 +116,7 @@ func (e *hitl) followUp(_ context.Context, _ *subject, sheet *plan.Sheet) error 
 func (e *hitl) facts(in *facts.Input) error {
 	in.HITL.Losses = []facts.Loss{}
 	for _, l := range e.losses {
-		f := facts.Loss{Table: l.Name, Keyed: len(l.key) > 0}
+		f := facts.Loss{Table: l.Name, Keyed: len(l.key) > 0, Sample: (*facts.Sample)(sampleOf(l.sample))}
 		if l.changed != nil {
 			f.Changed = l.changed.Rows[0][0].Int()
 		}

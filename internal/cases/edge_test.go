@@ -200,3 +200,17 @@ func TestOddSQLGivesDuckDBsFigure(t *testing.T) {
 		}
 	}
 }
+
+func TestOwnerSeesTheRemovedRowsMasked(t *testing.T) {
+	w := newWorld(t)
+	users := w.Create("crm.users", "day int, email string '[PII]'")
+	users.Main().Append(row{1, secret}, row{9, secret}, row{10, nil})
+	users.Branch("b").Delete(laketest.Where("day", 1))
+	users.Branch("b").Delete(laketest.Where("day", 9))
+	w.configure("tables: {crm.users: {owner: finance, routine: {where: day > 5}}}")
+	r := w.audit("b")
+	if got := asJSON(findings(t, r, "hitl/rows_removed")[0].Sample.Rows); got != `[["1","***"]]` {
+		t.Errorf("the sample is %s, want the one row outside the routine", got)
+	}
+	lacks(t, asJSON(r), secret)
+}

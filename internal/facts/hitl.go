@@ -12,6 +12,7 @@ type Loss struct {
 	Changed int64    `json:"changed" jsonschema:"Removed rows whose key an added row has."`
 	Deleted int64    `json:"deleted" jsonschema:"The other removed rows."`
 	Routine *Routine `json:"routine" jsonschema:"How they compare with the table's routine; null if it has none."`
+	Sample  *Sample  `json:"sample" jsonschema:"A few removed rows, masked. It is null if all meet the routine's where, or their files are large."`
 }
 
 // Routine sets the removed rows against a table's routine.

@@ -78,14 +78,13 @@ deny contains finding if {
 
 warn contains finding if {
 	some kpi in input.kpis
-	some period in restated(kpi)
-	not restated_past_limit(kpi, period)
-	subject := sprintf("%s for %s", [kpi.name, period.start])
+	periods := [period | some period in restated(kpi); not restated_past_limit(kpi, period)]
+	some subject, message in restatements(kpi, periods)
 	finding := {
 		"rule": "restatement",
 		"kpi": kpi.name,
 		"subject": subject,
-		"message": sprintf("%s is a closed period, and is restated %s.", [subject, period.text]),
+		"message": message,
 		"next": "Tell whoever has reported the earlier figure.",
 	}
 }
@@ -168,6 +167,18 @@ restated(kpi) := [period |
 	period.closed
 	period.moved
 ]
+
+# A backfill touches many periods, and one finding says enough.
+restatements(kpi, periods) := {kpi.name: message} if {
+	count(periods) > 3
+	message := sprintf(
+		"%s is restated in %d closed periods, from %s to %s.",
+		[kpi.name, count(periods), periods[0].start, periods[count(periods) - 1].start],
+	)
+} else := {subject: sprintf("%s is a closed period, and is restated %s.", [subject, period.text]) |
+	some period in periods
+	subject := sprintf("%s for %s", [kpi.name, period.start])
+}
 
 # A period that main lacks is set against the median instead.
 restated_past_limit(kpi, period) if {

@@ -56,6 +56,15 @@ test_periods[name] if {
 	[rules(blast_radius.approve), rules(blast_radius.warn)] == expected with input as revenue(0.1, {"periods": [one]})
 }
 
+test_more_than_three_small_restatements_are_one_warning if {
+	days := [period(1, {"closed": true, "start": sprintf("2026-03-0%d", [n])}) | some n in numbers.range(1, 4)]
+	count(blast_radius.warn) == 3 with input as revenue(0.1, {"periods": array.slice(days, 0, 3)})
+
+	found := blast_radius.warn with input as revenue(0.1, {"periods": days})
+	messages := [finding.message | some finding in found]
+	messages == ["revenue is restated in 4 closed periods, from 2026-03-01 to 2026-03-04."]
+}
+
 test_small_moves_that_add_up_need_approval if {
 	drift := {"publishes": 4, "pct": 21, "max_change": 20}
 	rules(blast_radius.approve) == {"drift"} with input as revenue(5, {"drift": drift})

@@ -23,9 +23,10 @@ deny contains object.union(change, refusal) if {
 	}
 }
 
-destructive contains change if {
+destructive contains object.union(change, sample) if {
 	some loss in input.hitl.losses
 	not routine(loss)
+	sample := {"sample": loss.sample | loss.sample != null}
 	change := {
 		"rule": "rows_removed",
 		"table": loss.table,

@@ -1,0 +1,69 @@
+package evaluators
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/facts"
+	"github.com/wapgate/wapgate/internal/mask"
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+const sampleRows = 5
+
+// askSample asks for a few of a table's whole rows that a query gives, the same
+// on every run. They are picked by their raw values, and masked on the way out.
+func askSample(sheet *plan.Sheet, table string, q plan.Query) *plan.Table {
+	q.Shown, q.Raw, q.RowsOf = true, true, table
+	q.SQL = fmt.Sprintf(`SELECT * FROM (%s) AS "(sample)" ORDER BY hash("(sample)") LIMIT %d`, q.SQL, sampleRows)
+	return sheet.Query(q)
+}
+
+func sampleOf(t *plan.Table) *report.Sample {
+	if t == nil || len(t.Rows) == 0 {
+		return nil
+	}
+	sample := &report.Sample{Columns: t.Columns}
+	for _, row := range t.Rows {
+		cells := make([]*string, len(row))
+		for i, v := range row {
+			if v.Float {
+				v = v.Significant(plan.FloatDigits)
+			}
+			cells[i] = v.Display()
+		}
+		sample.Rows = append(sample.Rows, cells)
+	}
+	return sample
+}
+
+// hideSuspects masks, in sample rows, the untagged columns that were found to
+// hold personal data. Numbers that pass their checksum by chance stay.
+func hideSuspects(in *facts.Input, kpis []report.KPI) {
+	hide := func(sample *report.Sample, tables ...string) {
+		for _, s := range in.ABAC.Suspects {
+			if sample == nil || !slices.Contains(tables, s.Table) || s.Matches*2 <= s.Candidates {
+				continue
+			}
+			for _, row := range sample.Rows {
+				for i, column := range sample.Columns {
+					if row[i] != nil && overlaps(column, s.Column) {
+						row[i] = new(mask.Hidden)
+					}
+				}
+			}
+		}
+	}
+	for _, c := range in.Expectations.Checks {
+		hide((*report.Sample)(c.Sample), c.Table)
+	}
+	for _, l := range in.HITL.Losses {
+		hide((*report.Sample)(l.Sample), l.Table)
+	}
+	for _, k := range kpis {
+		if k.Drivers != nil {
+			hide(k.Drivers.Rows, k.Tables...)
+		}
+	}
+}
