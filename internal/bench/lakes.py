@@ -81,7 +81,9 @@ def new_rows(small: dict[str, str], name: str, key: str) -> str:
     """Returns a query for new orders or their lines: all placed on one day, with keys made from the sample's."""
     if name == "orders":
         return f"SELECT * REPLACE ({key} AS o_orderkey, DATE '1998-08-03' AS o_orderdate) FROM {small[name]}"
-    dates = [f"{c} + (DATE '1998-08-03' - o_orderdate)::INT AS {c}" for c in ("l_shipdate", "l_commitdate", "l_receiptdate")]
+    dates = [
+        f"{c} + (DATE '1998-08-03' - o_orderdate)::INT AS {c}" for c in ("l_shipdate", "l_commitdate", "l_receiptdate")
+    ]
     lines = f"{small[name]} l JOIN {small['orders']} ON l_orderkey = o_orderkey"
     return f"SELECT l.* REPLACE ({key} AS l_orderkey, {', '.join(dates)}) FROM {lines}"
 
@@ -97,7 +99,11 @@ def tpch(lake: Path, scale: float, change_scale: float, publish: Publish) -> Non
         with table.update_spec() as spec:
             spec.add_field(MONTH_OF[name], MonthTransform())
         table.add_files(write(table, "load", f"FROM {full[name]}"), check_duplicate_files=False)
-        append(table, "seal", f"FROM ({new_rows(small, name, '1000000000 + o_orderkey')}) WHERE {KEY_OF[name]} = 1000000001")
+        append(
+            table,
+            "seal",
+            f"FROM ({new_rows(small, name, '1000000000 + o_orderkey')}) WHERE {KEY_OF[name]} = 1000000001",
+        )
     shutil.rmtree(lake / "full")
     publish(lake, "seal")
 
@@ -119,7 +125,9 @@ def overwrite_month(table: Table) -> None:
     cut(table, "overwrite")
     old = [task.file.file_path for task in table.scan(MONTH).plan_files()]
     discount = "CASE WHEN l_partkey % 100 = 0 THEN 0 ELSE l_discount END::DECIMAL(15,2) AS l_discount"
-    files = write(table, "overwrite", f"SELECT * REPLACE ({discount}) FROM read_parquet({old}, hive_partitioning = false)")
+    files = write(
+        table, "overwrite", f"SELECT * REPLACE ({discount}) FROM read_parquet({old}, hive_partitioning = false)"
+    )
     with table.transaction() as change:
         change.delete(MONTH, branch="overwrite")
         change.add_files(files, check_duplicate_files=False, branch="overwrite")
@@ -152,7 +160,9 @@ def delete_positions(table: Table) -> None:
         record_count=len(range(0, target.record_count, 100)),
         file_size_in_bytes=Path(f"{stem}.parquet").stat().st_size,
     )
-    with DeleteManifest(table.spec(), table.schema(), table.io.new_output(f"{stem}-m.avro"), snapshot_id, "deflate") as m:
+    with DeleteManifest(
+        table.spec(), table.schema(), table.io.new_output(f"{stem}-m.avro"), snapshot_id, "deflate"
+    ) as m:
         m.add(ManifestEntry.from_args(status=ManifestEntryStatus.ADDED, snapshot_id=snapshot_id, data_file=deletes))
     listing = table.io.new_output(f"{stem}-list.avro")
     with write_manifest_list(2, listing, snapshot_id, main.snapshot_id, sequence, "deflate") as manifests:

@@ -150,7 +150,9 @@ def agree(runs: dict[str, timing.Run], failing: list[str] | None = None) -> None
         first = next(iter(answers.values()))
         pairs = [pair for kpi, want in first["kpis"].items() for pair in zip(answer["kpis"][kpi], want, strict=True)]
         # Spark rounds a quotient of decimals to six places.
-        if answer["failing"] != (failing or []) or not all(math.isclose(*p, rel_tol=1e-12, abs_tol=1e-6) for p in pairs):
+        if answer["failing"] != (failing or []) or not all(
+            math.isclose(*p, rel_tol=1e-12, abs_tol=1e-6) for p in pairs
+        ):
             sys.exit(f"{name} disagrees:\n{answer}\n{first}")
 
 

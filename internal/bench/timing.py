@@ -44,4 +44,6 @@ HEADER = "| Case | Runs | Median, s | Range, s | Peak memory, MB | Read, MB |\n|
 def row(name: str, runs: list[Run]) -> str:
     times = [r.seconds for r in runs]
     peak, read = max(r.peak_bytes for r in runs) / 1e6, statistics.median(r.bytes_read for r in runs) / 1e6
-    return f"| {name} | {len(runs)} | {median(runs):.2f} | {min(times):.2f}–{max(times):.2f} | {peak:,.0f} | {read:,.1f} |"
+    return (
+        f"| {name} | {len(runs)} | {median(runs):.2f} | {min(times):.2f}–{max(times):.2f} | {peak:,.0f} | {read:,.1f} |"
+    )

@@ -117,7 +117,9 @@ def wapgate_rules() -> dict[str, Any]:
     }
     tables["tpch.lineitem"]["expect"].append({"unique": KEY})
     kpis = {
-        name: {"table": f"tpch.{t}", "sql": sql, "max_change": "8.5%"} for t in TABLES for name, sql in kpis_of(t).items()
+        name: {"table": f"tpch.{t}", "sql": sql, "max_change": "8.5%"}
+        for t in TABLES
+        for name, sql in kpis_of(t).items()
     }
     return {"tables": tables, "kpis": kpis}
 
