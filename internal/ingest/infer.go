@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/ingest/source"
 )
 
 // infer chooses a new leaf's type: the narrowest kind that holds every cell
@@ -25,7 +27,7 @@ func (im *importer) infer(c *column) (iceberg.Type, error) {
 	case all.clocks == values:
 		return iceberg.TimeType{}, nil
 	case c.family() == numeric:
-		return c.extent().fit(all.nonFinite > 0), nil
+		return im.inferNumber(c, all.nonFinite > 0)
 	case c.family() == temporal && all.zoned > 0:
 		return iceberg.TimestampTzType{}, nil
 	case c.family() == temporal && all.timed > 0:
@@ -36,6 +38,27 @@ func (im *importer) infer(c *column) (iceberg.Type, error) {
 		return iceberg.StringType{}, im.doubtText(c, &all, values)
 	}
 	return iceberg.StringType{}, nil
+}
+
+// dateName matches names such as Date, order_date, InvoiceDate and "created at".
+var dateName = regexp.MustCompile(`(?i:(^|[^a-z])(date|datetime|timestamp)|[^a-z]at)$|[a-z](Date|DateTime|At)$`)
+
+func (im *importer) inferNumber(c *column, nonFinite bool) (iceberg.Type, error) {
+	e := c.extent()
+	first := c.feeds[slices.IndexFunc(c.feeds, func(f feed) bool { return f.values.count > 0 })]
+	// Spreadsheets count the days from 1954 to 2064 with these numbers.
+	if day := first.values.text; e.whole == 5 && day >= "2" && day < "6" && first.in.layout.Format == source.CSV && dateName.MatchString(c.Name) {
+		return nil, im.faultAt(first.in, c.path, first.values, "looks like a spreadsheet's serial number for a date; pass --epoch excel --type %s, or keep the number with --type %s",
+			shellWord(c.path+"=timestamp"), shellWord(c.path+"="+typeName(e.fit(nonFinite))))
+	}
+	t := e.fit(nonFinite)
+	if familyOf(t) == numeric && e.accounting {
+		im.notice("numbers in %s that are in brackets or end in a minus are taken to be negative; pass --type %s if they are codes", c.path, shellWord(c.top()+"=string"))
+	}
+	if familyOf(t) == numeric && nonFinite {
+		im.warn("%s holds NaN or infinity, so it is a double, and its sum is no number; if they mean no value, pass --null with the word", c.path)
+	}
+	return t, nil
 }
 
 // declaredType returns the type that all the files declare, if they agree.
@@ -98,7 +121,7 @@ func (im *importer) doubtText(c *column, all *scalars, values int64) error {
 		return im.faultAt(in, c.path, tally{line: at.line}, "is a number with a currency sign; pass --strip %s to read the number%s", shellWord(at.text), c.orText())
 	case all.numbers+all.dates > 0 && typed+all.placeholders.count == values:
 		in, at := first(func(p *profile) tally { return p.placeholders })
-		return im.faultAt(in, c.path, at, "stands among %s; pass --null %s if it means no value%s", kind, shellWord(at.text), c.orText())
+		return im.faultAt(in, c.path, at, "stands among %s; pass --null %s if it means no value%s%s", kind, shellWord(at.text), in.orUnits(at.line), c.orText())
 	case measures && 5*typed >= 4*values:
 		in, at := first(func(p *profile) tally { return p.others })
 		return im.faultAt(in, c.path, at, "stands among %s, and is not one; correct it%s%s", kind, in.orUnits(at.line), c.orText())

@@ -44,6 +44,7 @@ type extent struct {
 	whole, scale, places int
 	fractions            int64
 	pastLong, pastDouble bool
+	accounting           bool
 }
 
 // surveyor profiles one block.
@@ -144,6 +145,7 @@ func (s *surveyor) observeNumber(p *profile, text []byte, exact bool) bool {
 func (e *extent) add(n *cell.Number) {
 	whole, scale := n.Whole(), n.Scale()
 	e.whole, e.scale = max(e.whole, whole), max(e.scale, scale)
+	e.accounting = e.accounting || n.Accounting
 	if !n.Exponent {
 		e.places = max(e.places, n.Places)
 	}
@@ -227,7 +229,7 @@ func (v *vote) merge(later *vote) {
 
 func (e *extent) merge(other extent) {
 	e.whole, e.scale, e.places = max(e.whole, other.whole), max(e.scale, other.scale), max(e.places, other.places)
-	e.fractions += other.fractions
+	e.fractions, e.accounting = e.fractions+other.fractions, e.accounting || other.accounting
 	e.pastLong, e.pastDouble = e.pastLong || other.pastLong, e.pastDouble || other.pastDouble
 }
 

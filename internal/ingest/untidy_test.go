@@ -82,6 +82,8 @@ func TestUntidyFilesGiveTheTidyFilesRows(t *testing.T) {
 		"thousands commas":     swap(tidy, "1200", `"1,200"`, "1234.56", `"1,234.56"`),
 		"thousands spaces":     swap(european, "1.2", "1\u202f2"),
 		"exponents":            swap(tidy, "2.5", "2.50E+00", "1234.56", "1.23456e+03"),
+		"minus in brackets":    swap(tidy, ",-3", ",(3)"),
+		"minus at the end":     swap(tidy, ",-3", ",3-"),
 		"full-width digits":    swap(tidy, "2.5", "２．５"),
 		"title rows":           "Sales report,,,,\nExported,2024-01-31,,,\n,,,,\n" + tidy,
 		"remarks":              "# Exported: 2024-01-31\n# By: etl, nightly\n" + tidy,
@@ -233,6 +235,14 @@ func TestAStrayCellDoesNotTurnAmountsIntoText(t *testing.T) {
 	s.load(Options{Create: true, Types: map[string]string{"N": "string"}}, gap)
 	s.wantRows("1", "N/A")
 	s.refuses(Options{Types: map[string]string{"n": "long"}}, []string{gap}, "doesn't change a column's type")
+}
+
+func TestSerialDatesDoNotBecomeANewColumnOfNumbersUnasked(t *testing.T) {
+	s := newSite(t, "")
+	a := s.file("a.csv", "candidate,InvoiceDate\n40818,40818.5\n")
+	s.refuses(Options{Create: true}, []string{a}, "line 2, column InvoiceDate", "--epoch excel --type InvoiceDate=timestamp")
+	s.load(Options{Create: true, Epoch: cell.Excel, Types: map[string]string{"InvoiceDate": "timestamp"}}, a)
+	s.wantRows("40818|2011-10-02T12:00:00")
 }
 
 func TestTimeZones(t *testing.T) {

@@ -38,8 +38,10 @@ type Spelling struct {
 	Punctuated bool
 	Exponent   bool
 	// Code reports a spelling that a code has more often than a number does:
-	// 007, +4420, 1E5, (2) or 12-.
+	// 007, +4420 or 1E5.
 	Code bool
+	// Accounting reports a negative written as (2) or 2-.
+	Accounting bool
 }
 
 // Parse reads trimmed text in which mark, a point or a comma, separates the
@@ -82,7 +84,7 @@ func (n *Number) plain(text []byte, mark byte) bool {
 }
 
 func (n *Number) spelt(text []byte, mark byte) bool {
-	text, oddSign := n.sign(text)
+	text, plus := n.sign(text)
 	whole, text, ok := n.whole(text, mark)
 	if !ok {
 		return false
@@ -95,7 +97,7 @@ func (n *Number) spelt(text []byte, mark byte) bool {
 	if whole+n.Places == 0 || len(text) > 0 && !n.exponent(text, marked) {
 		return false
 	}
-	n.Code = n.Code || oddSign && !marked
+	n.Code = n.Code || plus && !marked
 	for n.count > 0 && n.digits[n.count-1] == '0' {
 		n.count--
 		n.exp++
@@ -106,8 +108,8 @@ func (n *Number) spelt(text []byte, mark byte) bool {
 	return true
 }
 
-// sign strips a sign, and reports whether it was other than a leading minus.
-func (n *Number) sign(text []byte) (rest []byte, odd bool) {
+// sign strips a sign, and reports whether it was a plus.
+func (n *Number) sign(text []byte) (rest []byte, plus bool) {
 	last := len(text) - 1
 	switch {
 	case text[0] == '-':
@@ -116,11 +118,11 @@ func (n *Number) sign(text []byte) (rest []byte, odd bool) {
 	case text[0] == '+':
 		return text[1:], true
 	case text[0] == '(' && text[last] == ')':
-		n.negative = true
-		return text[1:last], true
+		n.negative, n.Accounting = true, true
+		return text[1:last], false
 	case text[last] == '-':
-		n.negative = true
-		return text[:last], true
+		n.negative, n.Accounting = true, true
+		return text[:last], false
 	case text[0] >= 0x80:
 		text, n.negative = bytes.CutPrefix(text, []byte("−"))
 	}
