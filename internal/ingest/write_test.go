@@ -64,6 +64,28 @@ func TestTextOfFewValuesOrManyKeepsItsRowsBoundsAndNullCounts(t *testing.T) {
 	}
 }
 
+func TestAnEmptyOrVeryLongValueNeverFallsOutsideTheBounds(t *testing.T) {
+	for _, odd := range []string{"", strings.Repeat("z", 5000)} {
+		s := newSite(t, "text string, at struct<city string>, filler string")
+		line := func(text string) string {
+			return fmt.Sprintf(`{"text":%q,"at":{"city":%[1]q},"filler":%q}`+"\n", text, strings.Repeat("x", 4000))
+		}
+		// The first row group has ordinary values alone.
+		s.load(Options{}, s.file("a.jsonl", strings.Repeat(line("m"), 5000)+line(odd)))
+		var exposed int64
+		for _, unit := range s.Resolve(branch, ordersTable).Table(ordersTable).Added {
+			lower, upper := unit.Data.LowerBoundValues(), unit.Data.UpperBoundValues()
+			excludes := func(id int) bool { return string(lower[id]) > odd || upper[id] != nil && string(upper[id]) < odd }
+			if city, _ := s.schema().FindFieldByName("at.city"); !excludes(1) && !excludes(city.ID) {
+				exposed += unit.Data.Count()
+			}
+		}
+		if exposed == 0 || exposed > 5000 {
+			t.Errorf("a filter for a value of %d bytes would read %d rows", len(odd), exposed)
+		}
+	}
+}
+
 func TestOverwriteReplacesEveryRowHoweverOftenItRuns(t *testing.T) {
 	s := newSite(t, "id long")
 	main := s.Table(ordersTable).Main()

@@ -22,6 +22,9 @@ type file struct {
 	owner     *Writer
 	partition *partition
 	path      string
+	// unbounded lists the columns that have no statistics, and varied marks those that have no dictionary.
+	unbounded []int
+	varied    []bool
 
 	parquet *pqarrow.FileWriter
 	out     output
@@ -41,8 +44,12 @@ func (o *output) Write(p []byte) (int, error) {
 	return o.Writer.Write(p)
 }
 
-func (f *file) open() (err error) {
+func (f *file) open(first arrow.RecordBatch) error {
 	w := f.owner
+	tuning, err := f.tune(first)
+	if err != nil {
+		return err
+	}
 	if scheme, _, ok := strings.Cut(f.path, "://"); ok && scheme != "file" {
 		if f.staged, err = os.CreateTemp("", "wapgate-import-"); err != nil {
 			return err
@@ -55,12 +62,12 @@ func (f *file) open() (err error) {
 		}
 		f.out.Writer = bufio.NewWriter(f.target)
 	}
-	f.parquet, err = pqarrow.NewFileWriter(w.arrow, &f.out, properties(w.table.Properties()), pqarrow.DefaultWriterProps())
+	f.parquet, err = pqarrow.NewFileWriter(w.arrow, &f.out, properties(w.table.Properties(), tuning), pqarrow.DefaultWriterProps())
 	return err
 }
 
 // properties follows the table's choice of compression, whose default is zstd.
-func properties(props iceberg.Properties) *parquet.WriterProperties {
+func properties(props iceberg.Properties, tuning []parquet.WriterProperty) *parquet.WriterProperties {
 	codec, level := compress.Codecs.Zstd, 1
 	switch strings.ToLower(props.Get(table.ParquetCompressionKey, "")) {
 	case "snappy":
@@ -70,37 +77,35 @@ func properties(props iceberg.Properties) *parquet.WriterProperties {
 	case "uncompressed", "none":
 		codec = compress.Codecs.Uncompressed
 	}
-	return parquet.NewWriterProperties(
+	return parquet.NewWriterProperties(append([]parquet.WriterProperty{
 		parquet.WithCompression(codec),
 		parquet.WithCompressionLevel(props.GetInt(table.ParquetCompressionLevelKey, level)),
 		parquet.WithStoreDecimalAsInteger(true), // as Iceberg's spec says
 		parquet.WithBatchSize(8192),
-	)
+	}, tuning...)...)
 }
 
 func (f *file) writeGroup(batches []arrow.RecordBatch) (err error) {
 	defer f.explain(&err)
 	if f.parquet == nil {
-		if err := f.open(); err != nil {
+		if err := f.open(batches[0]); err != nil {
 			return err
 		}
 	}
-	return writeGroup(f.parquet, f.owner.arrow, batches)
-}
-
-// writeGroup goes column by column, so that a file which then waits holds the
-// encoder of one column and not of all.
-func writeGroup(w *pqarrow.FileWriter, schema *arrow.Schema, batches []arrow.RecordBatch) error {
-	w.NewRowGroup()
+	// Going column by column leaves a file that then waits with the encoder of one column and not of all.
+	f.parquet.NewRowGroup()
 	chunks := make([]arrow.Array, len(batches))
-	for c := range schema.NumFields() {
+	for c := range f.varied {
 		rows := 0
 		for i, batch := range batches {
 			chunks[i], rows = batch.Column(c), rows+int(batch.NumRows())
 		}
-		encoded := asDictionary(chunks, rows)
+		encoded := chunks
+		if !f.varied[c] {
+			encoded = asDictionary(chunks, rows)
+		}
 		column := arrow.NewChunked(encoded[0].DataType(), encoded)
-		if err := w.WriteColumnChunked(column, 0, int64(column.Len())); err != nil {
+		if err := f.parquet.WriteColumnChunked(column, 0, int64(column.Len())); err != nil {
 			return err
 		}
 	}

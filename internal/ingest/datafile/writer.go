@@ -59,6 +59,8 @@ type partition struct {
 	values  map[int]any
 	batches []arrow.RecordBatch
 	bytes   int64
+	// unbounded, which the Writer's mutex guards, lists the columns that have needed their statistics left out.
+	unbounded []int
 }
 
 // NewWriter returns a Writer of rows of schema, under the table's partition spec.
@@ -130,7 +132,7 @@ func (w *Writer) flush(p *partition) {
 		if err := w.ctx.Err(); err != nil {
 			return err
 		}
-		f := w.take(p)
+		f := w.take(p, unboundable(batches))
 		if err := f.writeGroup(batches); err != nil {
 			return err
 		}
@@ -141,17 +143,19 @@ func (w *Writer) flush(p *partition) {
 	})
 }
 
-// take returns a file of the partition for the caller's use alone.
-func (w *Writer) take(p *partition) *file {
+// take returns, for the caller's use alone, a file of the partition that keeps no statistics on some columns.
+func (w *Writer) take(p *partition, unbounded []int) *file {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if i := slices.IndexFunc(w.idle, func(f *file) bool { return f.partition == p }); i >= 0 {
+	// The list only grows, so a column costs each partition one more file at most.
+	p.unbounded = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.unbounded, unbounded))))
+	if i := slices.IndexFunc(w.idle, func(f *file) bool { return f.partition == p && len(f.unbounded) == len(p.unbounded) }); i >= 0 {
 		f := w.idle[i]
 		w.idle = slices.Delete(w.idle, i, i+1)
 		return f
 	}
 	name := fmt.Sprintf("%s-%05d.parquet", w.ID, len(w.files))
-	f := &file{owner: w, partition: p, path: w.locations.NewDataLocation(name)}
+	f := &file{owner: w, partition: p, unbounded: p.unbounded, path: w.locations.NewDataLocation(name)}
 	w.files = append(w.files, f)
 	return f
 }

@@ -1,0 +1,72 @@
+package datafile
+
+import (
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/parquet"
+	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+)
+
+// unboundable lists the columns that must be written with no statistics. The
+// Parquet writer forgets the bounds of a page that holds an empty or a very long
+// value, and those of the other pages would then hide its rows from every filter.
+func unboundable(batches []arrow.RecordBatch) (columns []int) {
+	for c := range int(batches[0].NumCols()) {
+		if slices.ContainsFunc(batches, func(b arrow.RecordBatch) bool { return hasOddLength(b.Column(c).Data()) }) {
+			columns = append(columns, c)
+		}
+	}
+	return columns
+}
+
+func hasOddLength(data arrow.ArrayData) bool {
+	if id := data.DataType().ID(); id != arrow.STRING && id != arrow.BINARY || data.Len() == 0 {
+		return slices.ContainsFunc(data.Children(), hasOddLength)
+	}
+	cells := array.MakeFromData(data)
+	offsets := cells.(interface{ ValueOffsets() []int32 }).ValueOffsets()
+	for i, end := range offsets[1:] {
+		if n := int64(end - offsets[i]); n == 0 && cells.IsValid(i) || n > parquet.DefaultMaxStatsSize {
+			return true
+		}
+	}
+	return false
+}
+
+// tune fits a new file's settings to its first rows.
+func (f *file) tune(first arrow.RecordBatch) ([]parquet.WriterProperty, error) {
+	leaves, err := pqarrow.ToParquet(f.owner.arrow, parquet.NewWriterProperties(), pqarrow.DefaultWriterProps())
+	if err != nil {
+		return nil, err
+	}
+	var settings []parquet.WriterProperty
+	f.varied = make([]bool, first.NumCols())
+	for c, column := range first.Columns() {
+		if f.varied[c] = seldomRepeats(column); f.varied[c] {
+			settings = append(settings, parquet.WithDictionaryFor(first.ColumnName(c), false))
+		}
+	}
+	for _, leaf := range leaves.Columns() {
+		within := func(c int) bool { return first.ColumnName(c) == leaf.ColumnPath()[0] }
+		if leaf.PhysicalType() == parquet.Types.ByteArray && slices.ContainsFunc(f.unbounded, within) {
+			settings = append(settings, parquet.WithStatsFor(leaf.Path(), false))
+		}
+	}
+	return settings, nil
+}
+
+// seldomRepeats reports a column for which each row group would build a dictionary in vain.
+func seldomRepeats(column arrow.Array) bool {
+	const least, most = 1024, 4096
+	sample := min(column.Len(), most)
+	if _, nested := column.DataType().(arrow.NestedType); nested || sample < least {
+		return false
+	}
+	distinct := make(map[string]bool, sample)
+	for i := range sample {
+		distinct[column.ValueStr(i)] = true
+	}
+	return 100*len(distinct) > 95*sample
+}
