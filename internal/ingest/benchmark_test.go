@@ -23,12 +23,13 @@ import (
 
 var (
 	benchMegabytes = flag.Int("csv-mb", 2000, "the size of the CSV file that the benchmarks generate")
+	benchShape     = flag.String("csv-shape", "sales", "what it holds: sales, whose values repeat, or events, whose values are random")
 	benchFile      = flag.String("csv", "", "a CSV file for the benchmarks to import, in place of a generated one")
 )
 
 // BenchmarkAgainstDuckDB compares the real binary's `import --create` with DuckDB's own copy to Parquet.
 func BenchmarkAgainstDuckDB(b *testing.B) {
-	binary, file := testenv.Binary(b), salesFile(b)
+	binary, file := testenv.Binary(b), csvFile(b)
 	dir := b.TempDir()
 	config := fmt.Sprintf("catalog: {type: sql, uri: 'sqlite:///catalog.db', warehouse: 'file://%s/data'}\ntables: {sales.orders: {}}\n", dir)
 	if err := os.WriteFile(filepath.Join(dir, "wapgate.yaml"), []byte(config), 0o600); err != nil {
@@ -78,18 +79,39 @@ func BenchmarkAgainstDuckDB(b *testing.B) {
 
 // BenchmarkCreate imports in this process, for -cpuprofile.
 func BenchmarkCreate(b *testing.B) {
-	file := salesFile(b)
+	file := csvFile(b)
 	for b.Loop() {
 		newSite(b, "").load(Options{Create: true}, file)
 	}
 }
 
-// salesFile generates a shop's invoice lines, of about 95 bytes each.
-func salesFile(b *testing.B) string {
+func csvFile(b *testing.B) string {
 	if *benchFile != "" {
 		return *benchFile
 	}
-	random := rand.New(rand.NewPCG(1, 2))
+	shape := map[string]func(*rand.Rand) (string, func([]byte) []byte){"sales": sales, "events": events}[*benchShape]
+	if shape == nil {
+		b.Fatal("-csv-shape must be sales or events")
+	}
+	path := filepath.Join(b.TempDir(), "rows.csv")
+	file, err := os.Create(path)
+	if err != nil {
+		b.Fatal(err)
+	}
+	w := bufio.NewWriterSize(file, 1<<20)
+	header, more := shape(rand.New(rand.NewPCG(1, 2)))
+	for lines, size := []byte(header), 0; size < *benchMegabytes*1e6; lines = more(lines[:0]) {
+		_, _ = w.Write(lines) // Flush reports the error.
+		size += len(lines)
+	}
+	if err := errors.Join(w.Flush(), file.Close()); err != nil {
+		b.Fatal(err)
+	}
+	return path
+}
+
+// sales makes a shop's invoices, each of several lines.
+func sales(random *rand.Rand) (header string, more func([]byte) []byte) {
 	words := strings.Fields("RED WHITE VINTAGE HEART GLASS LANTERN TEA SET CAKE CASES JUMBO BAG WOODEN FRAME GARDEN PAPER CHAIN KIT CANDLE HOLDER")
 	countries := []string{"United Kingdom", "United Kingdom", "United Kingdom", "Germany", "France", "Netherlands", "Japan"}
 	products := make([][2]string, 4000)
@@ -103,17 +125,9 @@ func salesFile(b *testing.B) string {
 		}
 		products[i] = [2]string{code + "," + name + ",", fmt.Sprintf("%d.%02d", random.IntN(20), random.IntN(100))}
 	}
-
-	path := filepath.Join(b.TempDir(), "sales.csv")
-	file, err := os.Create(path)
-	if err != nil {
-		b.Fatal(err)
-	}
-	w := bufio.NewWriterSize(file, 1<<20)
-	lines := []byte("InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country\n")
-	at := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
-	for invoice, size := 500_000, 0; size < *benchMegabytes*1e6; invoice++ {
-		at = at.Add(time.Duration(random.IntN(60)) * time.Second)
+	invoice, at := 500_000, time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
+	return "InvoiceNo,StockCode,Description,Quantity,InvoiceDate,UnitPrice,CustomerID,Country\n", func(lines []byte) []byte {
+		invoice, at = invoice+1, at.Add(time.Duration(random.IntN(60))*time.Second)
 		number, when, who := strconv.Itoa(invoice)+",", ","+at.Format(time.DateTime)+",", ",,"
 		if random.IntN(50) == 0 {
 			number = "C" + number
@@ -127,11 +141,17 @@ func salesFile(b *testing.B) string {
 			lines = strconv.AppendInt(append(append(lines, number...), product[0]...), 1+random.Int64N(48), 10)
 			lines = append(append(append(lines, when...), product[1]...), who...)
 		}
-		n, _ := w.Write(lines) // Flush reports the error.
-		lines, size = lines[:0], size+max(n, 1)
+		return lines
 	}
-	if err := errors.Join(w.Flush(), file.Close()); err != nil {
-		b.Fatal(err)
+}
+
+// events makes rows in which next to nothing repeats.
+func events(random *rand.Rand) (header string, more func([]byte) []byte) {
+	id := 0
+	return "id,trace,at,account,amount,score,kind\n", func(lines []byte) []byte {
+		id++
+		at := time.Unix(1_700_000_000+random.Int64N(3e7), 0).UTC().Format(time.DateTime)
+		return fmt.Appendf(lines, "%d,%016x%016x,%s,%d,%d.%02d,%v,%s\n", id, random.Uint64(), random.Uint64(), at,
+			random.IntN(1e6), random.IntN(1e4), random.IntN(100), random.Float64(), []string{"view", "click", "order", "refund"}[random.IntN(4)])
 	}
-	return path
 }

@@ -40,9 +40,14 @@ func (e *badCell) Error() string { return e.reason.Error() }
 var errBlank = errors.New("is empty, but the column is required")
 
 func (im *importer) convert(in *input, root *column, block source.Block, schema *arrow.Schema) (arrow.RecordBatch, error) {
-	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
-	reserve(builder, in, block)
 	cv := &converter{importer: im}
+	if g := source.GridOf(block); g != nil {
+		defer g.Release()
+		if batch := cv.grid(in, root, g, schema); batch != nil {
+			return batch, nil
+		}
+	}
+	builder := array.NewRecordBuilder(memory.DefaultAllocator, schema)
 	appendRow := cv.fields(root, in.profile, builder.Fields())
 	err := block.Rows(func(line int64, row []source.Value) error {
 		err := appendRow(row)
@@ -60,19 +65,6 @@ func (im *importer) convert(in *input, root *column, block source.Block, schema 
 		return nil, in.wrap(err)
 	}
 	return builder.NewRecordBatch(), nil
-}
-
-// reserve makes room for a block's rows, with text as long as is usual in the file.
-func reserve(builder *array.RecordBuilder, in *input, block source.Block) {
-	// Empty lines count towards a block's size, so it is trusted only so far.
-	const mostCells, mostBytes = 1 << 19, 1 << 20
-	rows := min(block.Size(), mostCells/len(builder.Fields()))
-	builder.Reserve(rows)
-	for _, p := range in.profile.fields {
-		if text, ok := builder.Field(p.column.position).(*array.StringBuilder); ok {
-			text.ReserveData(int(min(1.1*float64(p.bytes)/float64(in.rows)*float64(rows), mostBytes)))
-		}
-	}
 }
 
 // advice names the flag that would let a bad cell be read, if one would.

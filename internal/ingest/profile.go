@@ -17,9 +17,8 @@ type profile struct {
 	// declared is the type that a Parquet file gives it.
 	declared iceberg.Type
 
-	// values counts all that is not null, and bytes its text.
+	// values counts all that is not null.
 	values               tally
-	bytes                int64
 	objects, lists, maps int64
 	scalars
 
@@ -66,10 +65,11 @@ type tally struct {
 // maxExample is the most bytes of a cell that a message shows.
 const maxExample = 60
 
-func (t *tally) add(line int64, text []byte) {
-	if t.count++; t.count == 1 {
-		t.line, t.text = line, string(text[:min(len(text), maxExample+1)])
+func (s *surveyor) count(t *tally, text []byte) {
+	if t.count == 0 {
+		t.line, t.text = s.line, string(text[:min(len(text), maxExample+1)])
 	}
+	t.count += s.times
 }
 
 // merge adds the tally of later lines.
@@ -146,6 +146,21 @@ func (p *profile) declare(t iceberg.Type) error {
 	return nil
 }
 
+func (s *surveyor) observeBlock(p *profile, block source.Block) (rows int64, err error) {
+	if g := source.GridOf(block); g != nil {
+		defer g.Release()
+		return int64(len(g.Lines)), s.observeGrid(p, g)
+	}
+	err = block.Rows(func(line int64, row []source.Value) error {
+		s.line, rows = line, rows+1
+		if err := s.observeFields(p, row); err != nil {
+			return fmt.Errorf("line %d: %w", line, err)
+		}
+		return nil
+	})
+	return rows, err
+}
+
 func (s *surveyor) observeFields(p *profile, items []source.Value) error {
 	for i := range items {
 		f, err := p.field(i, items[i].Name)
@@ -163,8 +178,7 @@ func (s *surveyor) observe(p *profile, v *source.Value) error {
 	if v.Kind == source.Null {
 		return nil
 	}
-	p.values.add(s.line, v.Text)
-	p.bytes += int64(len(v.Text))
+	s.count(&p.values, v.Text)
 	if v.Kind < source.Object {
 		s.observeScalar(p, v)
 		return nil
@@ -197,7 +211,6 @@ func (s *surveyor) observe(p *profile, v *source.Value) error {
 // merge adds the profile of a later block.
 func (p *profile) merge(later *profile) error {
 	p.values.merge(later.values)
-	p.bytes += later.bytes
 	p.objects, p.lists, p.maps = p.objects+later.objects, p.lists+later.lists, p.maps+later.maps
 	p.scalars.merge(&later.scalars)
 	for i, field := range later.fields {

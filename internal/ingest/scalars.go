@@ -42,6 +42,7 @@ type vote struct {
 // extent is what a type needs to hold some numbers.
 type extent struct {
 	whole, scale, places int
+	proofs               int
 	fractions            int64
 	pastLong, pastDouble bool
 	accounting           bool
@@ -50,8 +51,9 @@ type extent struct {
 // surveyor profiles one block.
 type surveyor struct {
 	options *Options
-	line    int64
-	number  cell.Number
+	// line is where the cell stands, and times how often in a row.
+	line, times int64
+	number      cell.Number
 }
 
 func (s *surveyor) observeScalar(p *profile, v *source.Value) {
@@ -68,33 +70,33 @@ func (s *surveyor) observeScalar(p *profile, v *source.Value) {
 	switch {
 	case v.Kind == source.Binary:
 	case len(text) == 0:
-		p.values.count-- // Spaces alone are null in any column but one of text.
+		p.values.count -= s.times // Spaces alone are null in any column but one of text.
 		return
 	case cell.IsProse(text):
-	case v.Kind != source.String && (s.observeNumber(p, text, v.Kind == source.Exact) || observeWord(p, text)):
+	case v.Kind != source.String && (s.observeNumber(p, text, v.Kind == source.Exact) || s.observeWord(p, text)):
 		return
 	case s.observeTime(p, text):
 		return
 	case cell.IsPlaceholder(text):
-		p.placeholders.add(s.line, text)
+		s.count(&p.placeholders, text)
 	case len(text) > 1 && p.others.count == p.amounts.count+p.placeholders.count:
 		if sign := s.number.Currency(text); sign != "" && v.Kind == source.Text {
-			p.amounts.add(s.line, []byte(sign))
+			s.count(&p.amounts, []byte(sign))
 		}
 	}
-	p.others.add(s.line, v.Text)
+	s.count(&p.others, v.Text)
 }
 
-func observeWord(p *profile, text []byte) bool {
+func (s *surveyor) observeWord(p *profile, text []byte) bool {
 	if text[0]-'0' <= 9 {
 		return false
 	}
 	if _, sure, _ := cell.Bool(text); sure {
-		p.bools++
+		p.bools += s.times
 		return true
 	}
 	if _, ok := cell.NonFinite(text); ok {
-		p.nonFinite++
+		p.nonFinite += s.times
 		return true
 	}
 	return false
@@ -114,35 +116,37 @@ func (s *surveyor) observeNumber(p *profile, text []byte, exact bool) bool {
 	first := n.Parse(text, mark) && (exact || !sizing || !n.Code)
 	if exact || s.options.Decimal != 0 || first && !n.Punctuated {
 		if first && sizing {
-			p.numbers++
-			p.extents[0].add(n)
-			p.extents[1].add(n)
+			p.numbers += s.times
+			s.measure(&p.extents[0])
+			s.measure(&p.extents[1])
 		}
 		return first
 	}
 	if first && sizing {
-		p.extents[0].add(n)
+		s.measure(&p.extents[0])
 	}
 	// A point can group thousands only if three digits follow it.
 	second := (!first || n.Places == 0 || n.Places == 3) && n.Parse(text, ',') && (!sizing || !n.Code)
 	if second && sizing {
-		p.extents[1].add(n)
+		s.measure(&p.extents[1])
 	}
 	switch {
 	case first && second:
-		p.mark.split.add(s.line, text)
+		s.count(&p.mark.split, text)
 	case first:
-		p.mark.against[1].add(s.line, text)
+		s.count(&p.mark.against[1], text)
 	case second:
-		p.mark.against[0].add(s.line, text)
+		s.count(&p.mark.against[0], text)
 	default:
 		return false
 	}
-	p.numbers++
+	p.numbers += s.times
 	return true
 }
 
-func (e *extent) add(n *cell.Number) {
+// measure adds the number that was last parsed.
+func (s *surveyor) measure(e *extent) {
+	n := &s.number
 	whole, scale := n.Whole(), n.Scale()
 	e.whole, e.scale = max(e.whole, whole), max(e.scale, scale)
 	e.accounting = e.accounting || n.Accounting
@@ -150,11 +154,17 @@ func (e *extent) add(n *cell.Number) {
 		e.places = max(e.places, n.Places)
 	}
 	if scale > 0 || n.Places > 1 {
-		e.fractions++
+		e.fractions += s.times
 	}
-	if whole+scale > 15 {
-		_, err := n.Int(64)
-		e.pastLong, e.pastDouble = e.pastLong || err != nil, e.pastDouble || !n.FitsFloat(64)
+	if whole+scale <= 15 {
+		return
+	}
+	_, err := n.Int(64)
+	e.pastLong = e.pastLong || err != nil
+	// The proof is slow. Fractions that keep passing it were printed from doubles, unless one is too long for that.
+	const enough = 64
+	if printed := e.proofs >= enough && scale > 0 && n.Digits() <= 17; !printed && !e.pastDouble {
+		e.pastDouble, e.proofs = !n.FitsFloat(64), e.proofs+1
 	}
 }
 
@@ -168,14 +178,14 @@ func (s *surveyor) observeTime(p *profile, text []byte) bool {
 	case !ok || t.HasZone && !t.HasDate:
 		return false
 	case !t.HasDate:
-		p.clocks++
+		p.clocks += s.times
 		return true
 	}
-	if p.dates++; t.HasClock {
-		p.timed++
+	if p.dates += s.times; t.HasClock {
+		p.timed += s.times
 	}
 	if t.HasZone {
-		p.zoned++
+		p.zoned += s.times
 	}
 	return true
 }
@@ -196,11 +206,11 @@ func (s *surveyor) voteOnOrder(p *profile, text []byte) (first cell.Time, found 
 	}
 	for i := range fits {
 		if !fits[i] {
-			p.order.against[i].add(s.line, text)
+			s.count(&p.order.against[i], text)
 		}
 	}
 	if split {
-		p.order.split.add(s.line, text)
+		s.count(&p.order.split, text)
 	}
 	p.undotted = p.undotted || !first.Dotted
 	return first, true

@@ -90,16 +90,8 @@ func (in *input) declare(layout source.Layout) error {
 
 func (im *importer) surveyBlock(in *input, expected *expectation, block source.Block) job {
 	return func() (func() error, error) {
-		s := &surveyor{options: &im.Options}
 		p := &profile{expected: expected}
-		var rows int64
-		err := block.Rows(func(line int64, row []source.Value) error {
-			s.line, rows = line, rows+1
-			if err := s.observeFields(p, row); err != nil {
-				return fmt.Errorf("line %d: %w", line, err)
-			}
-			return nil
-		})
+		rows, err := (&surveyor{options: &im.Options, times: 1}).observeBlock(p, block)
 		return func() error {
 			in.rows += rows
 			return in.wrap(in.profile.merge(p))

@@ -191,6 +191,14 @@ func TestDamagedAndForeignFilesAreRefused(t *testing.T) {
 	}
 }
 
+func TestRunsOfEqualCellsAndOfNullsKeepTheirRows(t *testing.T) {
+	s := newSite(t, "id long, n int, price decimal(9,2), at timestamp, text string, yes boolean")
+	s.load(Options{}, s.file("a.csv", "id,n,price,at,text,yes\n1,7,,2024-01-31,a,y\n2,7,,2024-01-31,a,y\n3,,1.5,2024-01-31,,\n4, ,1.5,,,\n5, ,2.5,,b,n\n"))
+	s.wantRows("1|7|null|2024-01-31T00:00:00|a|true", "2|7|null|2024-01-31T00:00:00|a|true", "3|null|1.5|2024-01-31T00:00:00|null|null",
+		"4|null|1.5|null|null|null", "5|null|2.5|null|b|false")
+	s.refuses(Options{Source: source.Options{Columns: []string{"id", "id"}}}, []string{s.file("b.csv", "1,2\n")}, "given twice")
+}
+
 func TestLayoutFlags(t *testing.T) {
 	s := newSite(t, "")
 	content := encoded(charmap.Windows1251, "a\"b\nx\ty\tz\nname\tn\tm\n\"Сливки \t-\n b \t1\t2\n")

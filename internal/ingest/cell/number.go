@@ -57,12 +57,17 @@ func (n *Number) Parse(text []byte, mark byte) bool {
 	return n.plain(text, mark) || n.spelt(text, mark)
 }
 
-// plain is a short cut for what nearly all numbers look like: 120 or 4.95.
+// plain is a short cut for what nearly all numbers look like: 120, 4.95 or 0.05.
 func (n *Number) plain(text []byte, mark byte) bool {
-	if text[0]-'1' > 8 {
+	count, significant, point, zeros := 0, 0, -1, 0
+	if len(text) > 2 && text[0] == '0' && text[1] == mark {
+		for text, point = text[2:], 0; len(text) > 0 && text[0] == '0'; text = text[1:] {
+			zeros++
+		}
+	}
+	if len(text) == 0 || text[0]-'1' > 8 {
 		return false
 	}
-	count, significant, point := 0, 0, -1
 	for _, c := range text {
 		switch {
 		case isDigit(c):
@@ -77,7 +82,7 @@ func (n *Number) plain(text []byte, mark byte) bool {
 		}
 	}
 	if point >= 0 {
-		n.Punctuated, n.Places = true, count-point
+		n.Punctuated, n.Places = true, zeros+count-point
 	}
 	n.count, n.exp = significant, count-significant-n.Places
 	return true
@@ -208,6 +213,9 @@ func (n *Number) exponent(text []byte, marked bool) bool {
 // Scale is the number of decimal places that the value needs.
 func (n *Number) Scale() int { return max(0, -n.exp) }
 
+// Digits is the number of significant digits.
+func (n *Number) Digits() int { return n.count }
+
 // Whole is the number of digits that the value needs before the mark.
 func (n *Number) Whole() int { return max(0, n.count+n.exp) }
 
@@ -290,6 +298,10 @@ func (n *Number) FitsFloat(bits int) bool {
 }
 
 func (n *Number) nearest(bits int) float64 {
+	// The digits and the power are both exact as doubles, so their quotient is rounded once.
+	if bits == 64 && n.count <= 15 && n.exp <= 0 && n.exp >= -22 {
+		return float64(n.shifted(0)) / math.Pow10(-n.exp)
+	}
 	var buf [32]byte
 	text := append(append(buf[:0], '0'), n.digits[:n.count]...)
 	text = strconv.AppendInt(append(text, 'e'), int64(n.exp), 10)

@@ -150,8 +150,6 @@ type csvBlock struct {
 	run run
 }
 
-func (b csvBlock) Size() int { return b.run.lines }
-
 func (b csvBlock) Rows(visit func(int64, []Value) error) error {
 	data, err := b.withoutFooter()
 	if err != nil {

@@ -24,8 +24,6 @@ type jsonBlock struct {
 	run     run
 }
 
-func (b jsonBlock) Size() int { return b.run.lines }
-
 func (b jsonBlock) Rows(visit func(int64, []Value) error) error {
 	p := jsonParser{options: b.options, data: b.run.data, line: b.run.line}
 	var row Value

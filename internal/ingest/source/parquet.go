@@ -117,8 +117,6 @@ type parquetBlock struct {
 	first   int64
 }
 
-func (b parquetBlock) Size() int { return int(b.batch.NumRows()) }
-
 func (b parquetBlock) Rows(visit func(int64, []Value) error) error {
 	row := make([]Value, b.batch.NumCols())
 	for i := range row {

@@ -54,8 +54,6 @@ type Value struct {
 type Block interface {
 	// Rows calls visit with each row and its line, which in Parquet is its row number.
 	Rows(visit func(line int64, row []Value) error) error
-	// Size returns about how many rows there are.
-	Size() int
 }
 
 // Format is a kind of input.

@@ -30,7 +30,8 @@ type row struct {
 func readAll(t *testing.T, f *File, o Options) (rows []row, blocks int, err error) {
 	err = f.Read(t.Context(), Reading{Options: o, Layout: &Layout{}, Content: io.Discard, Advance: func(int64) {}, Emit: func(b Block) error {
 		blocks++
-		return b.Rows(func(line int64, values []Value) error {
+		first := len(rows)
+		err := b.Rows(func(line int64, values []Value) error {
 			r := row{line: line}
 			for _, v := range values {
 				r.cells = append(r.cells, string(v.Text))
@@ -38,8 +39,49 @@ func readAll(t *testing.T, f *File, o Options) (rows []row, blocks int, err erro
 			rows = append(rows, r)
 			return nil
 		})
+		if g := GridOf(b); g != nil {
+			defer g.Release()
+			if got := gridRows(g); err != nil || !slices.EqualFunc(got, rows[first:], func(a, b row) bool { return a.line == b.line && slices.Equal(a.cells, b.cells) }) {
+				t.Fatalf("the grid has %.200v, and the rows are %.200v, %v", got, rows[first:], err)
+			}
+		}
+		return err
 	}})
 	return rows, blocks, err
+}
+
+func gridRows(g *Grid) []row {
+	rows := make([]row, len(g.Lines))
+	for c := range g.Names {
+		for at := 0; at < len(rows); {
+			text, times := g.Column(c).Run(at)
+			for ; times > 0; at, times = at+1, times-1 {
+				rows[at] = row{g.Lines[at], append(rows[at].cells, string(text))}
+			}
+		}
+	}
+	return rows
+}
+
+// readAll compares the two whenever there is a grid.
+func TestAGridHoldsWhatRowsGivesOrIsNotMade(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 10))
+	cells := []string{"1", "1", "1", "x", "", " ", "a", "b", "\ufeffa", `""`, `"q"`, `"q""r"`, `"q\"r"`, "\"\r\n\"", `"q" `, `"`, `x"`, "Total"}
+	for range 1500 {
+		text := "a,b\n"
+		for range random.IntN(4) {
+			text += cells[random.IntN(len(cells))] + []string{",", ",", ",", ",", ",", "", ",,"}[random.IntN(7)] +
+				cells[random.IntN(len(cells))] + []string{"\n", "\n", "\r\n", "\r", ""}[random.IntN(5)]
+		}
+		o := Options{Delimiter: ',', HeaderLine: 1, Quote: []string{"", "", QuoteBackslash, QuoteNone}[random.IntN(4)]}
+		_, _, _ = readAll(t, fileOf("a.csv", func() io.Reader { return strings.NewReader(text) }), o)
+	}
+	made := false
+	err := fileOf("a.csv", func() io.Reader { return strings.NewReader("a,b\r\n1,\"x\"\"\"\r\n") }).Read(t.Context(), Reading{
+		Layout: &Layout{}, Content: io.Discard, Advance: func(int64) {}, Emit: func(b Block) error { made = GridOf(b) != nil; return nil }})
+	if err != nil || !made {
+		t.Errorf("a regular file has no grid: %v", err)
+	}
 }
 
 // Blocks are cut by one scanner and parsed by another, which must agree on

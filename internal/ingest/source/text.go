@@ -25,7 +25,7 @@ type textReader struct {
 // run is whole records, in UTF-8.
 type run struct {
 	data []byte
-	// line is the first of its lines.
+	// line is the first of its lines, which are no more than lines.
 	line  int64
 	lines int
 	last  bool

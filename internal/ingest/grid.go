@@ -1,0 +1,151 @@
+package ingest
+
+import (
+	"github.com/apache/arrow-go/v18/arrow"
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/arrow-go/v18/arrow/bitutil"
+	"github.com/apache/arrow-go/v18/arrow/decimal128"
+	"github.com/apache/arrow-go/v18/arrow/memory"
+
+	"github.com/wapgate/wapgate/internal/ingest/source"
+)
+
+// The survey and the conversion take a regular block of delimited text column
+// by column, and a run of equal cells as one. Each cell gets the rules that it
+// would get in a row. On any fault the block is read again by rows, which names it.
+
+func textValue(text []byte) source.Value {
+	if len(text) == 0 {
+		return source.Value{}
+	}
+	return source.Value{Kind: source.Text, Text: text}
+}
+
+func (s *surveyor) observeGrid(p *profile, g *source.Grid) error {
+	for i, name := range g.Names {
+		f, err := p.field(i, name)
+		if err != nil {
+			return err
+		}
+		column := g.Column(i)
+		for row := 0; row < len(g.Lines) && !f.isText(); row += int(s.times) {
+			text, times := column.Run(row)
+			if s.line, s.times = g.Lines[row], int64(times); len(text) > 0 {
+				s.count(&f.values, text)
+				s.observeScalar(f, &source.Value{Kind: source.Text, Text: text})
+			}
+		}
+	}
+	return nil
+}
+
+// isText reports that no further cell could have a say in how the column is read.
+func (p *profile) isText() bool {
+	if p.expected != nil {
+		return p.values.count > 0 && familyOf(p.expected.typ) == plain
+	}
+	const tooManyForStrays = 100
+	return p.others.count-p.placeholders.count-p.amounts.count > tooManyForStrays
+}
+
+// grid returns nil if a cell is bad.
+func (cv *converter) grid(in *input, root *column, g *source.Grid, schema *arrow.Schema) arrow.RecordBatch {
+	rows := len(g.Lines)
+	columns := make([]arrow.Array, len(root.inner))
+	for i, name := range g.Names {
+		p := in.profile.byName[name]
+		if p == nil || p.column == nil || columns[p.column.position] != nil {
+			return nil
+		}
+		at := p.column.position
+		if columns[at] = cv.column(root.inner[at], p, g.Column(i), rows, schema.Field(at).Type); columns[at] == nil {
+			return nil
+		}
+	}
+	for at, c := range root.inner {
+		if columns[at] != nil {
+			continue
+		}
+		b := array.NewBuilder(memory.DefaultAllocator, schema.Field(at).Type)
+		fill := cv.absent(c, b)
+		for range rows {
+			if fill() != nil {
+				return nil
+			}
+		}
+		columns[at] = b.NewArray()
+	}
+	return array.NewRecordBatch(schema, columns, int64(rows))
+}
+
+func (cv *converter) column(c *column, p *profile, cells source.Column, rows int, t arrow.DataType) arrow.Array {
+	if t.ID() == arrow.STRING && !c.tokenized {
+		if text := textArray(cells, rows); !c.Required || text.NullN() == 0 {
+			return text
+		}
+		return nil
+	}
+	b := array.NewBuilder(memory.DefaultAllocator, t)
+	b.Reserve(rows)
+	add, expand := cv.value(c, p, b), expander(t)
+	var v source.Value
+	runs := make([]int32, 0, rows)
+	for row, times := 0, 1; row < rows; row += times {
+		text := cells.Cell(row)
+		if expand != nil {
+			text, times = cells.Run(row)
+			runs = append(runs, int32(times))
+		}
+		if v = textValue(text); add(&v) != nil {
+			return nil
+		}
+	}
+	if b.Len() < rows {
+		return expand(b.NewArray(), runs, rows)
+	}
+	return b.NewArray()
+}
+
+// expander returns what repeats each value of an array as often as its run is long, if the type has a quick way.
+func expander(t arrow.DataType) func(values arrow.Array, runs []int32, rows int) arrow.Array {
+	switch t.ID() {
+	case arrow.INT32, arrow.FLOAT32, arrow.DATE32:
+		return expand[uint32]
+	case arrow.INT64, arrow.FLOAT64, arrow.TIME64, arrow.TIMESTAMP:
+		return expand[uint64]
+	case arrow.DECIMAL128:
+		return expand[decimal128.Num]
+	}
+	return nil
+}
+
+func expand[T uint32 | uint64 | decimal128.Num](values arrow.Array, runs []int32, rows int) arrow.Array {
+	valid, out := make([]byte, bitutil.BytesForBits(int64(rows))), make([]T, rows)
+	row, nulls := 0, 0
+	for i, value := range arrow.GetValues[T](values.Data(), 1) {
+		if values.IsNull(i) {
+			row, nulls = row+int(runs[i]), nulls+int(runs[i])
+			continue
+		}
+		for end := row + int(runs[i]); row < end; row++ {
+			out[row] = value
+			bitutil.SetBit(valid, row)
+		}
+	}
+	buffers := []*memory.Buffer{memory.NewBufferBytes(valid), memory.NewBufferBytes(arrow.GetBytes(out))}
+	return array.MakeFromData(array.NewData(values.DataType(), rows, buffers, nil, nulls, 0))
+}
+
+func textArray(cells source.Column, rows int) arrow.Array {
+	valid, offsets, text := make([]byte, bitutil.BytesForBits(int64(rows))), make([]int32, rows+1), make([]byte, 0, cells.Bytes())
+	nulls := rows
+	for row := range rows {
+		if cell := cells.Cell(row); len(cell) > 0 {
+			text, nulls = append(text, cell...), nulls-1
+			bitutil.SetBit(valid, row)
+		}
+		offsets[row+1] = int32(len(text))
+	}
+	buffers := []*memory.Buffer{memory.NewBufferBytes(valid), memory.NewBufferBytes(arrow.Int32Traits.CastToBytes(offsets)), memory.NewBufferBytes(text)}
+	return array.NewStringData(array.NewData(arrow.BinaryTypes.String, rows, buffers, nil, nulls, 0))
+}
