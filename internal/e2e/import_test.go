@@ -196,8 +196,8 @@ func TestSlowImportFromAndToS3(t *testing.T) {
 			parquet = io.BytesIO()
 			pq.write_table(pa.table({"id": [4]}), parquet)
 			put("a 1.csv", b"id\n1\n")
-			put("2024/01/b.csv.gz", gzip.compress(b"id\n2\n"))
-			put("2024/02/c.csv.gz", gzip.compress(b"id\n3\n"))
+			put("2024/01/b.csv.gz", b"id\n2\n")  # PyArrow compresses by the name.
+			put("2024/02/c.csv.gz", b"id\n3\n")
 			put("2024/d.parquet", parquet.getvalue())
 			put("2024/_SUCCESS", b"done")
 			put("2024-draft/e.csv", b"id\n5\nx\n")`, catalog))

@@ -179,6 +179,7 @@ func TestDamagedAndForeignFilesAreRefused(t *testing.T) {
 		"columns 2 and 3 have the same name":  {"a.csv", swap(tidy, "quantity", "Name")},
 		"save the sheet as CSV":               {"a.xlsx", zipped("[Content_Types].xml")},
 		"holds 2 files":                       {"a.zip", zipped("a.csv", "b.csv")},
+		"compressed again":                    {"a.csv.gz", gzipped(gzipped(tidy))},
 		"web page":                            {"a.csv", "<!DOCTYPE html><p>Sign in"},
 		"not a whole Parquet file":            {"a.parquet", "PAR1\x15\x00 and no more"},
 		"jq -c '.[]'":                         {"a.json", `[{"sku":"1"}]`},

@@ -190,6 +190,8 @@ func foreign(head, start []byte) string {
 	switch {
 	case bytes.HasPrefix(head, []byte("\xd0\xcf\x11\xe0")):
 		return "an Excel workbook"
+	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+		return "a gzip file that was compressed again"
 	case bytes.HasPrefix(head, []byte("%PDF-")):
 		return "a PDF"
 	case bytes.HasPrefix(head, []byte("Obj\x01")):
