@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -310,6 +311,36 @@ func TestBadRequests(t *testing.T) {
 		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 		w.do(request).is(status)
 	}
+}
+
+func TestWapgateAsAClientWritesAndAuditsButCannotPublish(t *testing.T) {
+	w := newWorld(t)
+	config, rows := filepath.Join(w.Dir, "client.yaml"), filepath.Join(w.Dir, "rows.csv")
+	w.ok(os.WriteFile(config, []byte("catalog: {type: rest, uri: '"+w.url+"', token: etl}\nstate: .wapgate\n"+rules), 0o600))
+	w.ok(os.WriteFile(rows, []byte("id,amount,channel\n3,20,web\n"), 0o600))
+	client, err := engine.Open(t.Context(), engine.Options{Config: config, Actor: "coo", CacheDir: t.TempDir()})
+	w.ok(err)
+	defer func() { w.ok(client.Close()) }()
+	_, err = client.CreateBranch(t.Context(), "b", engine.BranchOptions{})
+	w.ok(err)
+	for _, name := range []string{orders, "sales.new"} {
+		_, err = client.Import(t.Context(), []string{rows}, engine.ImportOptions{Table: name, Branch: "b", Create: true})
+		w.ok(err)
+	}
+	r, err := client.Audit(t.Context(), "b", engine.AuditOptions{})
+	w.ok(err)
+	if r.Verdict != engine.Pass || !slices.Equal(r.Authors, []string{"etl"}) {
+		t.Errorf("got %s, by %v", r.Verdict, r.Authors)
+	}
+	if _, err := client.Publish(t.Context(), "b", engine.PublishOptions{}); err == nil || !strings.Contains(err.Error(), "needs the real catalog") {
+		t.Errorf("publishing through the guard: got %v", err)
+	}
+	w.mainHolds(orders, 1, 2)
+	_, err = w.engine.Publish(t.Context(), "b", engine.PublishOptions{})
+	w.ok(err)
+	w.mainHolds(orders, 1, 2, 3)
+	w.mainHolds("sales.new", 3)
+	w.wantBlocks(1)
 }
 
 func TestInFrontOfREST(t *testing.T) {

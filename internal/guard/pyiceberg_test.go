@@ -5,26 +5,31 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/testenv"
 )
 
-func TestUnmodifiedPyIceberg(t *testing.T) {
-	for _, behind := range []string{"sql", "rest"} {
-		t.Run(behind, func(t *testing.T) {
-			w := newWorld(t)
-			if behind == "rest" {
-				w.behindREST(func(h http.Handler) http.Handler { return h })
-			}
-			out, err := exec.CommandContext(t.Context(), testenv.PyIceberg(t), "testdata/engine.py", w.url).CombinedOutput()
-			if err != nil {
-				t.Fatalf("%v\n%s", err, out)
-			}
-			w.mainHolds(orders, 1, 2, 4)
-			w.mainHolds("sales.regions", 7, 8)
-			if commits := w.Resolve("nightly", orders).Tables[0].Commits; len(commits) != 1 || commits[0].Author != "etl" {
-				t.Errorf("the branch has %+v", commits)
-			}
-			w.wantBlocks(3)
-		})
+func (w *world) usePyIceberg() {
+	w.t.Helper()
+	out, err := exec.CommandContext(w.t.Context(), testenv.PyIceberg(w.t), "testdata/engine.py", w.url).CombinedOutput()
+	if err != nil {
+		w.t.Fatalf("%v\n%s", err, out)
 	}
+	w.mainHolds(orders, 1, 2, 4)
+	w.mainHolds("sales.regions", 7, 8)
+	if author := w.orders.Load().SnapshotByName("nightly").Summary.Properties[lake.KeyAuthor]; author != "etl" {
+		w.t.Errorf("the branch's author is %q", author)
+	}
+	// The insert, two schema changes, the compaction and the new table.
+	w.wantBlocks(5)
+}
+
+func TestPyIcebergOverTheSQLCatalog(t *testing.T) {
+	newWorld(t).usePyIceberg()
+}
+
+func TestPyIcebergInFrontOfREST(t *testing.T) {
+	w := newWorld(t)
+	w.behindREST(func(h http.Handler) http.Handler { return h })
+	w.usePyIceberg()
 }

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime, timezone
 
 import pyarrow as pa
 from pyiceberg.catalog import load_catalog
@@ -44,7 +45,24 @@ with refused("to a branch"):
     orders.delete("id = 2")
 with refused("only the owner"):
     etl.drop_table("sales.orders")
-orders.update_schema().add_column("channel", StringType()).commit()
+with refused("only the owner"):
+    orders.update_schema().delete_column("note").commit()
+with refused("only the owner"):
+    etl.rename_table("sales.orders", "scratch.mine")
+with refused("roll it back"):
+    orders.manage_snapshots().rollback_to_snapshot(main).commit()
+owner.load_table("sales.orders").update_schema().delete_column("note").commit()
+orders.refresh().update_schema().add_column("channel", StringType()).commit()
+
+# PyIceberg compacts by overwriting, which passes only if the rows are the same.
+rows = orders.scan().to_arrow()
+with refused("hitl/"):
+    orders.overwrite(rows.set_column(0, "id", rows["id"].take([1, 2, 0])))
+orders.overwrite(rows)
+assert len(list(orders.scan().plan_files())) == 1
+snapshots = len(orders.snapshots())
+orders.maintenance.expire_snapshots().older_than(datetime.now(timezone.utc)).commit()
+assert len(orders.refresh().snapshots()) < snapshots
 assert sorted(etl.load_table("sales.orders").scan().to_arrow()["id"].to_pylist()) == [1, 2, 4]
 
 # CREATE TABLE AS SELECT: the files are written for a spec that the catalog does not have yet.
