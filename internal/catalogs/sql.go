@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
@@ -27,6 +28,8 @@ type SQL struct {
 	storage *storage
 	// typed reports that rows say whether they are a table or a view.
 	typed bool
+	// loaded holds each table as it was last loaded, by name.
+	loaded sync.Map
 }
 
 var (
@@ -112,7 +115,7 @@ func (c *SQL) LoadTable(ctx context.Context, ident table.Identifier) (*table.Tab
 	if err != nil {
 		return nil, err
 	}
-	return c.read(ctx, ident, location)
+	return c.reread(ctx, ident, location)
 }
 
 // CreateTable puts a table where iceberg-go would, but does not percent-encode its location.
