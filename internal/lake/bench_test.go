@@ -3,6 +3,7 @@ package lake_test
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/wapgate/wapgate/internal/catalogs"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/laketest"
 )
@@ -34,11 +36,17 @@ func listFiles(b *testing.B, tbl *laketest.Table, commits, each int) (last icebe
 	return last
 }
 
-func resolving(cat catalog.Catalog, branch string) func(*testing.B) {
+// resolving opens the catalog anew each time, as a command does.
+func resolving(l *laketest.Lake, trip time.Duration, branch string) func(*testing.B) {
 	return func(b *testing.B) {
 		b.ReportAllocs()
 		for b.Loop() {
-			if _, err := lake.New(cat, []string{"sales.*"}).Resolve(b.Context(), branch); err != nil {
+			cat, err := catalogs.Open(b.Context(), l.Props)
+			if err != nil {
+				b.Fatal(err)
+			}
+			_, err = lake.New(distant{cat, trip}, []string{"sales.*"}).Resolve(b.Context(), branch)
+			if err = errors.Join(err, catalogs.Close(cat)); err != nil {
 				b.Fatal(err)
 			}
 		}
@@ -47,7 +55,7 @@ func resolving(cat catalog.Catalog, branch string) func(*testing.B) {
 
 // BenchmarkResolve changes one file of a table that has a snapshot and a manifest for each of its commits.
 func BenchmarkResolve(b *testing.B) {
-	for _, size := range []struct{ files, commits int }{{1000, 1}, {1000, 100}, {100_000, 100}, {100_000, 1000}} {
+	for _, size := range []struct{ files, commits int }{{1000, 1}, {100_000, 1}, {100_000, 100}, {100_000, 1000}} {
 		b.Run(fmt.Sprintf("files=%d/commits=%d", size.files, size.commits), func(b *testing.B) {
 			l := laketest.New(b)
 			tbl := l.Create("sales.orders", columns)
@@ -57,7 +65,7 @@ func BenchmarkResolve(b *testing.B) {
 			tbl.Branch("append").Append(on("mon", 3))
 			tbl.Branch("delete").CommitFiles(nil, []iceberg.DataFile{last})
 			for _, branch := range []string{"append", "delete", "behind"} {
-				b.Run(branch, resolving(l.Catalog, branch))
+				b.Run(branch, resolving(l, 0, branch))
 			}
 		})
 	}
@@ -83,6 +91,6 @@ func BenchmarkResolveManyTables(b *testing.B) {
 		tbl.Branch("b").Append(on("mon", 2))
 	}
 	for _, trip := range []time.Duration{0, 50 * time.Millisecond} {
-		b.Run(fmt.Sprint("trip=", trip), resolving(distant{l.Catalog, trip}, "b"))
+		b.Run(fmt.Sprint("trip=", trip), resolving(l, trip, "b"))
 	}
 }

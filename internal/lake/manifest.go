@@ -38,7 +38,7 @@ func newFile(df iceberg.DataFile, seq int64) *file {
 func (f *file) isData() bool { return f.ContentType() == iceberg.EntryContentData }
 
 func digest(parts ...string) string {
-	var text []byte
+	text := make([]byte, 0, 512) // on the stack, and enough for a file
 	for _, part := range parts {
 		text = append(append(strconv.AppendInt(text, int64(len(part)), 10), ':'), part...)
 	}

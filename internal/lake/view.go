@@ -153,14 +153,12 @@ func manifestID(m *manifest) string { return m.id }
 // diff returns the units only in head and those only in base, sorted by key. It
 // lists no group that they share.
 func diff(ctx context.Context, base, head *view) (added, removed []Unit, err error) {
-	after, err := unitsOf(ctx, without(head.groups, base.groups, groupKey))
+	sides, err := each([][]*Group{without(head.groups, base.groups, groupKey), without(base.groups, head.groups, groupKey)},
+		func(groups []*Group) ([]Unit, error) { return unitsOf(ctx, groups) })
 	if err != nil {
 		return nil, nil, err
 	}
-	before, err := unitsOf(ctx, without(base.groups, head.groups, groupKey))
-	if err != nil {
-		return nil, nil, err
-	}
+	after, before := sides[0], sides[1]
 	added, removed = without(after, before, unitKey), without(before, after, unitKey)
 	for _, units := range [][]Unit{added, removed} {
 		slices.SortFunc(units, func(a, b Unit) int { return strings.Compare(a.Key, b.Key) })
