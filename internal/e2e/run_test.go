@@ -218,6 +218,19 @@ func TestRun(t *testing.T) {
 		l.wantIDs("sales.orders", "main", "[1]")
 	})
 
+	s.run("an import creates the table, fails on the second file and is resumed", func(l *lake) {
+		l.python("catalog.list_namespaces()")
+		l.configure("tables: {sales.*: {}}")
+		l.write("mon.csv", "id\n1\n")
+		const script = `for day in mon tue; do wapgate import $day.csv --table sales.orders --create --branch "$WAPGATE_BRANCH" || exit; done`
+		l.wapgate(cannotEvaluate, "run", "--branch", "b", "--", "sh", "-c", script)
+		l.wantIDs("sales.orders", "main", "gone")
+		l.wantIDs("sales.orders", "b", "[1]")
+		l.write("tue.csv", "id\n2\n")
+		l.wapgate(pass, "run", "--branch", "b", "--resume", "--", "sh", "-c", script)
+		l.wantIDs("sales.orders", "main", "[1, 2]")
+	})
+
 	s.run("wapgate is interrupted", func(l *lake) {
 		l.governTwoTables()
 		r := l.startRun("--expires", "2d")
