@@ -5,6 +5,7 @@ package demo
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/wapgate/wapgate/engine"
@@ -94,7 +95,28 @@ func (s *story) simulation(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.report(r)
+	if err := s.report(abridged(r)); err != nil {
+		return err
+	}
+	s.say("(Run it yourself to see the days and the rows behind the move, too.)")
+	return nil
+}
+
+// abridged leaves out the periods and sample rows, which would push the matrix off the screen.
+func abridged(whole *engine.Report) *engine.Report {
+	r := *whole
+	r.KPIs, r.Gates = slices.Clone(r.KPIs), slices.Clone(r.Gates)
+	for i := range r.KPIs {
+		r.KPIs[i].Periods, r.KPIs[i].Drivers = nil, nil
+	}
+	for i := range r.Gates {
+		findings := slices.Clone(r.Gates[i].Findings)
+		for j := range findings {
+			findings[j].Sample = nil
+		}
+		r.Gates[i].Findings = findings
+	}
+	return &r
 }
 
 func (s *story) publication(ctx context.Context) (err error) {
