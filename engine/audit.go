@@ -75,12 +75,13 @@ type audit struct {
 
 // auditChange measures, decides and counts signatures. It adds to change the
 // ungoverned tables that SQL reads.
-func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req auditRequest) (*audit, error) {
+func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req auditRequest) (_ *audit, err error) {
 	r, err := e.openReader(ctx, change, e.cache(ctx, req))
 	if err != nil {
 		return nil, err
 	}
 	defer r.close() //nolint:errcheck // Only a scratch folder is at stake.
+	defer func() { err = r.hidePartitions(ctx, err) }()
 	if err := e.chooseEngine(ctx, r, req.Engine); err != nil {
 		return nil, err
 	}

@@ -126,7 +126,7 @@ func (e *Engine) restrictions(ctx context.Context, t *lake.TableChange) (mask.Co
 	rules, _ := e.cfg.Table(t.Name)
 	restricted, err := mask.WithHistory(rules, history, t.Head.Schema, t.Base.Schema, before)
 	if err == nil && sealed != nil {
-		restricted.Keep(before, sealed.Tags)
+		restricted.Keep(rules, before, sealed.Tags)
 	}
 	return restricted, before, err
 }

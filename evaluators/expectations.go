@@ -98,7 +98,7 @@ func (c *check) planRows(ctx context.Context, s *subject, sheet *plan.Sheet, fai
 	// Only counts come out, so the condition may read restricted columns.
 	m := plan.Measure{Name: c.label, Table: c.Table, Rows: plan.Added, Values: []string{"count(*)", "count(*) FILTER (WHERE " + fails + ")"}}
 	if c.Scope == "table" {
-		m.Rows = plan.Sides
+		m.Rows = plan.Head
 	}
 	usage, broken, err := s.breaks(ctx, m)
 	if err != nil {

@@ -20,7 +20,7 @@ func fresh(f *config.Fresh) func(context.Context, *subject, *plan.Sheet, *check)
 			return err
 		}
 		// The cast reads a date or a plain timestamp in the config's zone.
-		newest, err := s.ask(ctx, sheet, plan.Measure{Name: c.label, Table: c.Table, Values: []string{"epoch_ms(CAST(max(" + cell + ") AS TIMESTAMPTZ))"}})
+		newest, err := s.ask(ctx, sheet, plan.Measure{Name: c.label, Table: c.Table, Rows: plan.Head, Values: []string{"epoch_ms(CAST(max(" + cell + ") AS TIMESTAMPTZ))"}})
 		if err != nil {
 			return err
 		}

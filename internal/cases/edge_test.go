@@ -1,6 +1,8 @@
 package cases
 
 import (
+	"fmt"
+	"os"
 	"testing"
 
 	"github.com/wapgate/wapgate/engine"
@@ -90,6 +92,20 @@ func TestChecksSubqueryReadsTheHead(t *testing.T) {
 	judged(t, w.audit("usual"), engine.Pass)
 	for _, branch := range []string{"outlier", "parent"} {
 		t.Run(branch, func(t *testing.T) { judged(t, w.audit(branch), engine.Blocked, "expectations/sql") })
+	}
+}
+
+func TestCheckIsNotRunOnRowsThatAreGone(t *testing.T) {
+	w, orders, _ := shop(t, "id int, quantity string")
+	orders.Main().Append(row{1, "many"}, row{2, "2"})
+	orders.Branch("mended").Overwrite(laketest.Where("id", 1), row{1, "7"})
+	for _, scope := range []string{"added", "table"} {
+		t.Run(scope, func(t *testing.T) {
+			w.configure(expecting("{sql: CAST(quantity AS INT) > 0, scope: " + scope + "}"))
+			r, err := w.open().Audit(t.Context(), "mended", engine.AuditOptions{})
+			must(t, err)
+			judged(t, r, engine.Pass)
+		})
 	}
 }
 
@@ -185,11 +201,12 @@ func TestOddSQLGivesDuckDBsFigure(t *testing.T) {
 	orders.Branch("b").Append(`{"n": 3, "price": "0.01", "rate": 2.5, "day": "2024-01-11", "tags": []}`)
 	for sql, want := range map[string][]string{
 		"sum(n * n) FILTER (WHERE day + 1 > DATE '2020-01-01')": {"4000000000000000000", "4000000000000000009"},
-		"sum(price * price)":  {"99999999999800000000.0001", "99999999999800000000.0002"},
-		"max(day) - min(day)": {"0", "10"},
-		"sum(list_sum(tags))": {"3", "3"},
-		"sum(n) // count(*)":  {"2000000000", "1000000001"},
-		"count_if(rate > 1)":  {"0", "1"},
+		"sum(price * price)":        {"99999999999800000000.0001", "99999999999800000000.0002"},
+		"CAST(max(rate) AS BIGINT)": {"0", "2"},
+		"max(day) - min(day)":       {"0", "10"},
+		"sum(list_sum(tags))":       {"3", "3"},
+		"sum(n) // count(*)":        {"2000000000", "1000000001"},
+		"count_if(rate > 1)":        {"0", "1"},
 		"sum(n * n) FILTER (WHERE day + n % 2 * INTERVAL 1 DAY > DATE '2020-01-01')": {"4000000000000000000", "4000000000000000009"},
 	} {
 		w.configure("tables: {sales.orders: {}}\nkpis: {k: {table: sales.orders, sql: \"" + sql + "\"}}")
@@ -213,4 +230,36 @@ func TestOwnerSeesTheRemovedRowsMasked(t *testing.T) {
 		t.Errorf("the sample is %s, want the one row outside the routine", got)
 	}
 	lacks(t, asJSON(r), secret)
+}
+
+func TestOrderOfRowsMovesNoFigure(t *testing.T) {
+	w := newWorld(t)
+	orders := w.Create("sales.orders", "day int, x double")
+	orders.Main().Append(row{1, 1e16}, row{1, 1.0}, row{1, -1e16})
+	orders.Branch("b").Overwrite(laketest.All, row{1, -1e16}, row{1, 1e16}, row{1, 1.0})
+	w.configure(`
+tables: {sales.orders: {}}
+kpis:
+  latest: {table: sales.orders, sql: "arg_max(x, day)"}
+  commonest: {table: sales.orders, sql: mode(x)}
+  daily: {from: "(SELECT day, sum(x) AS total FROM sales.orders GROUP BY day)", sql: avg(total)}`)
+	for _, k := range w.audit("b").KPIs {
+		if k.Baseline == nil || text(k.Baseline) != text(k.Branch) {
+			t.Errorf("%s moves from %s to %s", k.Name, text(k.Baseline), text(k.Branch))
+		}
+	}
+}
+
+func TestErrorHidesARestrictedPartitionValue(t *testing.T) {
+	w := newWorld(t)
+	users := w.Create("crm.users", "id int, surname string, country string", laketest.PartitionBy("surname", "country"))
+	users.Branch("b").Append(row{1, "Hidden Name", "FR"})
+	must(t, os.Remove(w.Files(".parquet")[0]))
+	w.configure("tables: {crm.users: {columns: {surname: {tags: [pii], mask: on_read}}}}")
+	_, queryErr := w.open().Query(t.Context(), "SELECT id FROM crm.users", "b")
+	_, diffErr := w.open().Diff(t.Context(), "b", engine.DiffOptions{})
+	for _, message := range []string{w.refuses("b"), fmt.Sprint(queryErr), fmt.Sprint(diffErr)} {
+		holds(t, message, "surname=***/country=FR")
+		lacks(t, message, "Hidden")
+	}
 }

@@ -96,8 +96,9 @@ func WithHistory(rules config.Table, history []*iceberg.Schema, schemas ...*iceb
 	return columns, nil
 }
 
-// Keep adds tags that the fields of a schema had when it was sealed.
-func (cs Columns) Keep(schema *iceberg.Schema, tags map[int][]string) {
+// Keep adds tags that the fields of a schema had when it was sealed. The rules
+// still say how a field is masked once its tags have left them.
+func (cs Columns) Keep(rules config.Table, schema *iceberg.Schema, tags map[int][]string) {
 	for _, f := range Fields(schema) {
 		if len(tags[f.ID]) == 0 {
 			continue
@@ -105,6 +106,11 @@ func (cs Columns) Keep(schema *iceberg.Schema, tags map[int][]string) {
 		c, ok := cs[f.ID]
 		if !ok {
 			c.Name = f.Path
+			for _, name := range slices.Sorted(maps.Keys(rules.Columns)) {
+				if rule := rules.Columns[name]; strings.EqualFold(name, f.Path) {
+					c.OnRead, c.Pattern = rule.Mask == config.MaskOnRead, rule.MaskPattern
+				}
+			}
 		}
 		c.Tags = normal(slices.Concat(c.Tags, tags[f.ID]))
 		cs[f.ID] = c

@@ -115,7 +115,7 @@ func (s *Session) aggregate(ctx context.Context, jobs []*job, t *target, units [
 		a.sets = [][]string{nil}
 	}
 	keys := slices.Compact(slices.Sorted(slices.Values(slices.Concat(a.sets...))))
-	tree := jobs[0].from.With("select_list", a.inputs)
+	tree := inOrder(jobs[0].from.With("select_list", a.inputs))
 	definitions, secret, err := s.define(ctx, jobs[0], tree, t, units)
 	if err != nil {
 		return nil, err
@@ -277,7 +277,7 @@ func (s *Session) opaque(ctx context.Context, j *job, t *target) (result partial
 	for _, s := range j.slots {
 		list = append(list, plan.Cast(s.Arg, "VARCHAR"))
 	}
-	tree := plan.GroupBy(j.from.With("select_list", list), keys)
+	tree := inOrder(plan.GroupBy(j.from.With("select_list", list), keys))
 	definitions, secret, err := s.define(ctx, j, tree, t, nil)
 	if err != nil {
 		return nil, err

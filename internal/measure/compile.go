@@ -106,7 +106,7 @@ func (w *work) assign(d *draft) *compiledMeasure {
 				c.opaque.opaque = true
 				c.opaque.addGrouping(by, m.Name)
 			}
-			p.job, p.slot = c.opaque, c.opaque.addSlot(&slot{Kind: opaqueSlot, Arg: inOrder(call), Type: d.resultTypes[i]}, m.Name)
+			p.job, p.slot = c.opaque, c.opaque.addSlot(&slot{Kind: opaqueSlot, Arg: call, Type: d.resultTypes[i]}, m.Name)
 		}
 		c.parts = append(c.parts, p)
 	}
@@ -202,22 +202,26 @@ func unmergeable(call plan.Node) string {
 }
 
 // inOrder sorts the input of aggregates whose result depends on its order, so
-// that threads can't move it.
+// that threads can't move it: by rounding, or by the tie that they pick. DuckDB
+// leaves the sort out of an exact sum.
 func inOrder(tree plan.Node) plan.Node {
 	return plan.Rewrite(tree, func(n plan.Node) plan.Node {
 		name := n.Str("function_name")
-		sensitive := slices.ContainsFunc([]string{"stddev", "var", "covar", "corr", "regr", "skew", "kurt", "sem", "product", "first", "last", "any_value", "arbitrary", "approx_quantile"},
-			func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+		sensitive := slices.ContainsFunc([]string{
+			"sum", "fsum", "kahan_sum", "avg", "favg", "mean", "stddev", "var", "covar", "corr", "regr", "skew", "kurt", "sem", "product", "approx_quantile",
+			"first", "last", "any_value", "arbitrary", "arg", "min_by", "max_by", "mode", "list", "array_agg", "string_agg", "group_concat",
+		}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 		if !sensitive || !plan.IsAggregate(n) || len(n.Child("order_bys").List("orders")) > 0 {
 			return nil
 		}
 		var orders []plan.Node
-		for _, arg := range n.List("children") {
-			if arg.Str("class") != "CONSTANT" {
-				orders = append(orders, plan.Node{"type": "ORDER_DEFAULT", "null_order": "ORDER_DEFAULT"}.With("expression", arg))
+		args := n.List("children")
+		for i := range args {
+			if args[i] = inOrder(args[i]); args[i].Str("class") != "CONSTANT" && args[i].Str("class") != "STAR" {
+				orders = append(orders, plan.Node{"type": "ORDER_DEFAULT", "null_order": "ORDER_DEFAULT"}.With("expression", args[i]))
 			}
 		}
-		return n.With("order_bys", n.Child("order_bys").With("orders", orders))
+		return n.With("children", args).With("order_bys", n.Child("order_bys").With("orders", orders))
 	})
 }
 
@@ -227,9 +231,12 @@ func (c *compiledMeasure) aim(b binding) error {
 	if c.opaque != nil {
 		jobs = append(jobs, c.opaque)
 	}
-	if c.Rows == plan.Sides || c.Rows == plan.Base {
+	if c.Rows == plan.Sides || c.Rows == plan.Base || c.Rows == plan.Head {
 		for _, j := range jobs {
-			if c.base = append(c.base, j.want(target{view: baseView})); c.Rows == plan.Sides {
+			if c.Rows != plan.Head {
+				c.base = append(c.base, j.want(target{view: baseView}))
+			}
+			if c.Rows != plan.Base {
 				c.head = append(c.head, j.want(target{view: headView}))
 			}
 		}

@@ -169,8 +169,11 @@ func cast(x plan.Value, to plan.Node) (plan.Value, bool) {
 		// People cast to a float to get a fractional quotient, not to lose digits.
 		x.Scale = -1
 		return x, true
-	case "DECIMAL", "INTEGER", "BIGINT", "HUGEINT":
+	case "DECIMAL":
 		return round(x, typeScale(to)), true
+	case "INTEGER", "BIGINT", "HUGEINT":
+		// DuckDB rounds the halves of a float, and so of a quotient, to even.
+		return round(x, 0), x.Scale >= 0
 	}
 	return x, false
 }

@@ -52,7 +52,8 @@ func (w *work) mergedJob(m plan.Measure, b binding, from plan.Node) *job {
 	case driver == nil || contains(isNested, append(b.tree.List("select_list")[:len(m.By):len(m.By)], from)...):
 		reason = "its FROM clause is more than a table or a plain join"
 	}
-	key := digest(from, m.Rows == plan.Sides)
+	// SQL must not meet rows that it didn't ask for: it may fail on the very ones that a branch mends.
+	key := digest(from, m.Rows)
 	// A subquery in a value brings tables of its own, which the others don't need.
 	if reason != "" || m.Apart || contains(isNested, b.tree) {
 		key = strconv.Itoa(len(w.order))

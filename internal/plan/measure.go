@@ -8,6 +8,8 @@ const (
 	Sides Rows = iota
 	// Base measures only the base.
 	Base
+	// Head measures only the head.
+	Head
 	// Added measures the real rows that the change adds to one table. Its
 	// result has only a Head.
 	Added
