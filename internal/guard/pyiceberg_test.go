@@ -5,7 +5,9 @@ import (
 	"os/exec"
 	"testing"
 
+	"github.com/wapgate/wapgate/internal/catalogs"
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/sparktest"
 	"github.com/wapgate/wapgate/internal/testenv"
 )
 
@@ -31,5 +33,16 @@ func TestPyIcebergOverTheSQLCatalog(t *testing.T) {
 func TestPyIcebergInFrontOfREST(t *testing.T) {
 	w := newWorld(t)
 	w.behindREST(func(h http.Handler) http.Handler { return h })
+	w.usePyIceberg()
+}
+
+func TestSlowPyIcebergInFrontOfJavasRESTCatalog(t *testing.T) {
+	testenv.Slow(t)
+	w, java := emptyWorld(t), sparktest.RESTServer(t)
+	var err error
+	w.Catalog, err = catalogs.Open(t.Context(), map[string]string{"type": "rest", "uri": java})
+	w.ok(err)
+	w.fill()
+	w.inFrontOf(java)
 	w.usePyIceberg()
 }

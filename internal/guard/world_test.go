@@ -51,7 +51,18 @@ type world struct {
 func newWorld(t *testing.T) *world {
 	t.Helper()
 	t.Parallel()
-	w := &world{Lake: laketest.New(t), t: t, keys: map[string]*signing.Signer{}}
+	w := emptyWorld(t)
+	w.fill()
+	w.url = w.serve(w.Config(rules), func(h http.Handler) http.Handler { return h })
+	return w
+}
+
+func emptyWorld(t *testing.T) *world {
+	return &world{Lake: laketest.New(t), t: t, keys: map[string]*signing.Signer{}}
+}
+
+func (w *world) fill() {
+	w.t.Helper()
 	w.orders = w.Create("sales.orders", columns)
 	w.orders.Main().Append([]any{1, 990})
 	w.orders.Main().Append([]any{2, 10})
@@ -63,8 +74,6 @@ func newWorld(t *testing.T) *world {
 		w.keys[name] = key
 		w.ok(os.WriteFile(filepath.Join(w.Dir, name+".pub"), key.Public().PEM(), 0o600))
 	}
-	w.url = w.serve(w.Config(rules), func(h http.Handler) http.Handler { return h })
-	return w
 }
 
 func (w *world) ok(err error) {
@@ -96,7 +105,11 @@ func (w *world) serve(config string, wrap func(http.Handler) http.Handler) strin
 func (w *world) behindREST(wrap func(http.Handler) http.Handler) {
 	w.t.Helper()
 	w.Create("other.table", columns)
-	upstream := w.serve(w.Config("tables: {other.table: {}}"), wrap)
+	w.inFrontOf(w.serve(w.Config("tables: {other.table: {}}"), wrap))
+}
+
+func (w *world) inFrontOf(upstream string) {
+	w.t.Helper()
 	config := filepath.Join(w.Dir, "rest.yaml")
 	w.ok(os.WriteFile(config, []byte("catalog: {type: rest, uri: '"+upstream+"', token: gate}\nstate: .wapgate\n"+rules), 0o600))
 	w.url = w.serve(config, func(h http.Handler) http.Handler { return h })
