@@ -23,6 +23,9 @@ type breakdown struct {
 type figure struct {
 	key *string
 	kpi.Move
+	// arrived reports that the group is new: the head has rows in it for each of
+	// the KPI's inputs, and the base doesn't. Its figure may still be 0 or null.
+	arrived bool
 }
 
 // askKPI puts a KPI's measures on the sheet. Each passes through adjust first.
@@ -90,7 +93,8 @@ func (b *breakdown) figures(ctx context.Context, s *subject) ([]figure, error) {
 				values[side] = v
 			}
 		}
-		figures = append(figures, figure{keys[id], kpi.Compare(values[0], values[1])})
+		arrived := len(groups[id][0]) < len(b.leaves) && len(groups[id][1]) == len(b.leaves)
+		figures = append(figures, figure{keys[id], kpi.Compare(values[0], values[1]), arrived})
 	}
 	return figures, nil
 }

@@ -53,10 +53,11 @@ func periodsOf(all []figure, window int, firstLoad bool) []period {
 	var history []plan.Value
 	for i, f := range all {
 		p := period{figure: f, closed: i < newestOnMain}
-		if f.Moved && !firstLoad && (!p.closed || f.Base.Null()) && len(history) >= min(fewestPeriods, window) {
+		changed := (f.Moved || f.arrived) && !firstLoad
+		if changed && (!p.closed || f.Base.Null()) && len(history) >= min(fewestPeriods, window) {
 			p.vsMedian = new(kpi.Compare(kpi.Median(history[max(0, len(history)-window):]), f.Head))
 		}
-		if i >= len(all)-window-1 || f.Moved && !firstLoad {
+		if i >= len(all)-window-1 || changed {
 			periods = append(periods, p)
 		}
 		if f.Head.Rat != nil {

@@ -263,3 +263,27 @@ func TestErrorHidesARestrictedPartitionValue(t *testing.T) {
 		lacks(t, message, "Hidden")
 	}
 }
+
+func TestNewPeriodThatComesToNothing(t *testing.T) {
+	w := newWorld(t)
+	orders := w.Create("sales.orders", "ordered_at timestamptz, amount long")
+	visits := w.Create("sales.visits", "ordered_at timestamptz, n long")
+	orders.Main().Append(daily(30, 1000)...)
+	visits.Main().Append(daily(30, 10)...)
+	orders.Branch("zero").Append(row{"2021-01-31T12:00:00Z", 0})
+	orders.Branch("null").Append(row{"2021-01-31T12:00:00Z", nil})
+	orders.Branch("usual").Append(row{"2021-01-31T12:00:00Z", 1000})
+	// The day's visits aren't loaded yet, which is no move of the quotient.
+	w.configure(`
+tables: {sales.*: {}}
+kpis:
+  revenue: {table: sales.orders, sql: sum(amount), period: {column: ordered_at, grain: day, max_change: 25%}}
+  visits: {table: sales.visits, sql: count(*)}
+  per_visit: {expr: revenue / visits, period: {column: ordered_at, grain: day, max_change: 25%}}`)
+	judged(t, w.audit("usual"), engine.Pass)
+	for _, branch := range []string{"zero", "null"} {
+		r := w.audit(branch)
+		judged(t, r, engine.NeedsApproval, "blast_radius/period")
+		holds(t, findings(t, r, "blast_radius/period")[0].Message, "revenue for 2021-01-31", "-100")
+	}
+}
