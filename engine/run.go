@@ -54,7 +54,7 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 		return report, err
 	}
 
-	done, err := r.prepare(ctx)
+	done, err := r.prepare(ctx, len(p.notes) > 0)
 	if err != nil {
 		return nil, err
 	}
@@ -143,18 +143,19 @@ func (r run) find(ctx context.Context) (lake.Branch, error) {
 }
 
 // prepare readies the branch, and reports whether the job has been done on it already.
-func (r run) prepare(ctx context.Context) (done bool, err error) {
+// A rerun that has just settled the job's publish needs no flag to finish.
+func (r run) prepare(ctx context.Context, settled bool) (done bool, err error) {
 	b, err := r.find(ctx)
 	if err != nil {
 		return false, err
 	}
-	exists := len(b.Heads) > 0
-	switch {
-	case exists && !r.Reset && !r.Resume:
-		return false, fmt.Errorf("branch %q exists already; give --reset to drop its commits and start over, or --resume to keep them", r.branch)
-	case exists && slices.Contains(b.Landed, r.job()):
+	exists, landed := len(b.Heads) > 0, slices.Contains(b.Landed, r.job())
+	switch flagged := r.Reset || r.Resume; {
+	case exists && landed && (flagged || settled):
 		r.Notice(fmt.Sprintf("this command's commits to %s are on main already, so it was not run again", r.branch))
 		return true, nil
+	case exists && !flagged:
+		return false, fmt.Errorf("branch %q exists already; give --reset to drop its commits and start over, or --resume to keep them", r.branch)
 	case exists && r.Resume && slices.Contains(b.Jobs, r.job()):
 		r.Notice(fmt.Sprintf("this command has succeeded on %s before, so it was not run again", r.branch))
 		return true, nil
