@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -122,9 +123,11 @@ func TestSlowDagsterJob(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(home, "dagster.yaml"), []byte("telemetry: {enabled: false}\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	host.Env = append(host.Env, "DAGSTER_HOME="+home, "DAGSTER_DISABLE_TELEMETRY=1",
+		"PYTHONPATH="+here(t, "src")+string(os.PathListSeparator)+here(t, "examples"))
 	execute := func(file string) ([]byte, error) {
 		cmd := host.Command(dagster, "job", "execute", "-f", here(t, "examples/dagster_job.py"), "-j", "load_orders")
-		cmd.Env = append(slices.Clone(cmd.Env), "DAGSTER_HOME="+home, "DAGSTER_DISABLE_TELEMETRY=1", "ORDERS_FILE="+file)
+		cmd.Env = append(slices.Clone(cmd.Env), "ORDERS_FILE="+file)
 		return cmd.CombinedOutput()
 	}
 
@@ -137,4 +140,16 @@ func TestSlowDagsterJob(t *testing.T) {
 		t.Fatalf("%v\n%s", err, out)
 	}
 	expectOnMain(t, shop, 1, 11)
+
+	// A large move stops too, and goes on from there once it is signed.
+	out, err = execute(shop.CSV(12, 500))
+	runID := regexp.MustCompile(`load_orders - ([0-9a-f-]{36}) - `).FindSubmatch(out)
+	if err == nil || runID == nil {
+		t.Fatalf("a large move must stop at the check: %v\n%s", err, out)
+	}
+	for _, person := range []string{"cfo", "coo"} {
+		host.Run("wapgate", "approve", "dagster/"+string(runID[1]), "--key", shop.Key(person), "--yes")
+	}
+	host.Run(servetest.Dagster(t), here(t, "tests/reexecute.py"))
+	expectOnMain(t, shop, 1, 11, 12)
 }

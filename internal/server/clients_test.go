@@ -23,21 +23,25 @@ import (
 
 // The tests in this file run the real binary.
 
-// serveDemo serves the demo's lake behind logins, with these pairs replaced in its config.
-func serveDemo(t *testing.T, edits ...string) *servetest.Host {
+// serveDemo serves the demo's lake behind logins. With trend, revenue is sure to have a period.
+func serveDemo(t *testing.T, trend bool) *servetest.Host {
 	t.Helper()
 	demo, err := fixtures.Retail(t.Context(), t.TempDir())
 	must(t, err)
 	config, err := os.ReadFile(demo.Config())
 	must(t, err)
-	must(t, os.WriteFile(demo.Config(), []byte(strings.NewReplacer(edits...).Replace(string(config))+"\n"+servetest.Logins), 0o600))
+	text := string(config) + "\n" + servetest.Logins
+	if trend && !strings.Contains(text, " period:") {
+		text = strings.Replace(text, "title: Revenue\n", "title: Revenue\n    period: {column: ordered_at, grain: day, window: 28, max_change: 40%}\n", 1)
+	}
+	must(t, os.WriteFile(demo.Config(), []byte(text), 0o600))
 	host := servetest.NewHost(t, demo.Config())
 	host.Serve()
 	return host
 }
 
 // browse runs a scenario of testdata/browser.py. WAPGATE_SCREENSHOTS names a folder that keeps its screenshots.
-func browse(t *testing.T, scenario string, edits ...string) *servetest.Host {
+func browse(t *testing.T, scenario string) *servetest.Host {
 	testenv.Slow(t)
 	chromium, err := exec.LookPath("chromium")
 	if err != nil {
@@ -45,7 +49,7 @@ func browse(t *testing.T, scenario string, edits ...string) *servetest.Host {
 	}
 	script, err := filepath.Abs("testdata/browser.py")
 	must(t, err)
-	host := serveDemo(t, edits...)
+	host := serveDemo(t, scenario == "moved_branch")
 	host.Env = append(host.Env, "CFO_TOKEN="+servetest.Token("cfo"), "COO_TOKEN="+servetest.Token("coo"))
 	host.Run(servetest.Clients(t), script, scenario, host.URL, chromium, cmp.Or(os.Getenv("WAPGATE_SCREENSHOTS"), t.TempDir()))
 	return host
@@ -60,7 +64,7 @@ func TestSlowInChromiumTwoExecutivesSignAndPublish(t *testing.T) {
 }
 
 func TestSlowInChromiumABranchThatMovedIsNotSigned(t *testing.T) {
-	host := browse(t, "moved_branch", "title: Revenue\n", "title: Revenue\n    period: {column: ordered_at, grain: day, window: 28, max_change: 40%}\n")
+	host := browse(t, "moved_branch")
 	if log := host.Run("wapgate", "log", "--format", "json"); strings.Contains(log, fixtures.Clean) {
 		t.Fatal(log)
 	}
