@@ -116,6 +116,8 @@ func (im *importer) doubtText(c *column, all *scalars, values int64) error {
 	measures := kind == "dates" || 2*max(all.extents[0].fractions, all.extents[1].fractions) >= typed
 	switch {
 	case all.others.count == 0:
+	case all.quoted == values:
+		im.notice("%s is text, since its numbers are in quotes; pass --type to make it a number", c.path)
 	case all.amounts.count > 0 && all.amounts.count+all.placeholders.count+all.numbers == values:
 		in, at := first(func(p *profile) tally { return p.amounts })
 		return im.faultAt(in, c.path, tally{line: at.line}, "is a number with a currency sign; pass --strip %s to read the number%s", shellWord(at.text), c.orText())

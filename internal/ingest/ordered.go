@@ -20,7 +20,7 @@ func inOrder(ctx context.Context, produce func(submit func(job) error) error) er
 		then func() error
 		err  error
 	}
-	queue := make(chan chan outcome, min(runtime.GOMAXPROCS(0), maxWorkers))
+	queue := make(chan chan outcome, min(2*runtime.GOMAXPROCS(0), maxWorkers))
 	group, ctx := errgroup.WithContext(ctx)
 	submit := func(j job) error {
 		done := make(chan outcome, 1)

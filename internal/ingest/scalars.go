@@ -18,6 +18,8 @@ type scalars struct {
 	// others are none of the above. Some are also placeholders, or amounts
 	// with a currency sign, whose example is then the sign.
 	others, placeholders, amounts tally
+	// quoted counts the others that are numbers, but which the file marks as text.
+	quoted int64
 	// timed and zoned count the dates that have a time, and an offset.
 	timed, zoned int64
 	// undotted reports a date that needs an order and is not like 31.01.2024.
@@ -75,6 +77,8 @@ func (s *surveyor) observeScalar(p *profile, v *source.Value) {
 	case cell.IsProse(text):
 	case v.Kind != source.String && (s.observeNumber(p, text, v.Kind == source.Exact) || s.observeWord(p, text)):
 		return
+	case v.Kind == source.String && s.number.Parse(text, '.') && !s.number.Code:
+		p.quoted += s.times
 	case s.observeTime(p, text):
 		return
 	case cell.IsPlaceholder(text):
@@ -220,6 +224,7 @@ func (s *scalars) merge(later *scalars) {
 	s.numbers, s.nonFinite, s.bools = s.numbers+later.numbers, s.nonFinite+later.nonFinite, s.bools+later.bools
 	s.dates, s.clocks, s.timed, s.zoned = s.dates+later.dates, s.clocks+later.clocks, s.timed+later.timed, s.zoned+later.zoned
 	s.undotted, s.finerThanMicros = s.undotted || later.undotted, s.finerThanMicros || later.finerThanMicros
+	s.quoted += later.quoted
 	s.others.merge(later.others)
 	s.placeholders.merge(later.placeholders)
 	s.amounts.merge(later.amounts)

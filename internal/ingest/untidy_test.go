@@ -254,6 +254,13 @@ func TestSerialDatesDoNotBecomeANewColumnOfNumbersUnasked(t *testing.T) {
 	s.wantRows("40818|2011-10-02T12:00:00")
 }
 
+func TestNumbersThatJSONQuotesStayTextWithANotice(t *testing.T) {
+	s := newSite(t, "")
+	result := s.load(Options{Create: true, Types: map[string]string{"n": "long"}}, s.file("a.jsonl", `{"price":"2.50","n":"7"}`))
+	s.wantTypes("price: string, n: long")
+	wantWords(t, strings.Join(result.Notices, "\n"), "price is text", "--type")
+}
+
 func TestTimeZones(t *testing.T) {
 	london, err := time.LoadLocation("Europe/London")
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -65,6 +66,7 @@ func TestTextOfFewValuesOrManyKeepsItsRowsBoundsAndNullCounts(t *testing.T) {
 }
 
 func TestAnEmptyOrVeryLongValueNeverFallsOutsideTheBounds(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1)) // One encoder would put both row groups in one file.
 	for _, odd := range []string{"", strings.Repeat("z", 5000)} {
 		s := newSite(t, "text string, at struct<city string>, filler string")
 		line := func(text string) string {

@@ -84,7 +84,7 @@ func NewWriter(ctx context.Context, tbl *table.Table, schema *iceberg.Schema) (*
 		return nil, err
 	}
 	w.encoders, w.ctx = errgroup.WithContext(ctx)
-	w.encoders.SetLimit(min(max(runtime.GOMAXPROCS(0)/2, 1), maxEncoders))
+	w.encoders.SetLimit(min(runtime.GOMAXPROCS(0), maxEncoders))
 	return w, nil
 }
 

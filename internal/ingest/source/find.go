@@ -151,9 +151,9 @@ func (fd Finder) remote(ctx context.Context, pattern string) ([]*File, error) {
 	file := func(name string, size int64) *File {
 		return &File{Name: name, Size: size, open: func() (stored, error) { return store.Open(name) }}
 	}
-	// One object needs no right to list its bucket.
+	// One object needs no right to list its bucket. An empty one may only mark a folder.
 	if glob == nil && !strings.HasSuffix(root, "/") {
-		if size, ok := objectSize(store, root); ok {
+		if size := objectSize(store, root); size > 0 {
 			return []*File{file(root, size)}, nil
 		}
 	}
@@ -188,17 +188,18 @@ func (fd Finder) remote(ctx context.Context, pattern string) ([]*File, error) {
 	return files, err
 }
 
-func objectSize(store iceio.IO, name string) (size int64, found bool) {
+// objectSize is 0 for an object that can't be opened; listing then tells why.
+func objectSize(store iceio.IO, name string) int64 {
 	object, err := store.Open(name)
 	if err != nil {
-		return 0, false
+		return 0
 	}
 	defer object.Close()
 	info, err := object.Stat()
 	if err != nil || info.IsDir() {
-		return 0, false
+		return 0
 	}
-	return info.Size(), true
+	return info.Size()
 }
 
 func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }

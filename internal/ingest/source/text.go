@@ -54,7 +54,8 @@ func (t *textReader) fill(size int) error {
 	}
 	t.buf = append(make([]byte, 0, size), t.buf...)
 	for len(t.buf) < size {
-		n, err := t.r.Read(t.buf[len(t.buf):size])
+		// Short reads are hashed while they are still in the processor's cache.
+		n, err := t.r.Read(t.buf[len(t.buf):min(size, len(t.buf)+128<<10)])
 		t.buf = t.buf[:len(t.buf)+n]
 		if err == io.EOF {
 			// DOS ended its files with Ctrl-Z.
