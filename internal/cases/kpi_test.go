@@ -116,3 +116,13 @@ func TestFloatSumsDoNotDependOnOrder(t *testing.T) {
 		})
 	}
 }
+
+func TestFilterSeesNaNThatTheFileBoundsLeaveOut(t *testing.T) {
+	w := newWorld(t)
+	orders := w.Create("sales.orders", "x double")
+	orders.Main().Append(row{1.0})
+	orders.Branch("b").Append(row{"NaN"}, row{1.0})
+	w.oneKPI("sales.orders WHERE x > 100", "count(*)")
+	moves(t, w.audit("b"), "k", "0", "1")
+	holds(t, w.query("b", "SELECT count(*) FROM sales.orders WHERE x = 'NaN'"), `[["1"]]`)
+}

@@ -38,7 +38,8 @@ func (p *projection) from(paths []string) string {
 	for i := range aliases {
 		aliases[i] = fmt.Sprint("c", i)
 	}
-	return "read_parquet(" + list(paths, plan.Literal) + ", hive_partitioning = false) AS f(" + strings.Join(aliases, ", ") + ")"
+	// Parquet's bounds leave NaN out, so by default a filter would skip files that hold it.
+	return "read_parquet(" + list(paths, plan.Literal) + ", hive_partitioning = false, can_have_nan = true) AS f(" + strings.Join(aliases, ", ") + ")"
 }
 
 func (p *projection) column(want iceberg.NestedField) (string, error) {
