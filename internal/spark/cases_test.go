@@ -76,6 +76,12 @@ func (s servers) migrated(t *testing.T) {
 	g.approve("etl")
 	g.run(0, "publish", "etl")
 	l.wantRows("SELECT id, region, CAST(amount AS INT) FROM orders", "1 north 10", "2 north 20", "3 south 31", "4 south 40")
+
+	// The old files may hold a column that is added now, where Spark's time travel can't see it.
+	l.exec("ALTER TABLE orders ADD COLUMN tax INT")
+	l.onBranch("taxed", func() { l.exec("INSERT INTO orders VALUES (5, 'north', 1.00, 1)") })
+	_, stderr := l.govern("kpis: {tax: {table: NS.orders, sql: sum(tax)}}\n").run(2, "eval", "taxed", "--engine", "spark")
+	wantText(t, stderr, "the column tax", "name mapping")
 }
 
 func (s servers) wapID(t *testing.T) {

@@ -2,12 +2,14 @@ package spark_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"testing"
 
 	"github.com/wapgate/wapgate/fixtures"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/servetest"
+	"github.com/wapgate/wapgate/internal/spark"
 )
 
 func (s servers) demo(t *testing.T) {
@@ -43,8 +45,7 @@ func withoutScan(t *testing.T, r report.Report) string {
 func (s servers) pinning(t *testing.T) {
 	l := s.onREST(t)
 	l.createOrders("orders", "")
-	g := l.govern(revenue + "spark: {remote: '" + s.spark + "', catalog: lake, conf: {spark.sql.catalog.lake: org.apache.iceberg.spark.SparkCatalog, " +
-		"spark.sql.catalog.lake.type: rest, spark.sql.catalog.lake.uri: '" + l.server + "'}}\n")
+	g := l.govern(revenue)
 	l.onBranch("etl", func() { l.exec("INSERT INTO orders VALUES (5, 'north', 0.50)") })
 	l.exec("INSERT INTO orders VALUES (6, 'west', 6.00)")
 
@@ -55,4 +56,11 @@ func (s servers) pinning(t *testing.T) {
 	digest := g.report(0, "eval", "etl").Digest
 	wantRevenue(t, g.report(0, "publish", "etl", "--engine", "spark", "--digest", digest), "106.00 106.50")
 	l.wantRows("SELECT sum(amount) FROM orders", "106.5")
+}
+
+func (s servers) closing(t *testing.T) {
+	j := connect(t, s.spark, map[string]string{"type": "hadoop", "warehouse": t.TempDir()})
+	j.wantRows("SELECT 1", "1")
+	check(t, spark.Release(j.session))
+	wantText(t, fmt.Sprint(j.session.Exec(t.Context(), "SELECT 1")), "SESSION_CLOSED")
 }

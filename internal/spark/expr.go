@@ -66,7 +66,7 @@ func has(tree plan.Node, match func(plan.Node) bool) (found bool) {
 func isConstant(tree plan.Node) bool {
 	return !has(tree, func(n plan.Node) bool {
 		switch n.Str("class") {
-		case "COLUMN_REF", "STAR", "POSITIONAL_REFERENCE", "SUBQUERY", "WINDOW":
+		case "COLUMN_REF", "STAR", "POSITIONAL_REFERENCE", "SUBQUERY", "WINDOW", "COLLATE":
 			return true
 		}
 		return plan.IsAggregate(n) || n.Str("function_name") == "unnest"

@@ -44,6 +44,8 @@ func guarded(t *testing.T, l *lakehouse) {
 	refused(etl, "ALTER TABLE orders DROP COLUMN id", "owner")
 	refused(etl, "ALTER TABLE orders RENAME TO renamed", "owner")
 	refused(etl, "DROP TABLE orders", "owner")
+	metadata := l.rows("SELECT max_by(file, timestamp) FROM lake.%s.orders.metadata_log_entries", l.namespace)[0]
+	refused(etl, fmt.Sprintf("CALL lake.system.register_table('%s.again', '%s')", l.namespace, metadata), "owner")
 	etl.exec("CALL lake.system.rewrite_data_files(table => '%s.orders', options => map('rewrite-all', 'true'))", l.namespace)
 	etl.exec("CALL lake.system.expire_snapshots(table => '%s.orders', older_than => TIMESTAMP '2999-01-01 00:00:00')", l.namespace)
 	etl.exec("ALTER TABLE orders ADD COLUMN note STRING")
@@ -53,7 +55,7 @@ func guarded(t *testing.T, l *lakehouse) {
 	refused(etl, "CREATE TABLE leak USING iceberg AS SELECT concat('member', id, '@example.com') AS contact FROM orders", "abac")
 	l.wantRows("SHOW TABLES", l.namespace+" copy false", l.namespace+" orders false")
 
-	// This is what a dbt `table` model sends.
+	// The owner may do what the job may not.
 	login(cfoToken).exec("CREATE OR REPLACE TABLE orders USING iceberg AS SELECT * FROM orders WHERE id < 5")
 	l.wantRows("SELECT id FROM orders", "1", "2", "3", "4")
 	g.run(0, "verify")

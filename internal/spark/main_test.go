@@ -44,6 +44,8 @@ func TestSlowSpark(t *testing.T) {
 		{"SnapshotsAreReadWithTheHeadsSchema", s.evolvedSchema},
 		{"SQLThatDoesNotCarryOverIsRefusedByName", s.refusals},
 		{"ErrorsQuoteNoRestrictedCell", s.restrictedCells},
+		{"TotalsAreNotComputedTwice", s.caching},
+		{"ClosingEndsTheSessionOnTheCluster", s.closing},
 		{"DemoGetsTheSameReportsFromBothEngines", s.demo},
 		{"EngineReadsOnlyCommittedSnapshots", s.pinning},
 		{"MatrixOnJdbcCatalog", func(t *testing.T) { matrix(t, s.onJDBC(t)) }},
@@ -53,6 +55,7 @@ func TestSlowSpark(t *testing.T) {
 		{"SnapshotStagedByWapID", s.wapID},
 		{"WapBranchWithoutWapEnabled", s.wapNotEnabled},
 		{"ORCIsRefusedByName", s.orc},
+		{"DbtModels", s.dbt},
 		{"GuardOverSQLCatalog", func(t *testing.T) { guarded(t, s.onJDBC(t)) }},
 		{"GuardOverRESTServer", func(t *testing.T) { guarded(t, s.onREST(t)) }},
 	} {
@@ -131,22 +134,16 @@ type gate struct {
 // run returns what a command printed on stdout and on stderr.
 func (g gate) run(exit int, args ...string) (string, string) {
 	g.t.Helper()
-	code, stdout, stderr := g.try(args...)
-	if code != exit {
-		g.t.Fatalf("wapgate %s: exit %d, want %d\n%s%s", strings.Join(args, " "), code, exit, stdout, stderr)
-	}
-	return stdout, stderr
-}
-
-func (g gate) try(args ...string) (int, string, string) {
-	g.t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd := g.Command("wapgate", args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); !errors.As(err, new(*exec.ExitError)) {
 		check(g.t, err)
 	}
-	return cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()
+	if code := cmd.ProcessState.ExitCode(); code != exit {
+		g.t.Fatalf("wapgate %s: exit %d, want %d\n%s%s", strings.Join(args, " "), code, exit, &stdout, &stderr)
+	}
+	return stdout.String(), stderr.String()
 }
 
 func (g gate) report(exit int, args ...string) (r report.Report) {
@@ -169,6 +166,8 @@ type lakehouse struct {
 	server string
 	// catalog is the config's entry.
 	catalog string
+	// properties open the catalog in Spark.
+	properties map[string]string
 }
 
 func (s servers) onJDBC(t *testing.T) *lakehouse {
@@ -189,6 +188,7 @@ func (s servers) onREST(t *testing.T) *lakehouse {
 func (l *lakehouse) open(t *testing.T, catalog map[string]string) *lakehouse {
 	t.Helper()
 	l.job, l.namespace = connect(t, l.remote, catalog), strings.ToLower(filepath.Base(t.Name()))
+	l.properties = catalog
 	l.exec("CREATE NAMESPACE %s", l.namespace)
 	l.exec("USE lake.%s", l.namespace)
 	return l
@@ -198,12 +198,17 @@ func (l *lakehouse) open(t *testing.T, catalog map[string]string) *lakehouse {
 func (l *lakehouse) govern(rest string) gate {
 	l.t.Helper()
 	path := filepath.Join(l.dir, "wapgate.yaml")
+	cluster, err := json.Marshal(map[string]any{"remote": l.remote, "catalog": "lake", "conf": sparktest.Catalog("lake", l.properties)})
+	check(l.t, err)
 	text := "catalog: " + l.catalog + "\nstate: state\ntables: {NS.*: {owner: finance}}\npeople: {cfo: {key: cfo.pub, roles: [finance]}}\n" +
-		"signer: gate.key\nsigner_public: gate.pub\n" + rest
+		"signer: gate.key\nsigner_public: gate.pub\nspark: " + string(cluster) + "\n" + rest
 	check(l.t, os.WriteFile(path, []byte(strings.ReplaceAll(text, "NS.", l.namespace+".")), 0o600))
 	g := gate{servetest.NewHost(l.t, path), l.t}
-	g.run(0, "key", "generate", "cfo")
-	g.run(0, "key", "generate", "gate")
+	for _, name := range []string{"cfo", "gate"} {
+		if _, err := os.Stat(filepath.Join(l.dir, name+".key")); err != nil {
+			g.run(0, "key", "generate", name)
+		}
+	}
 	return g
 }
 

@@ -89,7 +89,7 @@ func matrix(t *testing.T, l *lakehouse) {
 		{"insert", "INSERT INTO $T VALUES (5, 'north', 0.50)", []string{"5 north 0.50"}, nil},
 		{"update", "UPDATE $T SET amount = amount + 1 WHERE id = 1", []string{"1 north 11.00"}, []string{"1 north 10.00"}},
 		{"delete", "DELETE FROM $T WHERE id = 2", nil, []string{"2 north 20.00"}},
-		{"merge", "MERGE INTO $T t USING (VALUES (1, 'north', 0.00), (3, 'south', 33.00), (6, 'south', 60.00)) AS s(id, region, amount) ON t.id = s.id " +
+		{"merge", "MERGE INTO $T t USING (SELECT * FROM VALUES (1, 'north', 0.00), (3, 'south', 33.00), (6, 'south', 60.00) AS v(id, region, amount)) s ON t.id = s.id " +
 			"WHEN MATCHED AND s.amount = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET * WHEN NOT MATCHED THEN INSERT *",
 			[]string{"3 south 33.00", "6 south 60.00"}, []string{"1 north 10.00", "3 south 30.00"}},
 		{"overwrite", "INSERT OVERWRITE $T PARTITION (region = 'south') VALUES (4, 40.00), (7, 70.00)", []string{"7 south 70.00"}, []string{"3 south 30.00"}},

@@ -9,15 +9,21 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/metadata"
 )
 
 // maxMessage is Spark's own bound on a batch of results.
 const maxMessage = 128 << 20
+
+// pingAfter ends the wait for a cluster that has vanished. Servers refuse pings
+// that are less than five minutes apart.
+const pingAfter = 6 * time.Minute
 
 // remote is a Spark Connect URL, and the client library's channel.Builder for it.
 // The library's own ignores use_ssl, leaves headers off some requests, and can't be closed.
@@ -85,6 +91,7 @@ func (r *remote) Build(context.Context) (_ *grpc.ClientConn, err error) {
 		return open(metadata.AppendToOutgoingContext(ctx, r.headers...), desc, conn, method, opts...)
 	}
 	r.conn, err = grpc.NewClient(r.address, grpc.WithTransportCredentials(transport), grpc.WithDisableServiceConfig(),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter}),
 		grpc.WithUnaryInterceptor(unary), grpc.WithStreamInterceptor(stream), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxMessage)))
 	return r.conn, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
+	"github.com/wapgate/wapgate/internal/plan"
 	"github.com/wapgate/wapgate/internal/scan"
 )
 
@@ -97,13 +98,19 @@ func (p projection) field(want iceberg.NestedField, recorded []iceberg.NestedFie
 		return "CASE WHEN " + sql + " IS NOT NULL THEN " + call("named_struct", parts...) + " END"
 	case sparkType(typ) == "":
 		return "CASE WHEN " + sql + " IS NOT NULL THEN true END"
+	case plan.IsFloat(typ):
+		// This keeps filters from Iceberg, whose bounds leave NaN out, and so would skip its files.
+		return cast(sql, typ) + " * 1"
 	}
 	return cast(sql, sparkType(typ))
 }
 
 // checkAbsent refuses a field that the snapshot's schema lacks, but that its files
-// may hold. A staged column does that, once another engine has added a commit.
+// may hold: migrated files, or those of a staged column once another engine has added a commit.
 func (p projection) checkAbsent(f iceberg.NestedField) {
+	if p.snapshot != nil && isMapped(p.table.NameMapping, f.ID) {
+		p.refuse("the column %s of %s, which is in its name mapping and newer than snapshot %d,", f.Name, p.table.Name, p.snapshot.SnapshotID)
+	}
 	for s := p.snapshot; s != nil; {
 		if _, ok := p.schemaOf(s).FindFieldByID(f.ID); ok {
 			p.refuse("the column %s of %s, which an older snapshot has and snapshot %d lacks,", f.Name, p.table.Name, p.snapshot.SnapshotID)
@@ -114,4 +121,10 @@ func (p projection) checkAbsent(f iceberg.NestedField) {
 		}
 		s = p.table.Table.SnapshotByID(*s.ParentSnapshotID)
 	}
+}
+
+func isMapped(mapping []iceberg.MappedField, id int) bool {
+	return slices.ContainsFunc(mapping, func(f iceberg.MappedField) bool {
+		return f.FieldID != nil && *f.FieldID == id || isMapped(f.Fields, id)
+	})
 }

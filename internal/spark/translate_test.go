@@ -40,6 +40,7 @@ func awkwardLake(t *testing.T) *laketest.Lake {
 	l.Create("x.floats", "id int, x double").Main().Append(
 		`{"id": 1, "x": 1e300}`, `{"id": 1, "x": 0.1}`, `{"id": 1, "x": -1e300}`, `{"id": 2, "x": 1e-300}`, `{"id": 3, "x": "NaN"}`, `{"id": 3, "x": 1}`,
 		`{"id": 4, "x": "+Inf"}`, `{"id": 5, "x": "+Inf"}`, `{"id": 5, "x": "-Inf"}`, `{"id": 6}`, `{"id": 7, "x": -0.0}`, `{"id": 8, "x": 2e23}`)
+	l.Table("x.floats").Main().Append(`{"id": 9, "x": "NaN"}`, `{"id": 10, "x": 1}`)
 	l.Create("x.kinds", "id long, kind string, rate decimal(5,3)").Main().Append([]any{1, "toy", "1.125"}, []any{2, "toy", "2.500"}, []any{3, "book", nil})
 	l.Create("x.empty", "id long, d decimal(9,2)")
 	return l
@@ -184,6 +185,7 @@ func (s servers) aggregates(t *testing.T) {
 		"median(CAST(d AS DECIMAL(30,2)))", "median(CAST(-d AS DECIMAL(30,2)))", "median(CAST(d + 0.01 AS DECIMAL(19,2)))", "median(CAST(-d - 0.01 AS DECIMAL(19,2)))")
 	add("x.t", "day", "count(DISTINCT s) / count(*)", "stddev_samp(i)")
 	add("x.floats", "id", "sum(x)", "min(x)", "max(x)")
+	add("x.floats WHERE x > 100", "", "sum(id)")
 	add("x.empty", "", "count(*)", "sum(d)", "count(DISTINCT id)")
 	add("x.empty", "id", "count(*)")
 	add("x.t JOIN x.kinds USING (id)", "kind", "sum(d * rate)")
@@ -191,6 +193,7 @@ func (s servers) aggregates(t *testing.T) {
 	add("x.t ANTI JOIN x.kinds ON t.id = kinds.id, base.x.t AS before", "", "count(*)")
 	add("(SELECT code AS c, sum(d) AS total, count(*) AS n FROM x.t WHERE id < 64 GROUP BY c HAVING count(i) > 0) AS g", "n", "max(total)")
 	add("(SELECT DISTINCT b, id // 8 AS eighth FROM (SELECT * FROM x.t))", "", "sum(eighth)")
+	measures = append(measures, plan.Measure{Name: "fresh", Table: "x.t", Rows: plan.Head, Values: []string{"epoch_ms(CAST(max(ts) AS TIMESTAMPTZ))", "sum(id)"}})
 	s.engines(t, awkwardLake(t), "UTC").wantSame(measures...)
 }
 
@@ -212,6 +215,48 @@ func (s servers) evolvedSchema(t *testing.T) {
 	if want := `["null 10 1.50 Oslo 7"]["5 30 1000001.75 Rome 14"]`; got[0] != want {
 		t.Errorf("got %s, want %s", got[0], want)
 	}
+
+	rows.Branch("etl").Staging("staged int").Append(`{"id": 3, "staged": 1}`)
+	staged := plan.Measure{Table: "x.t", Values: []string{"sum(staged)"}}
+	s.engines(t, l, "UTC").wantSame(staged)
+
+	// Spark's own commit records the table's schema, which lacks a column that the files hold.
+	settings := jdbcSettings(l.Dir+"/catalog.db", l.Props["warehouse"])
+	writer, err := spark.Connect(t.Context(), s.spark, settings)
+	check(t, err)
+	defer writer.Close()
+	check(t, writer.Exec(t.Context(), "INSERT INTO default.x.t.branch_etl VALUES (4, NULL, NULL, NULL, NULL, NULL)"))
+	e = s.engines(t, l, "UTC")
+	_, err = e.figures(e.spark, staged)
+	wantText(t, fmt.Sprint(err), "the column staged of x.t", "doesn't carry over")
+}
+
+// counting notes how often the cluster is asked.
+type counting struct {
+	measure.Cluster
+	calls int
+}
+
+func (c *counting) Totals(ctx context.Context, t measure.Totals) ([]measure.Total, error) {
+	c.calls++
+	return c.Cluster.Totals(ctx, t)
+}
+
+func (s servers) caching(t *testing.T) {
+	e := s.engines(t, awkwardLake(t), "UTC")
+	opts := e.spark.Options
+	opts.Cache.Local = measure.Folder(t.TempDir())
+	// One table has two sides, and the other is the same on both.
+	for _, want := range []int{3, 0} {
+		cluster := &counting{Cluster: e.spark.Cluster}
+		opts.Cluster = cluster
+		engines{t, e.duckdb, measure.NewSession(opts)}.wantSame(
+			plan.Measure{Table: "x.t", By: []string{"b"}, Values: []string{"sum(x)", "max(tz)"}},
+			plan.Measure{Table: "x.kinds", Values: []string{"sum(rate)"}})
+		if cluster.calls != want {
+			t.Errorf("the cluster was asked %d times, want %d", cluster.calls, want)
+		}
+	}
 }
 
 func (s servers) refusals(t *testing.T) {
@@ -223,6 +268,7 @@ func (s servers) refusals(t *testing.T) {
 		{"x.t", "sum(TRY_CAST(s AS INTEGER))", "TRY_CAST"},
 		{"x.t", "max(length(CAST(x AS VARCHAR)))", "a cast from DOUBLE to VARCHAR"},
 		{"x.t", "count(DISTINCT tags)", "of type VARCHAR[]"},
+		{"x.t", "count_if(s = 'A' COLLATE NOCASE)", "COLLATE"},
 		{"x.t", "sum(i & 1)", "the operator &"},
 		{"x.t", "count(*) FILTER (WHERE code = i)", "comparing VARCHAR with INTEGER"},
 		{"x.t", `count_if(regexp_matches(s, '\ba'))`, "the edge of a word"},

@@ -11,10 +11,8 @@ import (
 	"github.com/wapgate/wapgate/internal/testenv"
 )
 
-// Version is Spark's.
-const Version = "4.1.4"
-
 const (
+	sparkVersion   = "4.1.4"
 	icebergVersion = "1.12.0"
 	sqliteDriver   = "org.xerial:sqlite-jdbc:3.54.1.0"
 )
@@ -35,7 +33,7 @@ func program(t testing.TB, name string) string {
 func sparkHome(t testing.TB) string {
 	t.Helper()
 	program(t, "java")
-	python := testenv.Python(t, "spark", "pyspark=="+Version)
+	python := testenv.Python(t, "spark", "pyspark=="+sparkVersion)
 	return glob(t, filepath.Dir(python), "..", "lib", "*", "site-packages", "pyspark")[0]
 }
 

@@ -1,0 +1,4 @@
+package spark
+
+// Release is the part of Close that the cluster sees.
+var Release = (*Session).release
