@@ -23,6 +23,7 @@ import (
 	"github.com/wapgate/wapgate/internal/laketest"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/resttest"
+	"github.com/wapgate/wapgate/internal/sparktest"
 	"github.com/wapgate/wapgate/internal/testenv"
 )
 
@@ -174,6 +175,19 @@ func TestSlowPostgres(t *testing.T) {
 			t.Errorf("the table has %d columns and %d rows", columns, rows)
 		}
 	})
+}
+
+func TestSlowJavaRESTServer(t *testing.T) {
+	testenv.Slow(t)
+	w := shop(t, map[string]string{"type": "rest", "uri": sparktest.RESTServer(t), "warehouse": ""})
+	w.lifeCycle("")
+
+	w.set("tables", `{"sales.*": {}, "sales.emea.*": {}}`)
+	nested := w.stocked("sales.emea.orders")
+	nested.Branch("c").Append(row(5, 3))
+	w.items.Branch("c").Append(row(5, 3))
+	w.lands(4, "publish c")
+	w.holds(nested, 1, 2, 5)
 }
 
 func TestSlowGlue(t *testing.T) {
