@@ -78,7 +78,7 @@ func ErasedSince(ctx context.Context, l *ledger.Ledger, since *ledger.Block) (*l
 func RefsBefore(metadata table.Metadata, snapshot int64) []string {
 	var refs []string
 	for name, ref := range metadata.Refs() {
-		if !descends(metadata, metadata.SnapshotByID(ref.SnapshotID), snapshot) {
+		if name != anchorTag && !descends(metadata, metadata.SnapshotByID(ref.SnapshotID), snapshot) {
 			refs = append(refs, string(ref.SnapshotRefType)+" "+name)
 		}
 	}

@@ -15,6 +15,9 @@ const (
 	// lastTag follows each publish and never expires. Given a table with a single
 	// ref, Java's snapshot expiry deletes files that a rollback or rebase reused.
 	lastTag = tagPrefix + "last"
+	// anchorTag holds an empty snapshot off main's history. Newer versions of Java
+	// delete those same files unless the table has one, so it is never removed.
+	anchorTag = tagPrefix + "anchor"
 	// landedProperty stands in for the head tag on a table with no snapshot to tag.
 	landedProperty = "wapgate.intent"
 	// witnessLife is the least time for which a head tag or a fence is kept.
@@ -44,7 +47,7 @@ func (p *Publisher) addTags(s *step, in *intent, metadata table.Metadata) {
 	refs := maps.Collect(metadata.Refs())
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
 		ref := refs[name]
-		if !strings.HasPrefix(name, tagPrefix) || name == lastTag || ref.SnapshotRefType != table.TagRef {
+		if !strings.HasPrefix(name, tagPrefix) || name == lastTag || name == anchorTag || ref.SnapshotRefType != table.TagRef {
 			continue
 		}
 		switch expired := hasExpired(metadata, ref, now); {

@@ -72,6 +72,10 @@ func TestErasureGivesUpTagsReportsAndRollbacks(t *testing.T) {
 	w.load("a", 3)
 	w.lands(1, "publish a")
 	w.wapgate(needsApproval, "rollback 1")
+	const anchor = "wapgate/anchor"
+	if w.orders.Branch(anchor).Head() == 0 {
+		w.orders.Tag(anchor, w.orders.Main().Head())
+	}
 	head := w.orders.Branch("forget").Delete(laketest.Where("id", 1))
 	w.approve("forget")
 	r := w.lands(2, "publish forget --erasure")
@@ -82,9 +86,12 @@ func TestErasureGivesUpTagsReportsAndRollbacks(t *testing.T) {
 		}
 	}
 	for name, ref := range w.orders.Load().Metadata().Refs() {
-		if strings.HasPrefix(name, "wapgate/") && ref.SnapshotID != head {
+		if strings.HasPrefix(name, "wapgate/") && name != anchor && ref.SnapshotID != head {
 			t.Errorf("the tag %s keeps an older snapshot", name)
 		}
+	}
+	if w.orders.Branch(anchor).Head() == 0 || strings.Contains(strings.Join(r.Warnings, "\n"), anchor) {
+		t.Errorf("the anchor was removed, or is listed in %q", r.Warnings)
 	}
 	if left := w.glob("state/reports/*"); len(left) > 0 {
 		t.Errorf("reports are left: %v", left)
