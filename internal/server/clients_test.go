@@ -23,18 +23,14 @@ import (
 
 // The tests in this file run the real binary.
 
-// serveDemo serves the demo's lake behind logins. With trend, revenue is sure to have a period.
-func serveDemo(t *testing.T, trend bool) *servetest.Host {
+// serveDemo serves the demo's lake behind logins.
+func serveDemo(t *testing.T) *servetest.Host {
 	t.Helper()
 	demo, err := fixtures.Retail(t.Context(), t.TempDir())
 	must(t, err)
 	config, err := os.ReadFile(demo.Config())
 	must(t, err)
-	text := string(config) + "\n" + servetest.Logins
-	if trend && !strings.Contains(text, " period:") {
-		text = strings.Replace(text, "title: Revenue\n", "title: Revenue\n    period: {column: ordered_at, grain: day, window: 28, max_change: 40%}\n", 1)
-	}
-	must(t, os.WriteFile(demo.Config(), []byte(text), 0o600))
+	must(t, os.WriteFile(demo.Config(), append(config, "\n"+servetest.Logins...), 0o600))
 	host := servetest.NewHost(t, demo.Config())
 	host.Serve()
 	return host
@@ -49,7 +45,7 @@ func browse(t *testing.T, scenario string) *servetest.Host {
 	}
 	script, err := filepath.Abs("testdata/browser.py")
 	must(t, err)
-	host := serveDemo(t, scenario == "moved_branch")
+	host := serveDemo(t)
 	host.Env = append(host.Env, "CFO_TOKEN="+servetest.Token("cfo"), "COO_TOKEN="+servetest.Token("coo"))
 	host.Run(servetest.Clients(t), script, scenario, host.URL, chromium, cmp.Or(os.Getenv("WAPGATE_SCREENSHOTS"), t.TempDir()))
 	return host
