@@ -25,6 +25,8 @@ type file struct {
 	// unbounded lists the columns that have no statistics, and varied marks those that have no dictionary.
 	unbounded []int
 	varied    []bool
+	// crowded reports that many other files were waiting when this one was begun.
+	crowded bool
 
 	parquet *pqarrow.FileWriter
 	out     output
@@ -44,9 +46,9 @@ func (o *output) Write(p []byte) (int, error) {
 	return o.Writer.Write(p)
 }
 
-func (f *file) open(first arrow.RecordBatch) error {
+func (f *file) open(batches []arrow.RecordBatch) error {
 	w := f.owner
-	tuning, err := f.tune(first)
+	tuning, err := f.tune(batches)
 	if err != nil {
 		return err
 	}
@@ -88,7 +90,7 @@ func properties(props iceberg.Properties, tuning []parquet.WriterProperty) *parq
 func (f *file) writeGroup(batches []arrow.RecordBatch) (err error) {
 	defer f.explain(&err)
 	if f.parquet == nil {
-		if err := f.open(batches[0]); err != nil {
+		if err := f.open(batches); err != nil {
 			return err
 		}
 	}

@@ -36,15 +36,17 @@ func hasOddLength(data arrow.ArrayData) bool {
 }
 
 // tune fits a new file's settings to its first rows.
-func (f *file) tune(first arrow.RecordBatch) ([]parquet.WriterProperty, error) {
+func (f *file) tune(batches []arrow.RecordBatch) ([]parquet.WriterProperty, error) {
+	first := batches[0]
 	leaves, err := pqarrow.ToParquet(f.owner.arrow, parquet.NewWriterProperties(), pqarrow.DefaultWriterProps())
 	if err != nil {
 		return nil, err
 	}
 	var settings []parquet.WriterProperty
 	f.varied = make([]bool, first.NumCols())
-	for c, column := range first.Columns() {
-		if f.varied[c] = seldomRepeats(column); f.varied[c] {
+	for c := range f.varied {
+		// A file that waits keeps its last column's encoder, and hundreds of dictionaries would outweigh the rows.
+		if f.varied[c] = f.crowded && c == len(f.varied)-1 || seldomRepeats(batches, c); f.varied[c] {
 			settings = append(settings, parquet.WithDictionaryFor(first.ColumnName(c), false))
 		}
 	}
@@ -58,15 +60,19 @@ func (f *file) tune(first arrow.RecordBatch) ([]parquet.WriterProperty, error) {
 }
 
 // seldomRepeats reports a column for which each row group would build a dictionary in vain.
-func seldomRepeats(column arrow.Array) bool {
+func seldomRepeats(batches []arrow.RecordBatch, c int) bool {
 	const least, most = 1024, 4096
-	sample := min(column.Len(), most)
-	if _, nested := column.DataType().(arrow.NestedType); nested || sample < least {
+	if _, nested := batches[0].Column(c).DataType().(arrow.NestedType); nested {
 		return false
 	}
-	distinct := make(map[string]bool, sample)
-	for i := range sample {
-		distinct[column.ValueStr(i)] = true
+	distinct, sample := map[string]bool{}, 0
+	for _, batch := range batches {
+		for i := 0; i < int(batch.NumRows()) && sample < most; i++ {
+			distinct[batch.Column(c).ValueStr(i)] = true
+			if sample++; sample-len(distinct) > most/20 {
+				return false
+			}
+		}
 	}
-	return 100*len(distinct) > 95*sample
+	return sample >= least && sample-len(distinct) < sample/20
 }

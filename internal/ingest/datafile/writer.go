@@ -27,6 +27,8 @@ const (
 	heldBytes = 96 << 20
 	// maxOpen files may wait for more rows, well under a usual `ulimit -n`.
 	maxOpen = 500
+	// fewOpen files may wait with no thought for their memory.
+	fewOpen = 32
 	// maxEncoders bounds the memory of the row groups being encoded.
 	maxEncoders = 8
 )
@@ -155,7 +157,7 @@ func (w *Writer) take(p *partition, unbounded []int) *file {
 		return f
 	}
 	name := fmt.Sprintf("%s-%05d.parquet", w.ID, len(w.files))
-	f := &file{owner: w, partition: p, unbounded: p.unbounded, path: w.locations.NewDataLocation(name)}
+	f := &file{owner: w, partition: p, unbounded: p.unbounded, crowded: len(w.idle) > fewOpen, path: w.locations.NewDataLocation(name)}
 	w.files = append(w.files, f)
 	return f
 }
