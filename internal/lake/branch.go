@@ -139,9 +139,18 @@ func emptySnapshot(ctx context.Context, t named) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
+	return c.storeEmpty(ctx, nil)
+}
+
+// storeEmpty stores a snapshot with no parent and no file. It is numbered to be
+// committed after those of another draft, if there is one.
+func (c *TableChange) storeEmpty(ctx context.Context, after *draft) (*draft, error) {
 	d, err := c.newDraft(nil)
 	if err != nil {
 		return nil, err
+	}
+	if after != nil {
+		d.lastSeq, d.nextRow = after.lastSeq, after.nextRow
 	}
 	if _, err := d.add(ctx, edit{operation: table.OpAppend, schemaID: c.Base.Schema.ID, summary: iceberg.Properties{keyStart: "true"}}); err != nil {
 		return nil, err

@@ -10,6 +10,15 @@ import (
 	"github.com/apache/iceberg-go/table"
 )
 
+const (
+	// anchorTag keeps an empty snapshot off main's history. On a table that has none,
+	// Java's snapshot expiry deletes each file that an expired snapshot removed,
+	// even if a rollback has restored it.
+	anchorTag = ReservedPrefix + "anchor"
+	// anchorLife, 1,000 years in milliseconds, overrides the table's default age for refs.
+	anchorLife = 1000 * 365 * 24 * 3600 * 1000
+)
+
 // Undo names one table's part of a publish to roll back.
 type Undo struct {
 	Table, UUID string
@@ -82,5 +91,13 @@ func (l *Lake) rollback(ctx context.Context, tbl *table.Table, branch string, un
 	}
 	commit = c.branchCommit()
 	commit.Updates = append(d.updates(), moveBranch(meta, branch, d.last().SnapshotID))
+	if _, ok := Ref(meta, anchorTag); !ok {
+		anchor, err := c.storeEmpty(ctx, d)
+		if err != nil {
+			return commit, err
+		}
+		commit.Updates = append(append(commit.Updates, anchor.updates()...),
+			table.NewSetSnapshotRefUpdate(anchorTag, anchor.last().SnapshotID, table.TagRef, anchorLife, 0, 0))
+	}
 	return commit, d.store(ctx)
 }

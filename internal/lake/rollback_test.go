@@ -1,8 +1,10 @@
 package lake_test
 
 import (
+	"fmt"
 	"testing"
 
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/laketest"
 )
 
@@ -11,6 +13,30 @@ func TestRollbackOfAFirstLoad(t *testing.T) {
 	w.b.Append(on("mon", 1))
 	w.rollback(w.publish("b"))
 	wantIDs(t, "main", w.main.Ints("id"))
+}
+
+func TestRollbackLeavesOneEmptySnapshotOffMainsHistory(t *testing.T) {
+	for version := 1; version <= 3; version++ {
+		t.Run(fmt.Sprint("format ", version), func(t *testing.T) {
+			w := newWorld(t, laketest.Version(version))
+			w.main.Append(on("mon", 1))
+			anchors := map[int64]bool{}
+			for range 2 {
+				w.b.Cut().Delete(id(1))
+				w.rollback(w.publish("b"))
+				meta := w.orders.Load().Metadata()
+				tag, ok := lake.Ref(meta, "wapgate/anchor")
+				if !ok || lake.IsAncestor(meta, tag.SnapshotID, w.main.Head()) || len(w.orders.Branch("look").Set(tag.SnapshotID).Rows()) > 0 {
+					t.Fatalf("the anchor is %+v", tag)
+				}
+				anchors[tag.SnapshotID] = true
+			}
+			if len(anchors) != 1 {
+				t.Errorf("the anchor moved: %v", anchors)
+			}
+			wantIDs(t, "main", w.main.Ints("id"), 1)
+		})
+	}
 }
 
 func TestRollbackKeepsLaterCommits(t *testing.T) {
