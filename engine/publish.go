@@ -114,7 +114,13 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 	}
 
 	// Audit, and count signatures.
-	a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: p.opts.AuditOptions, publishing: true, scratch: p.scratch})
+	var landed []string
+	if len(p.opts.ExpectTables) > 0 {
+		if landed, _, err = p.partialLanding(ctx, change); err != nil {
+			return nil, err
+		}
+	}
+	a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: p.expecting(landed), publishing: true, scratch: p.scratch})
 	if err != nil {
 		return nil, err
 	}

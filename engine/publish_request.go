@@ -88,34 +88,47 @@ func (e *Engine) parentsFirst(tables []*lake.TableChange) (ordered []*lake.Table
 
 // afterSeal does what may fail without failing the publish.
 func (p *publishing) afterSeal(ctx context.Context, a *audit, block *ledger.Block) {
-	warn := func(format string, args ...any) {
-		a.report.Warnings = append(a.report.Warnings, fmt.Sprintf(format, args...))
-	}
 	if block.Erasure {
-		if err := p.eraseBaseline(ctx); err != nil {
-			warn("Sealed aggregates, whose segment labels may come from erased rows, are still under %s in the state: %v.", baselineFolder, err)
-		}
-		for _, t := range block.Tables {
-			refs, err := p.refsBefore(ctx, t)
-			if err != nil {
-				warn("The refs of %s that may still hold the erased rows could not be listed: %v.", t.Name, err)
-			} else if len(refs) > 0 {
-				warn("These refs of %s may still hold the erased rows: %s. Delete them.", t.Name, strings.Join(refs, ", "))
-			}
-		}
-		p.notes = append(p.notes, "The erased rows stay in the data files until the older snapshots are expired, and any delete files compacted away.")
+		p.eraseSealed(ctx, a.report, block)
 	}
 	if err := a.sealBaseline(ctx); err != nil {
-		warn("The baseline was not sealed, so a fresh runner's next audit will be slower: %v.", err)
+		warnf(a.report, "The baseline was not sealed, so a fresh runner's next audit will be slower: %v.", err)
 	}
 	// Last, since the baseline is sealed from it.
-	if block.Erasure && p.Engine.opts.CacheDir != "" {
-		if err := os.RemoveAll(filepath.Join(p.Engine.opts.CacheDir, "aggregates")); err != nil {
-			warn("The cache, whose segment labels may come from erased rows, was not cleared: %v.", err)
-		}
+	if block.Erasure {
+		p.eraseCache(a.report)
 	}
 	if slices.ContainsFunc(a.change.Tables, (*lake.TableChange).NeedsRebase) {
 		p.notes = append(p.notes, "Main had moved, so the branch was rebased on it.")
+	}
+}
+
+func warnf(r *Report, format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+// eraseSealed clears the sealed baseline, and says where else an erasure's rows may be.
+func (p *publishing) eraseSealed(ctx context.Context, r *Report, block *ledger.Block) {
+	if err := p.eraseBaseline(ctx); err != nil {
+		warnf(r, "Sealed aggregates, whose segment labels may come from erased rows, are still under %s in the state: %v.", baselineFolder, err)
+	}
+	for _, t := range block.Tables {
+		refs, err := p.refsBefore(ctx, t)
+		if err != nil {
+			warnf(r, "The refs of %s that may still hold the erased rows could not be listed: %v.", t.Name, err)
+		} else if len(refs) > 0 {
+			warnf(r, "These refs of %s may still hold the erased rows: %s. Delete them.", t.Name, strings.Join(refs, ", "))
+		}
+	}
+	p.notes = append(p.notes, "The erased rows stay in the data files until the older snapshots are expired, and any delete files compacted away.")
+}
+
+func (p *publishing) eraseCache(r *Report) {
+	if p.Engine.opts.CacheDir == "" {
+		return
+	}
+	if err := os.RemoveAll(filepath.Join(p.Engine.opts.CacheDir, "aggregates")); err != nil {
+		warnf(r, "The cache, whose segment labels may come from erased rows, was not cleared: %v.", err)
 	}
 }
 

@@ -40,7 +40,8 @@ func (e *Engine) Rollback(ctx context.Context, block int64, opts PublishOptions)
 }
 
 // undoCommits creates the branch on the tables that lack it. Where an earlier
-// call made it, it stays: approvals are bound to its snapshots.
+// call made it, it stays, since approvals are bound to its snapshots, unless it
+// has landed and been rolled back itself.
 func (p *publishing) undoCommits(ctx context.Context, block *ledger.Block) (commits []table.TableCommit, err error) {
 	var missing []ledger.Table
 	moved := slices.DeleteFunc(slices.Clone(block.Tables), func(t ledger.Table) bool {
@@ -62,6 +63,12 @@ func (p *publishing) undoCommits(ctx context.Context, block *ledger.Block) (comm
 			missing = append(missing, t)
 		case tip.Summary == nil || tip.Summary.Properties[lake.KeyRollback] != strconv.FormatInt(*t.After, 10):
 			return nil, fmt.Errorf("the branch %s of %s does not hold just the rollback of block %d; run `wapgate branch delete %[1]s` and try again", p.branch, t.Name, block.Number)
+		case loaded.CurrentSnapshot() != nil && lake.IsAncestor(loaded.Metadata(), tip.SnapshotID, loaded.CurrentSnapshot().SnapshotID):
+			if undo, err := p.rollbackOf(ctx, block, t.Name); err != nil {
+				return nil, err
+			} else if undo == nil {
+				missing = append(missing, t)
+			}
 		}
 	}
 	if len(missing) == 0 {

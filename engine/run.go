@@ -54,7 +54,7 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 		return report, err
 	}
 
-	done, err := r.prepare(ctx, len(p.notes) > 0)
+	done, err := r.prepare(ctx, p)
 	if err != nil {
 		return nil, err
 	}
@@ -108,29 +108,33 @@ func (r run) earlier(ctx context.Context, p *publishing) (*Report, error) {
 	if !r.Once {
 		return nil, nil
 	}
+	block, undone, err := r.published(ctx, p)
+	if block == nil || undone || len(block.Unlanded) > 0 {
+		return nil, err
+	}
+	report := p.storedReport(ctx, block)
+	if report == nil {
+		return nil, fmt.Errorf("%s was published as block %d, so the command was not run; that block's report has been erased", r.branch, block.Number)
+	}
+	report.Block = &block.Number
+	r.Notice(fmt.Sprintf("%s was published as block %d, so the command was not run", r.branch, block.Number))
+	return report, nil
+}
+
+// published returns the newest block of a branch of this name, or nil, and whether it stands rolled back.
+func (r run) published(ctx context.Context, p *publishing) (*ledger.Block, bool, error) {
 	undone := map[int64]bool{}
 	for block, err := range p.publisher.Ledger.Blocks(ctx) {
-		if err != nil {
-			return nil, err
-		}
-		if block.Kind == ledger.Rollback && !undone[block.Number] {
+		switch {
+		case err != nil:
+			return nil, false, err
+		case block.Kind == ledger.Rollback && !undone[block.Number]:
 			undone[block.Undoes] = true
+		case block.Kind == ledger.Publish && block.Branch == r.branch:
+			return block, undone[block.Number], nil
 		}
-		if block.Kind != ledger.Publish || block.Branch != r.branch {
-			continue
-		}
-		if undone[block.Number] || len(block.Unlanded) > 0 {
-			break
-		}
-		report := p.storedReport(ctx, block)
-		if report == nil {
-			return nil, fmt.Errorf("%s was published as block %d, so the command was not run; that block's report has been erased", r.branch, block.Number)
-		}
-		report.Block = &block.Number
-		r.Notice(fmt.Sprintf("%s was published as block %d, so the command was not run", r.branch, block.Number))
-		return report, nil
 	}
-	return nil, nil
+	return nil, false, nil
 }
 
 // find describes the branch, which has no heads if it does not exist.
@@ -144,14 +148,22 @@ func (r run) find(ctx context.Context) (lake.Branch, error) {
 
 // prepare readies the branch, and reports whether the job has been done on it already.
 // A rerun that has just settled the job's publish needs no flag to finish.
-func (r run) prepare(ctx context.Context, settled bool) (done bool, err error) {
+func (r run) prepare(ctx context.Context, p *publishing) (done bool, err error) {
 	b, err := r.find(ctx)
 	if err != nil {
 		return false, err
 	}
 	exists, landed := len(b.Heads) > 0, slices.Contains(b.Landed, r.job())
-	switch flagged := r.Reset || r.Resume; {
-	case exists && landed && (flagged || settled):
+	var undone bool
+	if exists && landed {
+		if _, undone, err = r.published(ctx, p); err != nil {
+			return false, err
+		}
+	}
+	switch flagged, settled := r.Reset || r.Resume, len(p.notes) > 0; {
+	case undone && !r.Reset:
+		return false, fmt.Errorf("this command's commits to %s were published and then rolled back; give --reset to run it again", r.branch)
+	case exists && landed && !undone && (flagged || settled):
 		r.Notice(fmt.Sprintf("this command's commits to %s are on main already, so it was not run again", r.branch))
 		return true, nil
 	case exists && !flagged:

@@ -94,8 +94,8 @@ func (c *TableChange) findFork(ctx context.Context, record branchRecord) (fork, 
 	meta, main := c.Table.Metadata(), c.Base.Snapshot
 	f, related := split(meta, main, c.tip)
 	if !related && main != nil {
-		if record.From == table.MainBranch && record.Start == c.tip.SnapshotID {
-			return fork{at: &c.tip.SnapshotID, theirs: f.theirs}, nil // nobody wrote to the branch
+		if record.unwritten(c.tip) {
+			return fork{at: &c.tip.SnapshotID, theirs: f.theirs}, nil
 		}
 		isRoot, err := c.reader.isRoot(ctx, f.own[0])
 		if err != nil {

@@ -31,6 +31,8 @@ type TableChange struct {
 	NameMapping iceberg.NameMapping
 
 	HasBranch bool
+	// Unwritten reports that wapgate cut the branch from main, and that it is still there.
+	Unwritten bool
 	// FastForward reports that main is an ancestor of the head. If not, Head
 	// holds the branch's own change replayed on main.
 	FastForward bool

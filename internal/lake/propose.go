@@ -2,6 +2,7 @@ package lake
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,7 +32,8 @@ func Try(tbl *table.Table, commit table.TableCommit) (*table.Table, error) {
 
 // Propose returns the change that an engine's uncommitted commits would make to
 // main. Publishing it sends those very commits, so it is a fast-forward whatever
-// they do. Commits that name no author are put down to author.
+// they do. Commits that name no author are put down to the creator of a branch
+// that holds them, or else to author.
 func (l *Lake) Propose(ctx context.Context, author string, commits []table.TableCommit) (*Change, error) {
 	// A job may create the governed tables one by one. What needs a missing one fails in the audit.
 	change, err := l.existing().ResolveMain(ctx)
@@ -53,6 +55,9 @@ func (l *Lake) Propose(ctx context.Context, author string, commits []table.Table
 		if err != nil {
 			return nil, onTable(name, err)
 		}
+		if err := checkNothingStaged(p); err != nil {
+			return nil, onTable(name, err)
+		}
 		p.Base.Schema, p.proposal = c.Base.Schema, &commit
 		*c = *p
 		if at := branchesAt(c); i == 0 {
@@ -66,6 +71,23 @@ func (l *Lake) Propose(ctx context.Context, author string, commits []table.Table
 		change.Branch = branches[0]
 	}
 	return change, nil
+}
+
+// checkNothingStaged refuses commits whose staged schema the request leaves behind.
+// Once they are on main nothing would apply it, and their new columns would be lost.
+func checkNothingStaged(c *TableChange) error {
+	meta := c.Table.Metadata()
+	var steps []step
+	for _, commit := range c.Commits {
+		if c.Base.Snapshot == nil || IsAncestor(meta, c.Base.Snapshot.SnapshotID, commit.Snapshot) {
+			steps = append(steps, step{Commit: commit})
+		}
+	}
+	staged, err := stagedSchema(c.Head.Schema, steps)
+	if err == nil && !staged.Equals(c.Head.Schema) {
+		err = errors.New("the branch stages a schema change, which this commit would lose; publish it with `wapgate publish BRANCH`")
+	}
+	return err
 }
 
 // branchesAt names the branches, other than main, that are at a change's new head.
@@ -107,6 +129,17 @@ func proposed(ctx context.Context, name string, after *table.Table, base *table.
 		return nil, err
 	}
 	c.FastForward = true
+	for _, branch := range slices.Sorted(slices.Values(branchesAt(c))) {
+		record, err := recordOf(after.Metadata(), branch)
+		if err != nil {
+			return nil, err
+		}
+		// A branch that was cut at this head wrote none of it.
+		if record.Author != "" && record.Start != c.Head.Snapshot.SnapshotID {
+			author = record.Author
+			break
+		}
+	}
 	for i := range c.Commits {
 		if c.Commits[i].Author == "" {
 			c.Commits[i].Author = author

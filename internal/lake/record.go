@@ -47,6 +47,11 @@ func recordOf(meta table.Metadata, branch string) (branchRecord, error) {
 
 func (r branchRecord) expired(now time.Time) bool { return !r.Expires.IsZero() && now.After(r.Expires) }
 
+// unwritten reports that a branch is still at the snapshot of main that it was cut from.
+func (r branchRecord) unwritten(tip *table.Snapshot) bool {
+	return r.From == table.MainBranch && r.Start == tip.SnapshotID
+}
+
 // update stores the record.
 func (r branchRecord) update(branch string) (table.Update, error) {
 	r.Version = recordVersion

@@ -145,6 +145,7 @@ func (l *Lake) follow(ctx context.Context, c *TableChange) error {
 		return err
 	}
 	c.HasBranch, c.Head.Snapshot, c.FastForward = true, c.tip, len(f.theirs) == 0
+	c.Unwritten = record.unwritten(c.tip)
 
 	steps, err := c.steps(ctx, f, record)
 	if err != nil {
