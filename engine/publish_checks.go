@@ -34,6 +34,9 @@ func (p *publishing) checkTables(ctx context.Context, change *lake.Change) error
 		if err := p.checkNotBeforeErasure(ctx, tc); err != nil {
 			return err
 		}
+		if err := p.checkRollbacks(ctx, tc); err != nil {
+			return err
+		}
 		if tc.NeedsRebase() && !p.opts.Rebase {
 			// The rest of a partial landing is rebased unasked: half a publish is the greater harm.
 			_, owed, err := p.partialLanding(ctx, change)

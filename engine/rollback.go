@@ -100,6 +100,28 @@ func (p *publishing) checkUndoable(ctx context.Context, number int64) error {
 	return err
 }
 
+// checkRollbacks finds the blocks that a table's commits undo, whatever their
+// branch is called, and refuses those that can no longer be undone.
+func (p *publishing) checkRollbacks(ctx context.Context, tc *lake.TableChange) error {
+	for _, c := range tc.Commits {
+		undone := c.Summary[lake.KeyRollback]
+		if undone == "" {
+			continue
+		}
+		for block, err := range p.publisher.Ledger.History(ctx, tc.Name) {
+			if err != nil {
+				return err
+			}
+			if t := block.Table(tc.Name); t.After != nil && strconv.FormatInt(*t.After, 10) == undone {
+				if err := p.checkUndoable(ctx, block.Number); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
 // undoneBy returns the block that a change rolls back, or 0.
 func undoneBy(change *lake.Change) int64 {
 	digits, ok := strings.CutPrefix(change.Branch, rollbackPrefix)

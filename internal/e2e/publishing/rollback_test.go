@@ -103,3 +103,17 @@ func TestErasureGivesUpTagsReportsAndRollbacks(t *testing.T) {
 	w.holds(w.orders, 2, 3)
 	w.wapgate(done, "verify")
 }
+
+func TestRollbackUnderAnotherNameRestoresNoErasedRow(t *testing.T) {
+	t.Parallel()
+	w := shop(t)
+	w.orders.Branch("clean").Delete(laketest.Where("id", 1))
+	w.approve("clean")
+	w.lands(1, "publish clean")
+	w.wapgate(needsApproval, "rollback 1")
+	w.wapgate(done, "branch create copy --from rollback/1")
+	w.orders.Branch("forget").Delete(laketest.Where("id", 2))
+	w.approve("forget")
+	w.lands(2, "publish forget --erasure")
+	w.wapgate(failed, "publish copy --rebase").says("block 2 erased")
+}
