@@ -31,6 +31,8 @@ type fake struct {
 	mu    sync.Mutex
 	calls []time.Time
 	taken []object
+	// skew moves the service's clock.
+	skew time.Duration
 	// faults answer the next requests, one each, before the service sees them.
 	faults []http.HandlerFunc
 }
@@ -49,7 +51,7 @@ func newFake(t *testing.T, kind string) *fake {
 			fault(w, r)
 			return
 		}
-		f.calls = append(f.calls, time.Now())
+		f.calls = append(f.calls, time.Now().Add(f.skew))
 		raw, _ := io.ReadAll(r.Body)
 		var body object
 		if r.Method != http.MethodPost || r.Header.Get("Content-Type") != "application/json" ||
@@ -86,9 +88,9 @@ func reply(status int, body string, header ...string) http.HandlerFunc {
 	}
 }
 
-func (f *fake) overRate(perSecond int) bool {
+func (f *fake) overRate(calls int, within time.Duration) bool {
 	n := len(f.calls)
-	return n > perSecond && f.calls[n-1].Sub(f.calls[n-1-perSecond]) < time.Second
+	return n > calls && f.calls[n-1].Sub(f.calls[n-1-calls]) < within
 }
 
 // walk visits every object in a JSON value.
@@ -117,7 +119,7 @@ func (f *fake) slack(w http.ResponseWriter, r *http.Request, _ []byte, body obje
 		}
 	})
 	switch {
-	case f.overRate(1):
+	case f.overRate(1, time.Second):
 		reply(429, "rate_limited", "Retry-After", "1")(w, r)
 	case !valid:
 		reply(400, "invalid_blocks")(w, r)
@@ -132,16 +134,16 @@ func (f *fake) teams(w http.ResponseWriter, r *http.Request, raw []byte, body ob
 	adaptive := false
 	walk(body["attachments"], func(o object) {
 		if o["contentType"] == "application/vnd.microsoft.card.adaptive" {
-			adaptive = o["content"].(object)["type"] == "AdaptiveCard"
+			_, hasURL := o["contentUrl"]
+			adaptive = hasURL && o["content"].(object)["type"] == "AdaptiveCard"
 		}
 	})
 	switch {
-	case f.overRate(4):
-		reply(429, "")(w, r)
-	case 2*len(utf16.Encode([]rune(string(raw)))) > 28_000:
-		reply(413, "")(w, r)
 	case body["type"] != "message" || !adaptive:
 		reply(400, "")(w, r)
+	case f.overRate(25, 5*time.Minute), 2*len(utf16.Encode([]rune(string(raw)))) > 28_000:
+		// These limits are the bot's, so the trigger accepts the card and it is never posted.
+		reply(202, "")(w, r)
 	default:
 		reply(202, "")(w, r)
 		return true
@@ -153,16 +155,16 @@ func (f *fake) feishu(w http.ResponseWriter, r *http.Request, raw []byte, body o
 	stamp, _ := body["timestamp"].(string)
 	seconds, _ := strconv.ParseInt(stamp, 10, 64)
 	want := hmac.New(sha256.New, fmt.Appendf(nil, "%d\n%s", seconds, signSecret)).Sum(nil)
-	code := 0
+	code, msg := 0, "success"
 	switch {
-	case f.overRate(5):
-		code = 11232
+	case f.overRate(5, time.Second), f.overRate(100, time.Minute):
+		code, msg = 11232, "frequency limited"
 	case len(raw) > 20_000 || body["msg_type"] != "interactive" || body["card"] == nil:
-		code = 9499
+		code, msg = 9499, "Bad Request"
 	case body["sign"] != base64.StdEncoding.EncodeToString(want) || time.Since(time.Unix(seconds, 0)).Abs() > time.Hour:
-		code = 19021
+		code, msg = 19021, "sign match fail"
 	}
-	reply(200, fmt.Sprintf(`{"code":%d,"data":{},"msg":"-"}`, code))(w, r)
+	reply(200, fmt.Sprintf(`{"code":%d,"data":{},"msg":%q}`, code, msg))(w, r)
 	return code == 0
 }
 

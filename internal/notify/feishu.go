@@ -1,11 +1,13 @@
 package notify
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strconv"
 	"time"
 )
@@ -51,25 +53,36 @@ func feishuMessage(m message) (payload, error) {
 	return jsonPayload(body)
 }
 
-// feishuReply reads a reply's code, since Feishu reports most errors with status 200.
-func feishuReply(body []byte) *failure {
-	var reply struct{ Code *int }
-	if json.Unmarshal(body, &reply) != nil || reply.Code == nil {
-		return &failure{why: "the reply is not a Feishu bot's; check the url"}
+// feishuReply reads a reply's code, since Feishu reports most errors with
+// status 200, and its gateway's rate limit with 429 or 400.
+func feishuReply(resp *http.Response, body []byte) *failure {
+	var reply struct {
+		Code *int
+		Msg  string
 	}
-	switch code := *reply.Code; code {
-	case 0:
+	ok := resp.StatusCode/100 == 2
+	if json.Unmarshal(body, &reply) != nil || reply.Code == nil {
+		if ok {
+			return &failure{why: "the reply is not a Feishu bot's; check the url"}
+		}
 		return nil
-	case 19001:
+	}
+	switch code := *reply.Code; {
+	case code == 11232, code == 99991400:
+		return &failure{why: fmt.Sprintf("code %d: Feishu's rate limit", code),
+			after: retryAfter(cmp.Or(resp.Header.Get("X-Ogw-Ratelimit-Reset"), resp.Header.Get("Retry-After")), time.Now())}
+	case code == 9499 && reply.Msg == "Bad Request":
+		return &failure{refused: true, why: "code 9499: Feishu can't read the card"}
+	case code == 19001:
 		return &failure{refused: true, why: "code 19001: Feishu doesn't know this bot; check the url"}
-	case 19021:
+	case code == 19021:
 		return &failure{refused: true, why: "code 19021: the signature doesn't match; check the secret and this machine's clock"}
-	case 19022:
+	case code == 19022:
 		return &failure{refused: true, why: "code 19022: the bot doesn't allow this machine's address"}
-	case 19024:
+	case code == 19024:
 		return &failure{refused: true, why: "code 19024: the bot wants a keyword; add the keyword wapgate to it"}
-	default:
-		// 11232, the rate limit, is among these.
+	case code != 0 && ok:
 		return &failure{why: fmt.Sprintf("Feishu answered with code %d", code)}
 	}
+	return nil
 }

@@ -47,12 +47,22 @@ func (o *Outbox) Flush(ctx context.Context, force bool) ([]Entry, error) {
 
 func (o *Outbox) flushChannel(ctx context.Context, line []*Entry, force bool) error {
 	var pause time.Duration
+	sent := 0
 	for _, e := range line {
+		svc := serviceOf(o.Channels[e.Channel].Type)
 		old := o.Now().Sub(e.Created) > giveUp
 		if e.State == Held && !force && !old {
 			continue
 		}
 		if !force && e.Next.After(o.Now()) {
+			return nil
+		}
+		if svc.burst > 0 && sent == svc.burst {
+			e.State, e.Next = Waiting, o.Now().UTC().Add(svc.rest)
+			e.Error = fmt.Sprintf("the service posts only %d cards in %.0f minutes", svc.burst, svc.rest.Minutes())
+			if err := write(ctx, o.Store.Put, pendingDir+e.ID+".json", e); err != nil {
+				return fmt.Errorf("keeping the outbox of %s: %w", e.Channel, err)
+			}
 			return nil
 		}
 		select {
@@ -66,7 +76,10 @@ func (o *Outbox) flushChannel(ctx context.Context, line []*Entry, force bool) er
 		if e.State == Waiting {
 			return nil
 		}
-		pause = serviceOf(o.Channels[e.Channel].Type).gap
+		if e.State == Sent {
+			sent++
+		}
+		pause = svc.gap
 	}
 	return nil
 }

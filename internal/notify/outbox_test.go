@@ -88,7 +88,7 @@ func TestRetryAfterIsHonouredAndOrderIsKept(t *testing.T) {
 }
 
 func TestBacklogStaysUnderTheRateLimit(t *testing.T) {
-	for kind, n := range map[string]int{"slack": 3, "teams": 5, "feishu": 6} {
+	for kind, n := range map[string]int{"slack": 3, "feishu": 6} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			f := newFake(t, kind)
@@ -100,6 +100,36 @@ func TestBacklogStaysUnderTheRateLimit(t *testing.T) {
 				t.Fatalf("%d of %d were taken: %v", len(f.cards()), n, Troubles(entries))
 			}
 		})
+	}
+}
+
+func TestLongTeamsBacklogRestsRatherThanLosingCards(t *testing.T) {
+	t.Parallel()
+	f := newFake(t, "teams")
+	r := newRig(t, f)
+	for i := range 27 {
+		r.must(r.open().Queue(t.Context(), card(t, overLimit(fmt.Sprint("etl/", i)))))
+	}
+	r.flush(false)
+	if left := r.flush(false); len(f.cards()) != 25 || len(left) != 2 {
+		t.Fatalf("%d were posted and %d wait, want 25 and 2", len(f.cards()), len(left))
+	}
+	f.mu.Lock()
+	f.skew, r.skew = 5*time.Minute, 5*time.Minute
+	f.mu.Unlock()
+	if r.flush(false); len(f.cards()) != 27 {
+		t.Fatalf("%d of 27 were posted", len(f.cards()))
+	}
+}
+
+func TestFeishuGatewayLimitWaitsForItsReset(t *testing.T) {
+	for _, status := range []int{429, 400} {
+		f := newFake(t, "feishu")
+		f.fail(reply(status, `{"code":99991400,"msg":"request trigger frequency limit"}`, "x-ogw-ratelimit-reset", "52"))
+		e := newRig(t, f).deliver(card(t, overLimit("etl/1")))
+		if e.State != Waiting || e.Next.Sub(e.Created) < 52*time.Second {
+			t.Errorf("status %d: %+v", status, e)
+		}
 	}
 }
 
@@ -164,6 +194,10 @@ func TestRepliesAreJudgedAndNeverLeakTheURL(t *testing.T) {
 		{"webhook", reply(302, "", "Location", "/elsewhere"), Held, "302"},
 		{"feishu", reply(200, `{"code":11232,"msg":"frequency limited"}`), Waiting, "11232"},
 		{"feishu", reply(200, `{"code":19021}`), Held, "signature"},
+		{"feishu", reply(200, `{"code":9499,"msg":"Bad Request"}`), Held, "9499"},
+		{"feishu", reply(200, `{"code":1}`), Waiting, "code 1"},
+		{"feishu", reply(404, `{"code":1}`), Held, "404"},
+		{"feishu", reply(502, `<html>`), Waiting, "502"},
 		{"feishu", reply(200, `<html>`+urlSecret), Waiting, "not a Feishu bot"},
 		{"slack", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }, Waiting, "connection"},
 	} {

@@ -25,10 +25,13 @@ const sendTimeout = 10 * time.Second
 // service is what differs between receivers.
 type service struct {
 	// gap is the pause between two cards that keeps under the service's rate limit.
-	gap    time.Duration
+	gap time.Duration
+	// burst, if set, is how many cards it takes before it needs a rest.
+	burst  int
+	rest   time.Duration
 	encode func(message) (payload, error)
-	// judge reads the body of a 2xx reply, if the service puts errors there.
-	judge func(body []byte) *failure
+	// judge reads a reply's body, if the service puts errors there. If it finds none, the status decides.
+	judge func(resp *http.Response, body []byte) *failure
 }
 
 func serviceOf(channelType string) service {
@@ -114,11 +117,13 @@ func send(svc service, req *http.Request, now time.Time) *failure {
 	}
 	defer func() { _ = resp.Body.Close() }()
 	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64<<10)) // the status decides; a cut body only loses detail
+	if svc.judge != nil {
+		if f := svc.judge(resp, body); f != nil {
+			return f
+		}
+	}
 	status := resp.StatusCode
 	if status/100 == 2 {
-		if svc.judge != nil {
-			return svc.judge(body)
-		}
 		return nil
 	}
 	f := &failure{why: fmt.Sprintf("the receiver answered %d %s", status, http.StatusText(status))}

@@ -5,10 +5,11 @@ import (
 	"time"
 )
 
-// teams posts Adaptive Cards to a Workflows webhook, which takes 28 KB, four
-// times a second and sixty times in thirty seconds.
+// teams posts Adaptive Cards of up to 28 KB to a Workflows webhook. Its trigger
+// takes 4,500 calls in five minutes, but the bot behind it posts only 25, and
+// the trigger has answered by the time that the bot is throttled.
 func teams() service {
-	return service{gap: 550 * time.Millisecond, encode: teamsMessage}
+	return service{gap: 150 * time.Millisecond, burst: 25, rest: 5 * time.Minute, encode: teamsMessage}
 }
 
 func teamsMessage(m message) (payload, error) {
