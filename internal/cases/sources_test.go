@@ -48,13 +48,13 @@ func auditsByDBT(t *testing.T, w *world, orders *laketest.Table, manifest string
 	}
 	holds(t, asJSON(r.Downstream), `{"name":"board_dashboard","owner":"finance","critical":true,"tables":["sales.orders"]}`, "margin_notebook")
 
-	orders.Branch("bad").Append(row{1, "yoyo", "lost", "UK", "2024-03-02T10:00:00", "100.00", "1000.00", "0.9000", "ann@example.com"})
+	orders.Branch("bad").Append(row{1, "yoyo", "lost", "UK", "2024-03-02T10:00:00", "100.00", "1000.00", "0.9000", "buyer@example.com"})
 	configure("")
 	r = w.audit("bad")
 	judged(t, r, engine.Blocked, "expectations/unique", "expectations/references", "expectations/in_set",
 		"abac/plain_cells", "ratio/stored_ratio", "ratio/mean_of_ratios", "blast_radius/max_change")
 	holds(t, asJSON(findings(t, r, "ratio/mean_of_ratios")[0].Place), "shop/models/metrics.yml")
-	lacks(t, asJSON(r), "ann@")
+	lacks(t, asJSON(r), "buyer@")
 }
 
 func TestADBTManifestGivesAnAuditItsKPIsLineageAndChecks(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/wapgate/wapgate/engine"
 )
 
-const restrictedCell = "ann@example.com"
+const restrictedCell = "buyer@example.com"
 
 func (o *office) grant(terms string) string {
 	o.Helper()

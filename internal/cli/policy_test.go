@@ -31,8 +31,8 @@ func authorIn(t *testing.T, dir string) author {
 func authorWithLake(t *testing.T, more string) (author, *laketest.Table) {
 	l := laketest.New(t)
 	orders := l.Create("sales.orders", "order_id long, revenue decimal(12,2), email string")
-	orders.Main().Append([]any{1, "900000.00", "ann@example.com"}, []any{2, "-50000.00", nil})
-	orders.Branch("etl").As("etl").Append([]any{3, "-12000.50", "bob@example.com"}, []any{4, "20.00", nil})
+	orders.Main().Append([]any{1, "900000.00", "buyer@example.com"}, []any{2, "-50000.00", nil})
+	orders.Branch("etl").As("etl").Append([]any{3, "-12000.50", "other@example.com"}, []any{4, "20.00", nil})
 	l.Config("tables: {sales.orders: {owner: finance, columns: {email: {tags: [pii], mask: on_read}}}}\n" + more)
 	return authorIn(t, l.Dir), orders
 }
