@@ -103,7 +103,8 @@ func TestAHeaderWithNoRowsWarnsAndAGlobWithNoMatchFails(t *testing.T) {
 
 func TestTheSameFileTwiceIsSkippedUnlessForced(t *testing.T) {
 	s := newSite(t, "")
-	a, copied, b := s.file("a.csv", "id\n1\n"), s.file("copy.csv.gz", gzipped("id\n1\n")), s.file("b.csv", "id\n2\n")
+	long := "id\n1" + strings.Repeat("\n", 300_000) // The two copies reach the hash in pieces of different sizes.
+	a, copied, b := s.file("a.csv", long), s.file("copy.csv.gz", gzipped(long)), s.file("b.csv", "id\n2\n")
 	wantWords(t, s.load(Options{Create: true}, a, copied).Files[1].Skipped, "the same content as", "a.csv")
 	result := s.load(Options{Create: true}, a, b)
 	wantWords(t, result.Files[0].Skipped, "imported already")

@@ -104,7 +104,7 @@ func (im *importer) bind(c *column) error {
 		}
 	} else if len(c.inner) > 0 {
 		for _, f := range c.feeds {
-			key, element := f.profile.inner()
+			key, element := f.inner()
 			if c.inner[len(c.inner)-1].attach(feed{f.in, element}); len(c.inner) == 2 {
 				c.inner[0].attach(feed{f.in, key})
 			}
@@ -123,7 +123,7 @@ func (c *column) shape() {
 	var objects, lists, entries, scalars int64
 	fields := 0
 	for _, f := range c.feeds {
-		objects, lists, entries, fields = objects+f.objects, lists+f.lists, entries+f.maps, fields+len(f.profile.fields)
+		objects, lists, entries, fields = objects+f.objects, lists+f.lists, entries+f.maps, fields+len(f.fields)
 		scalars += f.numbers + f.nonFinite + f.bools + f.dates + f.clocks + f.others.count
 	}
 	switch {
@@ -150,7 +150,7 @@ func (im *importer) bindFields(c *column) error {
 		index.add(inner.Name, i)
 	}
 	for _, f := range c.feeds {
-		for _, part := range f.profile.fields {
+		for _, part := range f.fields {
 			at, loose, found := index.find(part.name)
 			// In a header, a_b and ab are two columns. In JSON they may be one, on different lines.
 			if found && at != ambiguous && f.in.layout.Format != source.JSONL && c.inner[at].fedBy(f.in) {

@@ -215,7 +215,8 @@ func (cv *converter) fields(c *column, p *profile, builders []array.Builder) fun
 			return s, nil
 		}
 		// The survey saw every name, but for those inside JSON in a cell of text.
-		at, part := ambiguous, orEmpty(p.byName[name])
+		var at int
+		part := orEmpty(p.byName[name])
 		if part.column != nil {
 			at = part.column.position
 		} else if c == cv.root {

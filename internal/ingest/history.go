@@ -16,15 +16,14 @@ const (
 	// keyImport is the property of a snapshot's summary that holds a receipt.
 	keyImport      = "wapgate.import"
 	receiptVersion = 1
-	// digestLength is how many hex digits of a file's SHA-256 a receipt keeps.
-	digestLength = 32
 )
 
 // receipt records an import in its commit, so that a rerun knows of it.
 type receipt struct {
 	Version int `json:"version"`
 	// ID starts the names of the data files that hold the imported rows.
-	ID        string   `json:"id"`
+	ID string `json:"id"`
+	// Files holds the 128-bit XXH3 of each file's content, decompressed, in hex.
 	Files     []string `json:"files"`
 	Overwrite bool     `json:"overwrite,omitempty"`
 	// Rewrote reports that the commit also moved older rows into new files.
@@ -58,7 +57,7 @@ func (im *importer) skipRepeats(ctx context.Context) error {
 	}
 	first := map[string]*input{}
 	for _, in := range im.inputs {
-		switch twin, where := first[in.digest], before[in.digest[:digestLength]]; {
+		switch twin, where := first[in.digest], before[in.digest]; {
 		case im.Force || in.rows == 0:
 		case where != "":
 			in.skipped = "imported already, " + where
@@ -77,7 +76,7 @@ func (im *importer) skipRepeats(ctx context.Context) error {
 func (im *importer) imported(ctx context.Context, t *target) (map[string]string, error) {
 	wanted, found := map[string]bool{}, map[string]string{}
 	for _, in := range im.inputs {
-		wanted[in.digest[:digestLength]] = true
+		wanted[in.digest] = true
 	}
 	seen := map[int64]bool{}
 	for _, ref := range []string{im.Branch, table.MainBranch} {

@@ -71,7 +71,7 @@ type bounder struct {
 
 func (b *bounder) possible(n plan.Node) string {
 	var parts []string
-	joint := " AND "
+	var joint string
 	switch left, right := n.Child("left"), n.Child("right"); n.Str("type") {
 	case "CONJUNCTION_OR", "CONJUNCTION_AND":
 		for _, child := range n.List("children") {

@@ -2,15 +2,12 @@ package ingest
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash/crc32"
-	"io"
 	"strings"
 
 	"github.com/apache/iceberg-go"
+	"github.com/zeebo/xxh3"
 
 	"github.com/wapgate/wapgate/internal/ingest/source"
 )
@@ -20,11 +17,10 @@ type input struct {
 	*source.File
 	options source.Options
 	layout  source.Layout
-	// digest identifies the content, and checksum shows cheaply that a later pass read the same.
-	digest   string
-	checksum uint32
-	rows     int64
-	profile  *profile
+	// digest identifies the content. It tells an accident, and is no defence against a forger.
+	digest  string
+	rows    int64
+	profile *profile
 	// skipped says why the file is left out, if it is.
 	skipped string
 }
@@ -45,7 +41,7 @@ func (im *importer) survey(ctx context.Context, known []iceberg.NestedField) err
 	return inOrder(ctx, func(submit func(job) error) error {
 		for _, in := range im.inputs {
 			in.profile = &profile{expected: expected}
-			digest, checksum := sha256.New(), crc32.NewIEEE()
+			content := xxh3.New()
 			declared := false
 			declare := func() error {
 				if declared {
@@ -58,7 +54,7 @@ func (im *importer) survey(ctx context.Context, known []iceberg.NestedField) err
 				})
 			}
 			err := in.Read(ctx, source.Reading{
-				Options: in.options, Layout: &in.layout, Content: io.MultiWriter(digest, checksum), Advance: advance,
+				Options: in.options, Layout: &in.layout, Content: content, Advance: advance,
 				Emit: func(block source.Block) error {
 					return errors.Join(declare(), submit(im.surveyBlock(in, expected, block)))
 				},
@@ -69,7 +65,7 @@ func (im *importer) survey(ctx context.Context, known []iceberg.NestedField) err
 			if err != nil {
 				return in.wrap(err)
 			}
-			in.digest, in.checksum = hex.EncodeToString(digest.Sum(nil)), checksum.Sum32()
+			in.digest = digestOf(content)
 		}
 		return nil
 	})
@@ -105,12 +101,12 @@ func (im *importer) reread(ctx context.Context, stage string, each func(*input, 
 	advance := im.progress(stage, inputs)
 	return inOrder(ctx, func(submit func(job) error) error {
 		for _, in := range inputs {
-			checksum := crc32.NewIEEE()
+			content := xxh3.New()
 			err := in.Read(ctx, source.Reading{
-				Options: in.options, Layout: &source.Layout{}, Content: checksum, Advance: advance,
+				Options: in.options, Layout: &source.Layout{}, Content: content, Advance: advance,
 				Emit: func(block source.Block) error { return submit(each(in, block)) },
 			})
-			if err == nil && checksum.Sum32() != in.checksum {
+			if err == nil && digestOf(content) != in.digest {
 				err = errChanged
 			}
 			if err != nil {
@@ -120,6 +116,8 @@ func (im *importer) reread(ctx context.Context, stage string, each func(*input, 
 		return nil
 	})
 }
+
+func digestOf(content *xxh3.Hasher) string { return fmt.Sprintf("%x", content.Sum128().Bytes()) }
 
 var errChanged = errors.New("the file changed while it was being imported; wait until it is whole, and import it again")
 

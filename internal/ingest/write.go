@@ -50,7 +50,7 @@ func (im *importer) write(ctx context.Context, filter *filter) (err error) {
 	}
 	r := receipt{Version: receiptVersion, ID: rows.ID, Files: []string{}, Overwrite: im.Overwrite}
 	for _, in := range im.taken() {
-		r.Files, im.result.RowsAdded = append(r.Files, in.digest[:digestLength]), im.result.RowsAdded+in.rows
+		r.Files, im.result.RowsAdded = append(r.Files, in.digest), im.result.RowsAdded+in.rows
 	}
 	if im.Overwrite {
 		imported := len(w.Add)
@@ -146,7 +146,7 @@ func (im *importer) stillHolds(ctx context.Context, now *target) error {
 		return nil
 	}
 	before, err := im.imported(ctx, now)
-	if err == nil && slices.ContainsFunc(im.taken(), func(in *input) bool { return before[in.digest[:digestLength]] != "" }) {
+	if err == nil && slices.ContainsFunc(im.taken(), func(in *input) bool { return before[in.digest] != "" }) {
 		return errStale
 	}
 	return err
