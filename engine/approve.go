@@ -13,12 +13,13 @@ import (
 	"github.com/wapgate/wapgate/signing"
 )
 
-// DefaultApprovalLife is how long an approval lasts unless it says otherwise: over a weekend.
-const DefaultApprovalLife = 72 * time.Hour
+// defaultApprovalLife is how long an approval lasts unless it says otherwise: over a weekend.
+const defaultApprovalLife = 72 * time.Hour
 
 var (
-	// ErrBranchMoved reports that the audit is no longer the one that the signer saw.
-	ErrBranchMoved = errors.New("the audit has changed")
+	// ErrAuditChanged reports that the audit is no longer the one that the signer saw,
+	// or that PublishOptions.Digest demands.
+	ErrAuditChanged = errors.New("the audit has changed")
 	// ErrRefused is wrapped by the error for a signature that was not stored: its
 	// signer has no such right, it doesn't verify, or the request makes no sense.
 	ErrRefused = errors.New("refused")
@@ -37,9 +38,9 @@ type ApproveOptions struct {
 	// grown by more than Tolerance ("10%" if empty) of itself.
 	AllowRebase bool
 	Tolerance   string
-	// Expires is its life; DefaultApprovalLife if zero.
+	// Expires is its life; 72 hours if zero.
 	Expires time.Duration
-	// Digest, if set, is the audit that the signer saw. Any other gives ErrBranchMoved.
+	// Digest, if set, is the audit that the signer saw. Any other gives ErrAuditChanged.
 	Digest string
 	// Confirm, if set, is shown the audit before anything is signed, and may stop it with an error.
 	Confirm func(*Report) error
@@ -123,7 +124,7 @@ func (e *Engine) SubmitBundle(ctx context.Context, branch string, data []byte) (
 		return nil, err
 	}
 	if why := rules.Void(r, signed); why != "" && bundle.Approval.Branch == r.Branch && bundle.Approval.Digest != r.Digest {
-		return nil, fmt.Errorf("%w, so the approval doesn't count (%s)", ErrBranchMoved, why)
+		return nil, fmt.Errorf("%w, so the approval doesn't count (%s)", ErrAuditChanged, why)
 	} else if why != "" {
 		return nil, refuse("%s", why)
 	}
@@ -140,7 +141,7 @@ func (e *Engine) draftApproval(ctx context.Context, branch string, opts ApproveO
 		return signing.Record{}, nil, err
 	}
 	if opts.Digest != "" && opts.Digest != r.Digest {
-		return signing.Record{}, r, fmt.Errorf("%w: its digest is now %s; review it again", ErrBranchMoved, r.Digest)
+		return signing.Record{}, r, fmt.Errorf("%w: its digest is now %s; review it again", ErrAuditChanged, r.Digest)
 	}
 	// Taken before the signer deliberates, so that a publish in the meantime spends the approval.
 	if approval.Audit, err = e.signedAudit(ctx, r); err != nil {
@@ -154,7 +155,7 @@ func (e *Engine) draftApproval(ctx context.Context, branch string, opts ApproveO
 	approval.Findings = quorum.Findings(r)
 	record := signing.Record{Created: e.now(), Reason: strings.TrimSpace(opts.Reason), Approval: approval}
 	if !opts.Reject {
-		record.Expires = record.Created.Add(cmp.Or(opts.Expires, DefaultApprovalLife))
+		record.Expires = record.Created.Add(cmp.Or(opts.Expires, defaultApprovalLife))
 		for _, other := range r.Approvals {
 			if other.Rejected {
 				approval.Overrides = append(approval.Overrides, other.ID)

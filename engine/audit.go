@@ -125,7 +125,7 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 
 	// Approve.
 	if req.past {
-		a.report.Decide()
+		report.Decide(a.report)
 		return a, nil
 	}
 	if err := e.compareWithCube(ctx, a.report); err != nil {

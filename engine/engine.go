@@ -3,6 +3,9 @@
 //
 // SQLite and REST catalogs and local files work as they are. For the other
 // catalogs and for object stores, import engine/cloud for its side effects.
+//
+// [Report], [Block] and the other aliases are plain data, with the fields of
+// the JSON that the commands print.
 package engine
 
 import (

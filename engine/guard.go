@@ -87,5 +87,5 @@ func answerByLogin(r *Report, actor string, roles []string) {
 			}
 		}
 	}
-	r.Decide()
+	report.Decide(r)
 }

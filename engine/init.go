@@ -71,7 +71,7 @@ func Init(ctx context.Context, opts InitOptions) (*InitResult, error) {
 		draft.Patterns = []string{"default.*"}
 		result.Warnings = append(result.Warnings, "The catalog has no table yet, so the namespace `default` is governed. Name another with --table.")
 	}
-	result.Describe(draft)
+	draft.Fill(result)
 	if _, err := parseDraft(result.Config, result.Path); err != nil {
 		return nil, fmt.Errorf("the draft doesn't load, so nothing was written: %w", err)
 	}
@@ -83,7 +83,7 @@ func Init(ctx context.Context, opts InitOptions) (*InitResult, error) {
 			return nil, err
 		}
 	}
-	return result, result.Write()
+	return result, starter.Write(result)
 }
 
 func (o InitOptions) path() (string, error) {

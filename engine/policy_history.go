@@ -59,12 +59,12 @@ func (e *Engine) Backtest(ctx context.Context, opts BacktestOptions) (*Backtest,
 		case err != nil:
 			outcome.Error = err.Error()
 		default:
-			outcome.Record(r, opts.Gate)
+			backtest.Record(&outcome, r, opts.Gate)
 		}
-		result.Add(outcome)
+		backtest.Add(result, outcome)
 	}
 	for _, name := range e.cfg.KPINames() {
-		result.AddSpread(name, (*string)(e.cfg.KPIs[name].MaxChange))
+		backtest.AddSpread(result, name, (*string)(e.cfg.KPIs[name].MaxChange))
 	}
 	return result, nil
 }

@@ -87,7 +87,7 @@ func TestPolicies(ctx context.Context, opts PolicyOptions) (*PolicyTests, error)
 		}
 		for _, s := range scenarios {
 			if name := s.Subject + ": " + s.Name; pattern.MatchString(name) {
-				result.Add(w.run(ctx, s, name, path))
+				policy.AddTest(result, w.run(ctx, s, name, path))
 			}
 		}
 	}

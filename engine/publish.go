@@ -16,8 +16,6 @@ var (
 	// ErrUnsettled reports that a commit's outcome is unknown, or that only some
 	// tables landed. The error names them. Making the same call again settles it.
 	ErrUnsettled = publish.ErrUnsettled
-	// ErrDigestChanged reports that an audit's digest is not the one that the caller demanded.
-	ErrDigestChanged = errors.New("the branch, main, the config or a policy has changed since that audit")
 	// ErrApprovalRequired reports that PublishOptions.RequireApproval was not met.
 	ErrApprovalRequired = errors.New("a person must approve this publish")
 )
@@ -155,7 +153,7 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 // about to be committed, so a retry cannot slip past them.
 func (o PublishOptions) admit(r *Report) error {
 	if o.Digest != "" && o.Digest != r.Digest {
-		return fmt.Errorf("%w: the digest is now %s, not %s. Nothing was published; review the branch again", ErrDigestChanged, r.Digest, o.Digest)
+		return fmt.Errorf("%w (through the branch, main, the config or a policy): the digest is now %s, not %s. Nothing was published; review the branch again", ErrAuditChanged, r.Digest, o.Digest)
 	}
 	if !o.RequireApproval || r.Verdict != Pass {
 		return nil

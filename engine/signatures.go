@@ -27,7 +27,7 @@ func (e *Engine) count(ctx context.Context, r *report.Report, unattributed bool)
 	if err != nil {
 		return err
 	}
-	if r.Decide(); len(records) == 0 && r.Verdict == report.Pass {
+	if report.Decide(r); len(records) == 0 && r.Verdict == report.Pass {
 		return nil // Most audits end here, with no need of anybody's key.
 	}
 	rules, err := e.rules(ctx)

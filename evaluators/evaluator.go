@@ -1,6 +1,8 @@
 // Package evaluators gathers each gate's facts. It holds no threshold and no
-// verdict: those are in the gates' Rego. It serves package engine, and its
-// signatures name internal types; to add a check in Go, see engine.
+// verdict: those are in the gates' Rego.
+//
+// It serves package engine, and is not meant for outside use: its signatures
+// name internal types. To add a gate in Go, see engine.Check.
 package evaluators
 
 import (

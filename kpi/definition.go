@@ -1,5 +1,7 @@
-// Package kpi orders KPI definitions and works out how their figures moved. It
-// serves package engine, and its signatures name internal types.
+// Package kpi orders KPI definitions and works out how their figures moved.
+//
+// It serves package engine, and is not meant for outside use: its signatures
+// name internal types. A report's KPIs come from engine.Audit.
 package kpi
 
 import (

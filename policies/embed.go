@@ -1,4 +1,7 @@
 // Package policies holds the built-in gates, which are written in Rego.
+//
+// It serves package engine, and is not meant for outside use: a gate's name and
+// findings are stable, but its files and helper rules are not.
 package policies
 
 import (

@@ -47,11 +47,6 @@ func (s *Signer) SignRecord(record Record) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.SignStatement(statement)
-}
-
-// SignStatement signs a statement as it is.
-func (s *Signer) SignStatement(statement Statement) (*Bundle, error) {
 	sig, err := s.sign(statement.Message())
 	if err != nil {
 		return nil, err
@@ -111,9 +106,6 @@ func ParseBundle(data []byte) (*Bundle, error) {
 	b.Record = *record
 	return b, nil
 }
-
-// MarshalJSON returns the Sigstore bundle.
-func (b *Bundle) MarshalJSON() ([]byte, error) { return b.raw, nil }
 
 // JSON returns the Sigstore bundle, byte for byte as it was read.
 func (b *Bundle) JSON() []byte { return b.raw }

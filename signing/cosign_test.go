@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wapgate/wapgate/internal/signingtest"
 	"github.com/wapgate/wapgate/internal/testenv"
 	"github.com/wapgate/wapgate/signing"
 )
@@ -27,7 +28,7 @@ func cosignIn(t *testing.T) (dir string, run func(args ...string) (string, error
 
 func verifyArgs(key, digest string) []string {
 	return []string{
-		"verify-blob-attestation", "--bundle=approval.json", "--key=" + key, "--type=" + signing.PredicateType,
+		"verify-blob-attestation", "--bundle=approval.json", "--key=" + key, "--type=https://github.com/wapgate/wapgate/record/v1",
 		"--digestAlg=sha256", "--digest=" + digest, "--insecure-ignore-tlog", "--trusted-root=root.json",
 	}
 }
@@ -39,7 +40,7 @@ func TestCosignVerifiesAnApprovalSignedWithAKeyThatItGenerated(t *testing.T) {
 	}
 	signer := must(signing.LoadSigner(t.Context(), filepath.Join(dir, "cosign.key"), password("secret")))
 	write(t, dir, "approval.json", must(signer.SignRecord(approval())).JSON())
-	write(t, dir, "other.pub", must(signing.NewSigner()).Public().PEM())
+	write(t, dir, "other.pub", must(signingtest.NewSigner()).Public().PEM())
 
 	if out, err := cosign(verifyArgs("cosign.pub", digest)...); err != nil || !strings.Contains(out, "Verified OK") {
 		t.Errorf("%v: %s", err, out)

@@ -1,6 +1,9 @@
 package signing
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // Record is what a person signs. Exactly one of its pointers is set.
 type Record struct {
@@ -86,4 +89,33 @@ type Revocation struct {
 type Adoption struct {
 	// Snapshots holds main's snapshot id by table UUID; empty for a table with none.
 	Snapshots map[string]string `json:"snapshots"`
+}
+
+// Audit returns the audit that an approval or a waiver names, and nil for other records.
+func (r *Record) Audit() *Audit {
+	switch {
+	case r.Approval != nil:
+		return &r.Approval.Audit
+	case r.Waiver != nil:
+		return &r.Waiver.Audit
+	}
+	return nil
+}
+
+func (r *Record) check() error {
+	kinds := 0
+	for _, set := range []bool{r.Approval != nil, r.Waiver != nil, r.Lease != nil, r.Revocation != nil, r.Adoption != nil} {
+		if set {
+			kinds++
+		}
+	}
+	switch audit := r.Audit(); {
+	case kinds != 1:
+		return errors.New("a record must be exactly one of approval, waiver, lease, revocation and adoption")
+	case audit != nil && (audit.Digest == "" || audit.ChangeDigest == ""):
+		return errors.New("the record names no audit")
+	case r.Expires.IsZero() && (r.Lease != nil || r.Waiver != nil || r.Approval != nil && !r.Approval.Reject):
+		return errors.New("an approval, a lease or a waiver must expire")
+	}
+	return nil
 }

@@ -2,15 +2,19 @@
 // revocations, waivers and adoptions. Keys are cosign's, and a signed record is
 // an in-toto statement in a DSSE envelope in a Sigstore bundle, so cosign can
 // check any of them. The package stores nothing.
+//
+// A program that calls package engine needs only [LoadSigner], and one that
+// checks a stored record [ParseBundle] and [Verifier.VerifyBundle]. To make a
+// record, call the engine, which binds it to an audit and a lake: [NewStatement],
+// [Signer.Sign], [Signer.SignRecord] and [Verifier.Bundle] serve it, and are not
+// meant for outside use.
 package signing
 
 import (
 	"bytes"
 	"context"
 	"crypto"
-	"crypto/ecdsa"
 	"crypto/elliptic"
-	"crypto/rand"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -37,15 +41,6 @@ func GenerateKey(password []byte) (private, public []byte, err error) {
 	return cryptoutils.GeneratePEMEncodedECDSAKeyPair(elliptic.P256(), cryptoutils.StaticPasswordFunc(password))
 }
 
-// NewSigner returns a new key that lives only in memory.
-func NewSigner() (*Signer, error) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, err
-	}
-	return signerOf(key)
-}
-
 // LoadSigner opens a private key's file, or a KMS reference such as
 // awskms:///alias/cfo. It calls password only for an encrypted file; a nil
 // function gives the empty password.
@@ -61,15 +56,14 @@ func LoadSigner(ctx context.Context, ref string, password func() ([]byte, error)
 	if err != nil {
 		return nil, fmt.Errorf("read the private key: %w", err)
 	}
-	signer, err := ParseSigner(data, password)
+	signer, err := parseSigner(data, password)
 	if err != nil {
 		return nil, fmt.Errorf("private key %s: %w", ref, err)
 	}
 	return signer, nil
 }
 
-// ParseSigner is LoadSigner for the contents of a key file.
-func ParseSigner(data []byte, password func() ([]byte, error)) (*Signer, error) {
+func parseSigner(data []byte, password func() ([]byte, error)) (*Signer, error) {
 	switch block, _ := pem.Decode(data); {
 	case block == nil:
 		return nil, errors.New("not a PEM file; make a key with `wapgate key generate`")

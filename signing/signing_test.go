@@ -18,6 +18,7 @@ import (
 
 	"github.com/sigstore/sigstore/pkg/signature/kms/fake"
 
+	"github.com/wapgate/wapgate/internal/signingtest"
 	"github.com/wapgate/wapgate/signing"
 )
 
@@ -54,14 +55,17 @@ func TestBadKeysGetAMessageThatSaysWhich(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := signing.ParseSigner(private, password("wrong")); !errors.Is(err, signing.ErrWrongPassword) {
+	load := func(data []byte, password func() ([]byte, error)) (*signing.Signer, error) {
+		return signing.LoadSigner(t.Context(), write(t, t.TempDir(), "cfo.key", data), password)
+	}
+	if _, err := load(private, password("wrong")); !errors.Is(err, signing.ErrWrongPassword) {
 		t.Errorf("a wrong password: %v", err)
 	}
 	second := func(_ any, err error) error { return err }
 	for want, err := range map[string]error{
-		"this is a public key":  second(signing.ParseSigner(public, nil)),
+		"this is a public key":  second(load(public, nil)),
 		"this is a private key": second(signing.ParseVerifier(private)),
-		"not a PEM":             second(signing.ParseSigner([]byte("hello"), nil)),
+		"not a PEM":             second(load([]byte("hello"), nil)),
 		"no such file":          second(signing.LoadSigner(t.Context(), filepath.Join(t.TempDir(), "absent.key"), nil)),
 		"sigstore-kms-nokms":    second(signing.LoadSigner(t.Context(), "nokms://key", nil)),
 	} {
@@ -72,7 +76,7 @@ func TestBadKeysGetAMessageThatSaysWhich(t *testing.T) {
 }
 
 func TestASignatureHoldsForOneKeyPurposeAndMessage(t *testing.T) {
-	signer, other := must(signing.NewSigner()), must(signing.NewSigner())
+	signer, other := must(signingtest.NewSigner()), must(signingtest.NewSigner())
 	sig := must(signer.Sign("cache", []byte("data")))
 	if err := must(signing.ParseVerifier(signer.Public().PEM())).Verify("cache", []byte("data"), sig); err != nil {
 		t.Error(err)
@@ -136,7 +140,7 @@ func TestAStatementThatCouldMisleadIsRefused(t *testing.T) {
 }
 
 func FuzzParseBundle(f *testing.F) {
-	signer := must(signing.NewSigner())
+	signer := must(signingtest.NewSigner())
 	good := must(signer.SignRecord(approval()))
 	f.Add(good.JSON())
 	f.Add([]byte(`{"mediaType":"application/vnd.dev.sigstore.bundle","dsseEnvelope":{"payloadType":"application/vnd.in-toto+json"}}`))

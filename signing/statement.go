@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// PredicateType names the format and version of every statement that wapgate signs.
-	PredicateType = predicateFamily + "v1"
+	// predicateType names the format and version of every statement that wapgate signs.
+	predicateType = predicateFamily + "v1"
 
 	predicateFamily = "https://github.com/wapgate/wapgate/record/"
 	statementType   = "https://in-toto.io/Statement/v1"
@@ -60,7 +60,7 @@ func NewStatement(record Record) (Statement, error) {
 	if audit := record.Audit(); audit != nil {
 		name, digest = audit.Branch, strings.TrimPrefix(audit.Digest, "sha256:")
 	}
-	return json.Marshal(statement{statementType, []subject{{name, map[string]string{"sha256": digest}}}, PredicateType, body})
+	return json.Marshal(statement{statementType, []subject{{name, map[string]string{"sha256": digest}}}, predicateType, body})
 }
 
 // Message returns the bytes that a key signs: the statement in DSSE's encoding.
@@ -72,11 +72,11 @@ func (s Statement) Record() (*Record, error) {
 	if err := json.Unmarshal(s, &outer); err != nil {
 		return nil, fmt.Errorf("not an in-toto statement: %w", err)
 	}
-	if outer.PredicateType != PredicateType {
+	if outer.PredicateType != predicateType {
 		if version, ours := strings.CutPrefix(outer.PredicateType, predicateFamily); ours {
 			return nil, fmt.Errorf("the record has version %s, %w", version, ErrNewerFormat)
 		}
-		return nil, fmt.Errorf("the statement's predicate type is %q, not %s", outer.PredicateType, PredicateType)
+		return nil, fmt.Errorf("the statement's predicate type is %q, not %s", outer.PredicateType, predicateType)
 	}
 	// A field that we don't know could be a limit that the signer meant.
 	var body predicate
@@ -92,33 +92,4 @@ func (s Statement) Record() (*Record, error) {
 		}
 	}
 	return &body.Record, body.check()
-}
-
-// Audit returns the audit that an approval or a waiver names, and nil for other records.
-func (r *Record) Audit() *Audit {
-	switch {
-	case r.Approval != nil:
-		return &r.Approval.Audit
-	case r.Waiver != nil:
-		return &r.Waiver.Audit
-	}
-	return nil
-}
-
-func (r *Record) check() error {
-	kinds := 0
-	for _, set := range []bool{r.Approval != nil, r.Waiver != nil, r.Lease != nil, r.Revocation != nil, r.Adoption != nil} {
-		if set {
-			kinds++
-		}
-	}
-	switch audit := r.Audit(); {
-	case kinds != 1:
-		return errors.New("a record must be exactly one of approval, waiver, lease, revocation and adoption")
-	case audit != nil && (audit.Digest == "" || audit.ChangeDigest == ""):
-		return errors.New("the record names no audit")
-	case r.Expires.IsZero() && (r.Lease != nil || r.Waiver != nil || r.Approval != nil && !r.Approval.Reject):
-		return errors.New("an approval, a lease or a waiver must expire")
-	}
-	return nil
 }

@@ -60,12 +60,12 @@ func (s Step) Outcome() Outcome {
 	return o
 }
 
-// Record keeps what a report found. If gate isn't empty, only that gate counts.
-func (o *Outcome) Record(r *report.Report, gate string) {
+// Record keeps in o what a report found. If gate isn't empty, only that gate counts.
+func Record(o *Outcome, r *report.Report, gate string) {
 	kept := report.Report{Gates: slices.DeleteFunc(slices.Clone(r.Gates), func(g report.Gate) bool {
 		return len(g.Findings) == 0 || gate != "" && g.Name != gate
 	})}
-	kept.Decide()
+	report.Decide(&kept)
 	o.Verdict, o.Gates, o.Moves = kept.Verdict, kept.Gates, map[string]string{}
 	for _, k := range r.KPIs {
 		if k.DeltaPct != nil && slices.ContainsFunc(k.Tables, func(name string) bool { return slices.Contains(o.Tables, name) }) {
@@ -75,7 +75,7 @@ func (o *Outcome) Record(r *report.Report, gate string) {
 }
 
 // Add counts a step.
-func (r *Result) Add(o Outcome) {
+func Add(r *Result, o Outcome) {
 	r.Steps = append(r.Steps, o)
 	switch {
 	case o.Error != "":
@@ -88,7 +88,7 @@ func (r *Result) Add(o Outcome) {
 }
 
 // AddSpread sums up a KPI's moves, if it made any. Percentiles are by nearest rank.
-func (r *Result) AddSpread(name string, limit *string) {
+func AddSpread(r *Result, name string, limit *string) {
 	var moves []decimal.Decimal
 	for _, o := range r.Steps {
 		if move, err := decimal.NewFromString(o.Moves[name]); err == nil {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/wapgate/wapgate/internal/quorum/quorumtest"
 	"github.com/wapgate/wapgate/internal/testenv"
-	"github.com/wapgate/wapgate/signing"
 )
 
 func TestCosignAndWapgateUseEachOthersKeysAndBundles(t *testing.T) {
@@ -39,7 +38,7 @@ func TestCosignAndWapgateUseEachOthersKeysAndBundles(t *testing.T) {
 
 	o.write("root.json", `{"mediaType":"application/vnd.dev.sigstore.trustedroot+json;version=0.1"}`)
 	verify := fmt.Sprintf("verify-blob-attestation --insecure-ignore-tlog --trusted-root root.json --bundle %s --type %s --digestAlg sha256 --digest %s --key ",
-		o.approve("etl", "cosign").Path, signing.PredicateType, strings.TrimPrefix(o.report(3, "eval etl").Digest, "sha256:"))
+		o.approve("etl", "cosign").Path, "https://github.com/wapgate/wapgate/record/v1", strings.TrimPrefix(o.report(3, "eval etl").Digest, "sha256:"))
 	cosign(true, verify+"cosign.pub")
 	cosign(false, verify+"own.pub")
 

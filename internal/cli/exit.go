@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/wapgate/wapgate/engine"
-	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/render"
 )
 
@@ -50,7 +49,7 @@ func (a *app) exitCode(err error) int {
 	}
 	_, _ = fmt.Fprintln(a.stderr, "wapgate:", strings.Join(lines, "\n"))
 	switch {
-	case errors.Is(err, publish.ErrUnsettled):
+	case errors.Is(err, engine.ErrUnsettled):
 		code = exitUnsettled
 	case engine.IsConflict(err):
 		code = exitConflict

@@ -19,6 +19,7 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/laketest"
 	"github.com/wapgate/wapgate/internal/restcatalog"
+	"github.com/wapgate/wapgate/internal/signingtest"
 	"github.com/wapgate/wapgate/signing"
 )
 
@@ -69,7 +70,7 @@ func (w *world) fill() {
 	w.Create("sales.clicks", columns)
 	w.Create("scratch.tmp", columns)
 	for _, name := range []string{"cfo", "coo"} {
-		key, err := signing.NewSigner()
+		key, err := signingtest.NewSigner()
 		w.ok(err)
 		w.keys[name] = key
 		w.ok(os.WriteFile(filepath.Join(w.Dir, name+".pub"), key.Public().PEM(), 0o600))

@@ -17,6 +17,7 @@ import (
 	_ "gocloud.dev/blob/s3blob"
 
 	"github.com/wapgate/wapgate/internal/ledger"
+	"github.com/wapgate/wapgate/internal/signingtest"
 	"github.com/wapgate/wapgate/internal/store"
 	"github.com/wapgate/wapgate/internal/testenv"
 	"github.com/wapgate/wapgate/signing"
@@ -35,7 +36,7 @@ type world struct {
 	gate *signing.Signer
 }
 
-func newWorld() world { return world{store.NewMemory(), must(signing.NewSigner())} }
+func newWorld() world { return world{store.NewMemory(), must(signingtest.NewSigner())} }
 
 func (w world) open() *ledger.Ledger { return ledger.New(w.Store, w.gate.Public()) }
 
@@ -105,7 +106,7 @@ func TestSlowConcurrentWritersOnS3SealEachIntentOnce(t *testing.T) {
 // publisher does with a process that settles its intent.
 func race(t *testing.T, location string) {
 	const writers, each = 16, 6
-	gate := must(signing.NewSigner())
+	gate := must(signingtest.NewSigner())
 	var numbers [writers][each]int64
 	var group sync.WaitGroup
 	for i := range writers {
@@ -315,7 +316,7 @@ func TestAnErasedReportLeavesTheLedgerWhole(t *testing.T) {
 }
 
 func TestTheGatesKeyCanBeReplaced(t *testing.T) {
-	w, next := newWorld().grow(2), must(signing.NewSigner())
+	w, next := newWorld().grow(2), must(signingtest.NewSigner())
 	block := ledger.Block{Kind: ledger.Publish, Intent: "new key"}
 	if _, err := w.open().Seal(t.Context(), next, block); err == nil {
 		t.Error("a key that signer_public doesn't name sealed a block")

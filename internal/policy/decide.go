@@ -70,7 +70,7 @@ func (s *Set) Evaluate(ctx context.Context, req Request) (*Decision, error) {
 		}
 		result.Gates = append(result.Gates, gate)
 	}
-	result.Decide()
+	report.Decide(&result)
 	return &Decision{Gates: result.Gates, Leases: slices.Sorted(maps.Keys(r.leases))}, nil
 }
 

@@ -58,8 +58,8 @@ type TestReport struct {
 	Coverage *Coverage `json:"coverage"`
 }
 
-// Add counts a test.
-func (r *TestReport) Add(result TestResult) {
+// AddTest counts a test.
+func AddTest(r *TestReport, result TestResult) {
 	r.Tests = append(r.Tests, result)
 	*map[string]*int{TestPassed: &r.Passed, TestFailed: &r.Failed, TestSkipped: &r.Skipped}[result.Outcome]++
 }
@@ -70,7 +70,7 @@ func (s *Set) Test(ctx context.Context, pattern string) (*TestReport, error) {
 	results, coverage, err := runTests(ctx, s.user.source, pattern, s.timeout())
 	r := &TestReport{Version: TestReportVersion}
 	for _, result := range results {
-		r.Add(result)
+		AddTest(r, result)
 	}
 	if len(s.user.source.modules) > 0 {
 		r.Coverage = &coverage

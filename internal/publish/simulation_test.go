@@ -17,6 +17,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/ledger"
 	"github.com/wapgate/wapgate/internal/publish"
+	"github.com/wapgate/wapgate/internal/signingtest"
 	"github.com/wapgate/wapgate/internal/store"
 	"github.com/wapgate/wapgate/signing"
 )
@@ -33,7 +34,7 @@ func must[T any](v T, err error) T {
 // TestSimulation races publishers and a foreign writer through kills, 409s, 5xx,
 // timeouts and lost replies. A failure names its seed, which replays it.
 func TestSimulation(t *testing.T) {
-	signer, seen, dir := must(signing.NewSigner()), map[string]int{}, t.TempDir()
+	signer, seen, dir := must(signingtest.NewSigner()), map[string]int{}, t.TempDir()
 	for seed := range *schedules {
 		if s := newSchedule(seed, signer, seen, dir); s.play() != nil {
 			t.Fatalf("seed %d (atomic %v, honest %v): %v", seed, s.atomic, s.honest, errors.Join(s.faults...))

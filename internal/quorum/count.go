@@ -65,7 +65,7 @@ func (rules Rules) Count(r *report.Report, records []*Signed) {
 	if rules.Unattributed && !rules.RequireAuthor && (len(roles(r)) > 0 || slices.ContainsFunc(approvals, (*ballot).approves)) {
 		warn(r, "self-approval is unchecked: a commit of the branch has no known author. Create branches with `wapgate branch create --as NAME`, or set `wapgate.author` in each snapshot's summary.")
 	}
-	r.Decide()
+	report.Decide(r)
 }
 
 // ballot is an approval or rejection being counted. An empty why means that it is valid.

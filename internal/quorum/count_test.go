@@ -12,6 +12,7 @@ import (
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/quorum"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/signingtest"
 	"github.com/wapgate/wapgate/signing"
 )
 
@@ -31,12 +32,12 @@ type board struct {
 }
 
 func newBoard(t *testing.T) *board {
-	b := &board{T: t, keys: map[string]*signing.Signer{"stranger": must(signing.NewSigner())}}
+	b := &board{T: t, keys: map[string]*signing.Signer{"stranger": must(signingtest.NewSigner())}}
 	people := map[string]config.Person{}
 	for name, roles := range map[string][]string{
 		"cfo": {"executive", "finance"}, "coo": {"executive"}, "cto": {"executive"}, "ciso": {"security"}, "sre": {"oncall"},
 	} {
-		b.keys[name] = must(signing.NewSigner())
+		b.keys[name] = must(signingtest.NewSigner())
 		people[name] = config.Person{PublicKey: b.keys[name].Public().PEM(), Roles: roles}
 	}
 	people["treasurer"] = config.Person{PublicKey: people["cfo"].PublicKey, Roles: []string{"executive", "finance"}}

@@ -83,7 +83,7 @@ func fullReport(text func(string) string) *report.Report {
 		Warnings: []string{text("sales.scratch has the branch but isn't governed.")},
 		Scan:     report.Scan{FilesRead: 3, BytesRead: 48213, FullScans: []report.FullScan{{Measure: text("invoices"), Reason: text("count(DISTINCT) doesn't merge")}}},
 	}
-	r.Decide()
+	report.Decide(r)
 	return r
 }
 

@@ -60,7 +60,7 @@ func (f *Finding) Status() Status {
 }
 
 // Decide sets each gate's status, and the verdict, from the findings.
-func (r *Report) Decide() {
+func Decide(r *Report) {
 	r.Verdict = Pass
 	for i := range r.Gates {
 		g := &r.Gates[i]

@@ -47,7 +47,7 @@ func outcome(ctx context.Context, status int, body any, err error) reply {
 	switch {
 	case errors.Is(err, engine.ErrUnsettled):
 		p.status, p.code = http.StatusServiceUnavailable, "unsettled"
-	case errors.Is(err, engine.ErrBranchMoved), errors.Is(err, engine.ErrDigestChanged):
+	case errors.Is(err, engine.ErrAuditChanged):
 		p.status, p.code = http.StatusConflict, "branch_moved"
 	case engine.IsConflict(err):
 		p.status, p.code = http.StatusConflict, "conflict"

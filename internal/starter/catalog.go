@@ -180,3 +180,14 @@ func Namespaces(ctx context.Context, cat catalog.Catalog) ([]string, error) {
 	slices.Sort(names)
 	return names, ctx.Err()
 }
+
+// Describe names a catalog for a person.
+func Describe(props map[string]string) string {
+	if file, ok := strings.CutPrefix(props["uri"], sqlitePrefix); ok {
+		return file
+	}
+	if u, err := url.Parse(props["uri"]); err == nil && u.Host != "" {
+		return u.Scheme + "://" + u.Host + u.Path
+	}
+	return props["name"]
+}

@@ -4,10 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // Version is the version of the result's JSON.
@@ -40,19 +38,8 @@ type Summary struct {
 	KPIs       int   `json:"kpis"`
 }
 
-// Describe names a catalog for a person.
-func Describe(props map[string]string) string {
-	if file, ok := strings.CutPrefix(props["uri"], sqlitePrefix); ok {
-		return file
-	}
-	if u, err := url.Parse(props["uri"]); err == nil && u.Host != "" {
-		return u.Scheme + "://" + u.Host + u.Path
-	}
-	return props["name"]
-}
-
-// Describe fills in the result from a finished draft.
-func (r *Result) Describe(d Draft) {
+// Fill describes a finished draft in r.
+func (d Draft) Fill(r *Result) {
 	r.Config, r.Governed = d.Text(), append([]string{}, d.Patterns...)
 	for _, t := range d.Tables {
 		s := Summary{Name: t.Name, Rows: t.Rows, Whole: t.Whole, Checks: len(t.checks), KPIs: len(t.kpis)}
@@ -70,8 +57,8 @@ func (r *Result) Describe(d Draft) {
 	}
 }
 
-// Write puts the config at its path in one step, so that a failure leaves an old one whole.
-func (r *Result) Write() (err error) {
+// Write puts r's config at its path in one step, so that a failure leaves an old one whole.
+func Write(r *Result) (err error) {
 	defer func() {
 		if r.Written = err == nil; err != nil {
 			err = fmt.Errorf("write %s: %w", r.Path, err)
