@@ -111,9 +111,6 @@ type Secret struct {
 // NewSecret wraps text.
 func NewSecret(text string) Secret { return Secret{text: text} }
 
-// IsSet reports whether the config has the key.
-func (s Secret) IsSet() bool { return s != Secret{} }
-
 // Value returns the text, or says which variable is missing and where it is named.
 func (s Secret) Value() (string, error) {
 	if s.fault != "" {

@@ -219,3 +219,16 @@ func (l *Lake) DeleteBranch(ctx context.Context, b Branch) error {
 		return commits, nil
 	})
 }
+
+func deleteCommit(t named, branch string, head *int64) table.TableCommit {
+	commit := table.TableCommit{Identifier: Ident(t.name), Requirements: []table.Requirement{
+		table.AssertTableUUID(t.Metadata().TableUUID()), table.AssertRefSnapshotID(branch, head),
+	}}
+	if head != nil {
+		commit.Updates = append(commit.Updates, table.NewRemoveSnapshotRefUpdate(branch))
+	}
+	if _, ok := t.Properties()[recordPrefix+branch]; ok {
+		commit.Updates = append(commit.Updates, table.NewRemovePropertiesUpdate([]string{recordPrefix + branch}))
+	}
+	return commit
+}

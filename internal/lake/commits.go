@@ -99,29 +99,3 @@ func (c *TableChange) RebaseCommit(ctx context.Context) (table.TableCommit, bool
 	commit.Updates = append(commit.Updates, moveBranch(c.Table.Metadata(), c.branch, head.SnapshotID))
 	return commit, true, nil
 }
-
-// DeleteBranchCommit returns the commit that deletes the branch if it is still
-// at this change's head. It has no update if the table lacks the branch.
-func (c *TableChange) DeleteBranchCommit() table.TableCommit {
-	if !c.hasRef() {
-		return table.TableCommit{Identifier: c.Ident()}
-	}
-	head := c.tip
-	if c.pending {
-		head = c.Head.Snapshot
-	}
-	return deleteCommit(named{c.Name, c.Table}, c.branch, idOf(head))
-}
-
-func deleteCommit(t named, branch string, head *int64) table.TableCommit {
-	commit := table.TableCommit{Identifier: Ident(t.name), Requirements: []table.Requirement{
-		table.AssertTableUUID(t.Metadata().TableUUID()), table.AssertRefSnapshotID(branch, head),
-	}}
-	if head != nil {
-		commit.Updates = append(commit.Updates, table.NewRemoveSnapshotRefUpdate(branch))
-	}
-	if _, ok := t.Properties()[recordPrefix+branch]; ok {
-		commit.Updates = append(commit.Updates, table.NewRemovePropertiesUpdate([]string{recordPrefix + branch}))
-	}
-	return commit
-}

@@ -220,12 +220,12 @@ func TestBranchGainsACommitAfterTheAudit(t *testing.T) {
 	w := newWorld(t)
 	w.b.Append(on("mon", 1))
 	c := w.resolve("b")
+	audited, err := w.lake.Branch(t.Context(), "b")
+	w.ok(err)
 	w.b.Append(on("mon", 2))
 	w.Commit(w.publishCommit(c))
 	wantIDs(t, "main", w.main.Ints("id"), 1)
-	if err := w.send(c.DeleteBranchCommit()); !errors.Is(err, table.ErrCommitFailed) {
-		t.Errorf("deleting the branch: got %v", err)
-	}
+	wantConflict(t, w.lake.DeleteBranch(t.Context(), audited), "gained a commit")
 	wantIDs(t, "branch", w.b.Ints("id"), 1, 2)
 }
 
@@ -277,6 +277,6 @@ func TestSnapshotStagedByWapID(t *testing.T) {
 		t.Errorf("published-wap-id is %q", got)
 	}
 	stage("a", on("mon", 4))
-	_, err := w.lake.ResolveWapID(t.Context(), "a")
+	_, err := w.lake.Resolve(t.Context(), lake.WapBranch("a"))
 	wantError(t, err, "both have wap.id")
 }

@@ -34,11 +34,6 @@ func (l *Lake) Resolve(ctx context.Context, branch string) (*Change, error) {
 	return change, nil
 }
 
-// ResolveWapID resolves the snapshots that Spark staged under a spark.wap.id.
-func (l *Lake) ResolveWapID(ctx context.Context, id string) (*Change, error) {
-	return l.Resolve(ctx, WapBranch(id))
-}
-
 // ResolveMain returns the change that changes nothing: main on both sides.
 func (l *Lake) ResolveMain(ctx context.Context) (*Change, error) {
 	tables, err := l.pin(ctx, table.MainBranch)

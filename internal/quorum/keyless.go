@@ -15,9 +15,9 @@ import (
 // Authority verifies keyless signatures, offline, against a Sigstore trusted root.
 type Authority struct{ verifier *verify.Verifier }
 
-// LoadAuthority reads a trusted root. A signature must then carry each kind of
+// loadAuthority reads a trusted root. A signature must then carry each kind of
 // proof for which the root lists a log, and always a trusted time.
-func LoadAuthority(path string) (*Authority, error) {
+func loadAuthority(path string) (*Authority, error) {
 	trusted, err := root.NewTrustedRootFromPath(path)
 	if err != nil {
 		return nil, fmt.Errorf("trusted_root %s: %w", path, err)

@@ -100,7 +100,7 @@ func NewRoster(ctx context.Context, cfg *config.Config) (*Roster, error) {
 		r.add(p)
 	}
 	if cfg.TrustedRoot != "" {
-		r.authority, err = LoadAuthority(cfg.TrustedRoot)
+		r.authority, err = loadAuthority(cfg.TrustedRoot)
 	}
 	return r, err
 }

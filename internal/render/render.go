@@ -103,8 +103,8 @@ func lookup(name string) (format, error) {
 	return format{}, fmt.Errorf("unknown format %q: use one of %s", name, strings.Join(Formats(), ", "))
 }
 
-// CheckFormat reports an unknown format, so that a command can refuse it before any work.
-func CheckFormat(name string) error {
+// checkFormat reports an unknown format, so that a command can refuse it before any work.
+func checkFormat(name string) error {
 	_, err := lookup(name)
 	return err
 }
@@ -129,7 +129,7 @@ func ParseOutput(arg string) (Output, error) {
 	if path == "" {
 		return Output{}, fmt.Errorf("--output %q: write FORMAT=FILE, as in junit=wapgate.xml", arg)
 	}
-	if err := CheckFormat(name); err != nil {
+	if err := checkFormat(name); err != nil {
 		return Output{}, fmt.Errorf("--output %q: %w", arg, err)
 	}
 	return Output{Format: name, Path: path}, nil
