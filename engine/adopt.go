@@ -13,6 +13,7 @@ import (
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/ledger"
 	"github.com/wapgate/wapgate/internal/mask"
 	"github.com/wapgate/wapgate/internal/quorum"
@@ -112,7 +113,7 @@ func (e *Engine) adoptTable(ctx context.Context, name string, who quorum.Signer,
 	if err != nil {
 		return now, err
 	}
-	now.Before = sealedSnapshot(metadata.CurrentSnapshot())
+	now.Before = lake.IDOf(metadata.CurrentSnapshot())
 	now.After = now.Before
 
 	before, faults := now, e.tableFaults(name, metadata, history)

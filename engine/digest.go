@@ -16,11 +16,11 @@ func (e *Engine) setDigests(a *audit, policies string) (err error) {
 	var audited, changed []any
 	for _, t := range a.change.Tables {
 		if t.Changed() {
-			changed = append(changed, []any{t.Name, t.UUID, unitKeys(t.Added), unitKeys(t.Removed), t.Base.Schema.Fields(), t.Head.Schema.Fields()})
+			changed = append(changed, []any{t.Name, t.UUID, lake.Keys(t.Added), lake.Keys(t.Removed), t.Base.Schema.Fields(), t.Head.Schema.Fields()})
 		}
 		// A commit to a table that the verdict doesn't rest on voids nothing.
 		if t.Changed() || a.read[t.Name] {
-			audited = append(audited, []any{t.Name, t.UUID, snapshotOf(t.Base), snapshotOf(t.Head), t.NameMapping, t.Base.Schema.Fields(), t.Head.Schema.Fields()})
+			audited = append(audited, []any{t.Name, t.UUID, lake.IDOf(t.Base.Snapshot), lake.IDOf(t.Head.Snapshot), t.NameMapping, t.Base.Schema.Fields(), t.Head.Schema.Fields()})
 		}
 	}
 	rules := []string{a.change.Branch, e.cfg.Digest(), policies}
@@ -52,21 +52,6 @@ func measured(in *facts.Input) []any {
 	}
 	// The ratio gate's findings follow from the config and the snapshots, and name places.
 	return []any{in.Action, rows, in.KPIs, in.ABAC, hitl, in.Schema, checks}
-}
-
-func unitKeys(units []lake.Unit) []string {
-	keys := make([]string, len(units))
-	for i, u := range units {
-		keys[i] = u.Key
-	}
-	return keys
-}
-
-func snapshotOf(side lake.Side) *int64 {
-	if side.Snapshot == nil {
-		return nil
-	}
-	return &side.Snapshot.SnapshotID
 }
 
 func digestOf(parts ...any) (string, error) {

@@ -31,7 +31,7 @@ func (e *Engine) draftBlock(ctx context.Context, change *lake.Change, r *report.
 		if err != nil {
 			return block, err
 		}
-		sealed.Before, sealed.After = sealedSnapshot(c.Base.Snapshot), sealedSnapshot(c.Head.Snapshot)
+		sealed.Before, sealed.After = lake.IDOf(c.Base.Snapshot), lake.IDOf(c.Head.Snapshot)
 		block.Tables = append(block.Tables, sealed)
 	}
 	for _, kpi := range r.KPIs {
@@ -60,13 +60,6 @@ func (e *Engine) draftBlock(ctx context.Context, change *lake.Change, r *report.
 	leases, err := e.signaturesOf(ctx, leasesFolder, r.Leases)
 	block.Signatures = slices.Concat(approvals, leases)
 	return block, err
-}
-
-func sealedSnapshot(snapshot *table.Snapshot) *int64 {
-	if snapshot == nil {
-		return nil
-	}
-	return &snapshot.SnapshotID
 }
 
 // sealTable returns a table's entry with a schema and its tags, but no snapshots.

@@ -73,7 +73,7 @@ func (e *Engine) asItStands(ctx context.Context, branch string) (*lake.Change, e
 	change.Branch = branch
 	for i, t := range change.Tables {
 		if ref, ok := lake.Ref(t.Table.Metadata(), branch); ok {
-			if change.Tables[i], err = e.lake.Between(ctx, t.Name, snapshotOf(t.Base), &ref.SnapshotID); err != nil {
+			if change.Tables[i], err = e.lake.Between(ctx, t.Name, lake.IDOf(t.Base.Snapshot), &ref.SnapshotID); err != nil {
 				return nil, err
 			}
 		}

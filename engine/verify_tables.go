@@ -134,7 +134,7 @@ func commitFaults(name string, metadata table.Metadata, history []*Block) []Faul
 	for _, snapshot := range metadata.Snapshots() {
 		snapshots[snapshot.SnapshotID] = snapshot
 	}
-	coverage := ledger.Cover(ledger.Lineage{Table: name, Main: sealedSnapshot(metadata.CurrentSnapshot()), Parent: func(id int64) (*int64, bool) {
+	coverage := ledger.Cover(ledger.Lineage{Table: name, Main: lake.IDOf(metadata.CurrentSnapshot()), Parent: func(id int64) (*int64, bool) {
 		snapshot, known := snapshots[id]
 		return snapshot.ParentSnapshotID, known
 	}}, history)

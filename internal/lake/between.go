@@ -66,13 +66,13 @@ func between(ctx context.Context, name string, tbl *table.Table, base, head *tab
 		return nil, err
 	}
 	c.HasBranch, c.Head.Snapshot = true, head
-	if sameID(idOf(base), idOf(head)) {
+	if sameID(IDOf(base), IDOf(head)) {
 		return c, nil
 	}
 	path := []*table.Snapshot{head}
 	c.FastForward = false
 	if head != nil {
-		if history, complete := History(tbl, idOf(base), head.SnapshotID); complete {
+		if history, complete := History(tbl, IDOf(base), head.SnapshotID); complete {
 			path, c.FastForward = nil, true
 			for i := range history {
 				path = append(path, &history[i])

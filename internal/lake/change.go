@@ -111,6 +111,15 @@ type Unit struct {
 	Deletes []iceberg.DataFile
 }
 
+// Keys returns the units' keys, in the units' order.
+func Keys(units []Unit) []string {
+	keys := make([]string, len(units))
+	for i, u := range units {
+		keys[i] = u.Key
+	}
+	return keys
+}
+
 // Commit is one snapshot of a branch.
 type Commit struct {
 	Snapshot int64

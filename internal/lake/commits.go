@@ -14,7 +14,7 @@ func (c *TableChange) hasRef() bool { return c.tip != nil && !strings.HasPrefix(
 // branchCommit starts a commit that holds only if the branch is where it was resolved.
 func (c *TableChange) branchCommit() table.TableCommit {
 	return table.TableCommit{Identifier: c.Ident(), Requirements: []table.Requirement{
-		table.AssertTableUUID(c.Table.Metadata().TableUUID()), table.AssertRefSnapshotID(c.branch, idOf(c.tip)),
+		table.AssertTableUUID(c.Table.Metadata().TableUUID()), table.AssertRefSnapshotID(c.branch, IDOf(c.tip)),
 	}}
 }
 
@@ -26,7 +26,7 @@ func (c *TableChange) PublishCommit() (table.TableCommit, error) {
 	meta := c.Table.Metadata()
 	commit := table.TableCommit{Identifier: c.Ident(), Requirements: []table.Requirement{
 		table.AssertTableUUID(meta.TableUUID()),
-		table.AssertRefSnapshotID(table.MainBranch, idOf(c.Base.Snapshot)),
+		table.AssertRefSnapshotID(table.MainBranch, IDOf(c.Base.Snapshot)),
 		table.AssertCurrentSchemaID(c.Base.Schema.ID),
 	}}
 	if c.proposal != nil {
@@ -37,7 +37,7 @@ func (c *TableChange) PublishCommit() (table.TableCommit, error) {
 		return commit, nil
 	}
 	if !c.FastForward {
-		return commit, &ConflictError{Table: c.Name, Other: orZero(idOf(c.Base.Snapshot)),
+		return commit, &ConflictError{Table: c.Name, Other: orZero(IDOf(c.Base.Snapshot)),
 			Reason: "main has moved since the branch left it; publish with --rebase, or run `wapgate rebase` first"}
 	}
 	if !c.Head.Schema.Equals(c.Base.Schema) {
@@ -54,7 +54,7 @@ func (c *TableChange) PublishCommit() (table.TableCommit, error) {
 	if c.pending {
 		commit.Updates = append(commit.Updates, c.replayed.updates()...)
 		if c.hasRef() {
-			commit.Requirements = append(commit.Requirements, table.AssertRefSnapshotID(c.branch, idOf(c.tip)))
+			commit.Requirements = append(commit.Requirements, table.AssertRefSnapshotID(c.branch, IDOf(c.tip)))
 			commit.Updates = append(commit.Updates, moveBranch(meta, c.branch, head))
 		}
 	}

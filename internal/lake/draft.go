@@ -69,7 +69,7 @@ func (d *draft) last() *table.Snapshot {
 func (d *draft) add(ctx context.Context, e edit) (absent []*file, err error) {
 	parent, version := d.last(), d.reader.meta.Version()
 	s := &table.Snapshot{
-		SnapshotID: 1 + rand.Int64N(math.MaxInt64), ParentSnapshotID: idOf(parent), SchemaID: &e.schemaID,
+		SnapshotID: 1 + rand.Int64N(math.MaxInt64), ParentSnapshotID: IDOf(parent), SchemaID: &e.schemaID,
 		TimestampMs: max(time.Now().UnixMilli(), d.reader.meta.LastUpdatedMillis()),
 	}
 	if version > 1 {

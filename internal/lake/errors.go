@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/suggest"
+	"github.com/wapgate/wapgate/internal/units"
 )
 
 // ErrNoBranch is wrapped by the error for a branch that no governed table has.
@@ -26,13 +27,8 @@ type ConflictError struct {
 
 func (e *ConflictError) Error() string {
 	var where []string
-	if n := len(e.Partitions); n > 0 {
-		const shown = 5
-		list := strings.Join(e.Partitions[:min(n, shown)], ", ")
-		if n > shown {
-			list += fmt.Sprintf(" and %d more", n-shown)
-		}
-		where = append(where, "partition "+list)
+	if len(e.Partitions) > 0 {
+		where = append(where, "partition "+units.List(e.Partitions, 5))
 	}
 	if e.Other != 0 {
 		where = append(where, fmt.Sprintf("main's commit %d", e.Other))

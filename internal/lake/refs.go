@@ -11,6 +11,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/backoff"
+	"github.com/wapgate/wapgate/internal/units"
 )
 
 // wapPrefix makes a branch name stand for the snapshots staged under a spark.wap.id.
@@ -76,7 +77,8 @@ func orZero[T any](p *T) (v T) {
 	return v
 }
 
-func idOf(s *table.Snapshot) *int64 {
+// IDOf returns a snapshot's id, or nil if there is no snapshot.
+func IDOf(s *table.Snapshot) *int64 {
 	if s == nil {
 		return nil
 	}
@@ -126,7 +128,7 @@ func moved(branch string, passes [][]named) []string {
 		for _, t := range pass {
 			meta := t.Metadata()
 			tip, _ := tipOf(meta, branch) // resolving reports it
-			seen[reading{t.name, meta.TableUUID().String(), orZero(idOf(meta.CurrentSnapshot())), orZero(idOf(tip)), meta.CurrentSchema().ID}]++
+			seen[reading{t.name, meta.TableUUID().String(), orZero(IDOf(meta.CurrentSnapshot())), orZero(IDOf(tip)), meta.CurrentSchema().ID}]++
 		}
 	}
 	var names []string
@@ -179,12 +181,8 @@ func noBranch(branch string, tables []named, ungoverned []string) error {
 	default:
 		hints = append(hints, "there is no branch but main")
 	}
-	if n := len(unprepared); n > 0 && len(tagged)+len(ungoverned) == 0 {
-		list := strings.Join(unprepared[:min(n, 3)], ", ")
-		if n > 3 {
-			list += fmt.Sprintf(" and %d more", n-3)
-		}
-		hints = append(hints, fmt.Sprintf("if a Spark job set %s, it wrote to main, because the table property write.wap.enabled is not true on %s", setting, list))
+	if len(unprepared) > 0 && len(tagged)+len(ungoverned) == 0 {
+		hints = append(hints, fmt.Sprintf("if a Spark job set %s, it wrote to main, because the table property write.wap.enabled is not true on %s", setting, units.List(unprepared, 3)))
 	}
 	return fmt.Errorf("%w %q; %s", ErrNoBranch, branch, strings.Join(hints, "; "))
 }

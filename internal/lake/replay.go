@@ -190,5 +190,5 @@ func (p replayer) culprit(ctx context.Context, disputed []Unit) int64 {
 			return s.SnapshotID
 		}
 	}
-	return orZero(idOf(p.change.Base.Snapshot))
+	return orZero(IDOf(p.change.Base.Snapshot))
 }

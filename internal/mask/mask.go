@@ -13,9 +13,6 @@ import (
 	"github.com/wapgate/wapgate/internal/config"
 )
 
-// TokenPattern matches a cell that wapgate has masked.
-const TokenPattern = `^wgt1_[0-9a-f]{32}$`
-
 // Column is a restricted field, at any depth.
 type Column struct {
 	// Name is the dotted path in the first schema that has the field.

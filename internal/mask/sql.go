@@ -7,6 +7,7 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/token"
 )
 
 // Hidden stands for a restricted cell.
@@ -54,7 +55,7 @@ func (c Column) Plain(t iceberg.Type, sql string) string {
 	if _, text := t.(iceberg.StringType); !text && c.Pattern == "" {
 		return "(" + sql + " IS NOT NULL)"
 	}
-	pattern := TokenPattern
+	pattern := token.Pattern
 	if c.Pattern != "" {
 		pattern += "|(?:" + c.Pattern + ")"
 	}

@@ -17,15 +17,11 @@ import (
 // file carries old rows, so these are the rows that are really new.
 type rowSet struct{ plus, minus []lake.Unit }
 
-func (r rowSet) key() string { return digest(unitKeys(r.plus), unitKeys(r.minus)) }
-
-func unitKeys(units []lake.Unit) []string {
-	keys := make([]string, len(units))
-	for i, u := range units {
-		keys[i] = u.Key
-	}
-	slices.Sort(keys)
-	return keys
+func (r rowSet) key() string {
+	plus, minus := lake.Keys(r.plus), lake.Keys(r.minus)
+	slices.Sort(plus)
+	slices.Sort(minus)
+	return digest(plus, minus)
 }
 
 // resolve says what a relation holds for a target: a side, or else a row set.

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
@@ -20,8 +19,7 @@ func (f *finding) baseID(gate string) string {
 		wording = figures.ReplaceAllString(f.Message, "#")
 	}
 	// A user's addition is kept apart, so that it can't take or shift a built-in finding's id.
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %q %q %t", gate, f.Rule, f.Subject, f.Table, f.KPI, wording, f.added))
-	return fmt.Sprintf("%x", sum[:6])
+	return report.FindingID(fmt.Sprintf("%q %q %q %q %q %q %t", gate, f.Rule, f.Subject, f.Table, f.KPI, wording, f.added))
 }
 
 // identify sorts a gate's findings, worst first, and gives each its own id.

@@ -25,8 +25,7 @@ const (
 // ownID is the id of a finding that Count adds. No policy's finding can have it,
 // even under the same rule's name.
 func ownID(rule, subject string) string {
-	sum := sha256.Sum256([]byte("quorum\x00" + rule + "\x00" + subject))
-	return hex.EncodeToString(sum[:6])
+	return report.FindingID("quorum\x00" + rule + "\x00" + subject)
 }
 
 func ownFinding(rule, subject, message, next string) report.Finding {

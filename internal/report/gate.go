@@ -1,5 +1,10 @@
 package report
 
+import (
+	"crypto/sha256"
+	"fmt"
+)
+
 // Kind is the Rego set that a finding came from.
 type Kind string
 
@@ -84,3 +89,6 @@ func worse(a, b Status) Status {
 	}
 	return a
 }
+
+// FindingID returns the id of the finding that a text identifies. The text should hold no figure.
+func FindingID(about string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(about))) }

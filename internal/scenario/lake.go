@@ -7,12 +7,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/catalogs"
+	"github.com/wapgate/wapgate/internal/ingest/datafile"
 	"github.com/wapgate/wapgate/internal/lake"
 )
 
@@ -107,13 +107,6 @@ func writeFiles(ctx context.Context, tbl *table.Table, rows []Row) ([]iceberg.Da
 	if err != nil {
 		return nil, err
 	}
-	var files []iceberg.DataFile
-	one := func(yield func(arrow.RecordBatch, error) bool) { yield(batch, nil) }
-	for file, err := range table.WriteRecords(ctx, tbl, batch.Schema(), one) {
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, file)
-	}
-	return files, nil
+	defer batch.Release()
+	return datafile.WriteBatch(ctx, tbl, batch)
 }

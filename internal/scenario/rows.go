@@ -13,8 +13,9 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
 	"github.com/shopspring/decimal"
+
+	"github.com/wapgate/wapgate/internal/ingest/datafile"
 )
 
 // schema has the columns that are declared or have a cell, sorted by name.
@@ -117,7 +118,7 @@ func sameCell(a, b any) bool {
 }
 
 func batchOf(schema *iceberg.Schema, rows []Row) (arrow.RecordBatch, error) {
-	arrowSchema, err := table.SchemaToArrowSchema(schema, nil, true, false)
+	arrowSchema, err := datafile.ArrowSchema(schema)
 	if err != nil {
 		return nil, err
 	}

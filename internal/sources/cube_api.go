@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wapgate/wapgate/internal/backoff"
 	"github.com/wapgate/wapgate/internal/config"
 )
 
@@ -34,10 +35,8 @@ func AskCube(ctx context.Context, api *config.CubeAPI, measure string) (*big.Rat
 		case reply.Error == "":
 			return reply.figure(measure)
 		}
-		select {
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, pollPause) != nil {
 			return nil, fmt.Errorf("the query was still running: %w", ctx.Err())
-		case <-time.After(pollPause):
 		}
 	}
 }

@@ -2,7 +2,6 @@ package sources
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"math/big"
 	"time"
@@ -59,8 +58,7 @@ func CompareBaselines(ctx context.Context, cube *config.Cube, kpis []report.KPI)
 		default:
 			continue
 		}
-		sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q", cubeGate, f.Rule, k.Name))
-		f.ID = fmt.Sprintf("%x", sum[:6])
+		f.ID = report.FindingID(fmt.Sprintf("%q %q %q", cubeGate, f.Rule, k.Name))
 		gate.Findings = append(gate.Findings, f)
 	}
 	return gate, nil

@@ -17,6 +17,7 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/units"
 )
 
 // Tables holds the tables that a query may name, by dotted name.
@@ -54,12 +55,7 @@ type UnknownTableError struct {
 }
 
 func (e *UnknownTableError) Error() string {
-	const most = 10
-	known := strings.Join(e.Known[:min(most, len(e.Known))], ", ")
-	if len(e.Known) > most {
-		known += fmt.Sprintf(" and %d more", len(e.Known)-most)
-	}
-	return fmt.Sprintf("there is no table %s among those that wapgate reads: %s", e.Name, known)
+	return fmt.Sprintf("there is no table %s among those that wapgate reads: %s", e.Name, units.List(e.Known, 10))
 }
 
 // find looks a table up as DuckDB would, also under the prefixes that name its

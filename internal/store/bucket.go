@@ -14,6 +14,8 @@ import (
 
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
+
+	"github.com/wapgate/wapgate/internal/backoff"
 )
 
 // bucket is a Store in an object store that has conditional writes.
@@ -127,9 +129,7 @@ func (b *bucket) write(ctx context.Context, key string, data []byte, ifAbsent bo
 		if !errors.Is(err, errRaced) || attempt == 8 {
 			return err
 		}
-		select {
-		case <-time.After(rand.N(10 * time.Millisecond << attempt)):
-		case <-ctx.Done():
+		if backoff.Sleep(ctx, rand.N(10*time.Millisecond<<attempt)) != nil {
 			return ctx.Err()
 		}
 	}

@@ -3,6 +3,7 @@ package units
 import (
 	"fmt"
 	"strconv"
+	"strings"
 )
 
 // Count writes a whole number with its thousands apart: "60,742".
@@ -33,4 +34,12 @@ func Bytes(n int64) string {
 		prefix++
 	}
 	return fmt.Sprintf("%.1f %cB", size, "kMGTPE"[prefix])
+}
+
+// List writes the first few names, and counts the rest: "a, b and 3 more".
+func List(names []string, most int) string {
+	if len(names) <= most {
+		return strings.Join(names, ", ")
+	}
+	return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
 }
