@@ -29,10 +29,12 @@ func (e *Engine) cache(ctx context.Context, req auditRequest) measure.Cache {
 	c.Sealed = baseline{e}
 	// Without the key to sign with, the local cache would be taken on trust.
 	if e.opts.CacheDir != "" && (signer != nil || !req.publishing) {
-		c.Local = measure.Folder(filepath.Join(e.opts.CacheDir, "aggregates"))
+		c.Local = measure.Folder(e.cacheFolder())
 	}
 	return c
 }
+
+func (e *Engine) cacheFolder() string { return filepath.Join(e.opts.CacheDir, "aggregates") }
 
 func (e *Engine) sealBaseline(ctx context.Context, s *measure.Session) error {
 	return s.Seal(ctx, baseline{e})

@@ -59,6 +59,7 @@ type Options struct {
 	// CreateCatalog makes the SQL catalog if it doesn't exist yet.
 	CreateCatalog bool
 	// Offline opens no catalog, for calls that need only the state, such as reading the ledger.
+	// No call that reads a table may then be made.
 	Offline bool
 }
 

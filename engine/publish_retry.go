@@ -61,9 +61,6 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 	if p.Verifier, err = e.gateVerifier(ctx); err != nil {
 		return nil, err
 	}
-	if p.Verifier == nil || !p.Verifier.Shares(p.Signer.Public()) {
-		return nil, errors.New("`signer` is not the key that `signer_public` names, so a publish could not be sealed")
-	}
 	if p.State, err = e.state(ctx); err != nil {
 		return nil, err
 	}

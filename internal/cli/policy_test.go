@@ -323,3 +323,23 @@ func TestThePythonExamplePassesItsScenarios(t *testing.T) {
 	t.Setenv("PATH", filepath.Dir(testenv.PyIceberg(t))+string(os.PathListSeparator)+os.Getenv("PATH"))
 	authorIn(t, filepath.Join(testenv.Root(t), "examples", "checks", "outliers")).run(0, "policy test", "2 passed")
 }
+
+func TestAScenariosCellsReachTheGateInEveryType(t *testing.T) {
+	a := authorIn(t, t.TempDir())
+	const matching = `SELECT 1 AS n FROM added.s.t WHERE b AND i = 1 AND l = 2 AND f = 0.5 AND d = 0.25 AND m = 1.25 AND s = 'x'` +
+		` AND day = DATE '2024-01-02' AND clock = TIME '03:04:05' AND ts = TIMESTAMP '2024-01-02 03:04:05'` +
+		` AND tz = TIMESTAMPTZ '2024-01-02 03:04:05+00' AND u = '00000000-0000-0000-0000-000000000003' AND raw IS NULL`
+	a.write("policies/mine.rego", gateWithQuery(matching, `deny contains "found" if count(input.queries.rows) == 1`))
+	a.write("policies/mine_test.yaml", `scenarios:
+  s:
+    tables:
+      s.t:
+        columns: {i: int, f: float, d: double, clock: time, ts: timestamp, u: uuid, raw: binary}
+        add:
+          - {b: true, i: 1, l: 2, f: 0.5, d: 0.25, m: 1.25, s: x, day: 2024-01-02, clock: "03:04:05",
+             ts: "2024-01-02 03:04:05", tz: 2024-01-02T03:04:05Z, u: 00000000-0000-0000-0000-000000000003}
+          - {b: null}
+    verdict: blocked
+    findings: [found]`)
+	a.run(0, "policy test policies", "1 passed")
+}

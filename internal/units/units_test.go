@@ -95,6 +95,8 @@ func TestCountsAndSizes(t *testing.T) {
 		{units.Count(math.MinInt64), "-9,223,372,036,854,775,808"},
 		{units.Plural(1, "row"), "1 row"},
 		{units.Plural(1200, "row"), "1,200 rows"},
+		{units.List([]string{"a", "b"}, 2), "a, b"},
+		{units.List([]string{"a", "b", "c"}, 2), "a, b and 1 more"},
 		{units.Bytes(999), "999 B"},
 		{units.Bytes(48213), "48.2 kB"},
 		{units.Bytes(999_999), "1.0 MB"},

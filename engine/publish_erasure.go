@@ -1,0 +1,73 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/ledger"
+	"github.com/wapgate/wapgate/internal/publish"
+)
+
+// checkNotBeforeErasure refuses an engine's request to set main back to a snapshot that an erasure left behind.
+func (p *publishing) checkNotBeforeErasure(ctx context.Context, tc *lake.TableChange) error {
+	meta, base, head := tc.Table.Metadata(), tc.Base.Snapshot, tc.Head.Snapshot
+	if !tc.FastForward || head == nil || base != nil && lake.IsAncestor(meta, base.SnapshotID, head.SnapshotID) {
+		return nil
+	}
+	for block, err := range p.publisher.Ledger.History(ctx, tc.Name) {
+		if err != nil || block.Time.Before(time.UnixMilli(head.TimestampMs)) {
+			return err
+		}
+		if after := block.Table(tc.Name).After; block.Erasure && after != nil && !lake.IsAncestor(meta, *after, head.SnapshotID) {
+			return fmt.Errorf("main of %s cannot go back to snapshot %d: that could restore the rows that block %d erased", tc.Name, head.SnapshotID, block.Number)
+		}
+	}
+	return nil
+}
+
+// eraseSealed clears the sealed baseline, and says where else an erasure's rows may be.
+func (p *publishing) eraseSealed(ctx context.Context, r *Report, block *ledger.Block) {
+	if err := p.eraseBaseline(ctx); err != nil {
+		warnf(r, "Sealed aggregates, whose segment labels may come from erased rows, are still under %s in the state: %v.", baselineFolder, err)
+	}
+	for _, t := range block.Tables {
+		refs, err := p.refsBefore(ctx, t)
+		if err != nil {
+			warnf(r, "The refs of %s that may still hold the erased rows could not be listed: %v.", t.Name, err)
+		} else if len(refs) > 0 {
+			warnf(r, "These refs of %s may still hold the erased rows: %s. Delete them.", t.Name, strings.Join(refs, ", "))
+		}
+	}
+	p.notes = append(p.notes, "The erased rows stay in the data files until the older snapshots are expired, and any delete files compacted away.")
+}
+
+func (p *publishing) eraseCache(r *Report) {
+	if p.Engine.opts.CacheDir == "" {
+		return
+	}
+	if err := os.RemoveAll(p.cacheFolder()); err != nil {
+		warnf(r, "The cache, whose segment labels may come from erased rows, was not cleared: %v.", err)
+	}
+}
+
+func (p *publishing) refsBefore(ctx context.Context, t ledger.Table) ([]string, error) {
+	loaded, err := p.lake.Load(ctx, t.Name)
+	if err != nil || t.After == nil {
+		return nil, err
+	}
+	return publish.RefsBefore(loaded.Metadata(), *t.After), nil
+}
+
+func (p *publishing) eraseBaseline(ctx context.Context) error {
+	keys, err := p.publisher.State.List(ctx, baselineFolder)
+	for _, key := range keys {
+		if err == nil {
+			err = p.publisher.State.Delete(ctx, key)
+		}
+	}
+	return err
+}
