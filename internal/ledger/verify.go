@@ -149,7 +149,7 @@ func (c *check) sound(e *entry, reportErr error) error {
 	if c.last.block.Number == number-1 && !slices.Equal(c.last.after.roots, e.before.roots) {
 		c.fault(number, "it was not sealed onto the block %d that is here: one of the two comes from another ledger", number-1)
 	}
-	c.last, c.roots[number], c.Proof.Checkpoint = e, e.root, e.checkpoint
+	c.last, c.roots[number], c.Checkpoint = e, e.root, e.checkpoint
 	c.Proof.Blocks = append(c.Proof.Blocks, &e.block)
 	if errors.Is(reportErr, errReportAltered) {
 		c.fault(number, "%v", reportErr)

@@ -149,7 +149,7 @@ func (w *rewriter) lift(t *term) plan.Node {
 func selectable(t *term, b *block) bool {
 	ok := true
 	walk([]*term{t}, func(t *term) bool {
-		ok = ok && !(b.grouped && (t.kind == column || t.kind == via))
+		ok = ok && (!b.grouped || t.kind != column && t.kind != via)
 		return t.kind != aggregate
 	})
 	return ok
