@@ -75,20 +75,20 @@ func (w *world) resolve(branch string) *lake.TableChange {
 	return change.Table(w.orders.Name)
 }
 
-func (w *world) conflict(branch string, words ...string) *lake.ConflictError {
+func (w *world) conflict(branch string, words ...string) lake.ConflictError {
 	w.t.Helper()
 	_, err := w.lake.Resolve(w.t.Context(), branch)
 	return wantConflict(w.t, err, words...)
 }
 
-func wantConflict(t *testing.T, err error, words ...string) *lake.ConflictError {
+func wantConflict(t *testing.T, err error, words ...string) lake.ConflictError {
 	t.Helper()
 	conflict, ok := errors.AsType[*lake.ConflictError](err)
 	if !ok {
 		t.Fatalf("got %v, want a conflict", err)
 	}
 	wantError(t, err, words...)
-	return conflict
+	return *conflict
 }
 
 func wantError(t *testing.T, err error, words ...string) {

@@ -135,7 +135,7 @@ func toBatch(schema *iceberg.Schema, rows []Row) (arrow.RecordBatch, error) {
 	if err != nil {
 		return nil, err
 	}
-	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrowSchema, bytes.NewReader(text), array.WithUseNumber())
+	batch, _, err := array.RecordFromJSON(memory.DefaultAllocator, arrowSchema, bytes.NewReader(text))
 	return batch, err
 }
 
