@@ -3,6 +3,7 @@ import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.Map;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.iceberg.catalog.TableIdentifier;
@@ -32,7 +33,7 @@ public class Server {
         if (Boolean.parseBoolean(request.getParameter("later"))) {
           var refs = table.manageSnapshots();
           table.refs().forEach((name, ref) -> {
-            if (ref.isTag() && ref.maxRefAgeMs() != null) refs.removeTag(name);
+            if (ref.isTag() && ref.maxRefAgeMs() != null && ref.maxRefAgeMs() < Duration.ofDays(365).toMillis()) refs.removeTag(name);
           });
           refs.commit();
         }

@@ -51,7 +51,7 @@ func RESTServer(t testing.TB) string {
 
 // ExpireSnapshots calls Java's Table.expireSnapshots() on a table of that server,
 // which picks files to delete in another way than Spark's procedure. With later,
-// it acts as if every tag that has an age limit had reached it. It returns how
+// it first drops the tags that would be gone in a year. It returns how
 // many snapshots expired.
 func ExpireSnapshots(t testing.TB, server, table string, later bool) int {
 	t.Helper()
