@@ -1,4 +1,4 @@
-"""The baseline: one hand-written DuckDB query for each ref and table, over the files that PyIceberg plans."""
+"""The baseline: one DuckDB query for each ref and table, over the files that PyIceberg plans."""
 
 import sys
 from pathlib import Path

@@ -93,7 +93,7 @@ func TestVerifyAndEvalNeedOnlyPublicKeys(t *testing.T) {
 
 	o.configure("catalog.db", "gone/catalog.db")
 	o.run(2, "verify")
-	o.run(0, "verify --ledger-only", "1 block, 2 signatures", "main was not compared")
+	o.run(0, "verify --ledger-only", "1 block and 2 signatures", "main was not compared")
 	o.run(0, "log", "etl")
 
 	o.write(".wapgate/gate.pub", o.read("stranger.pub"))

@@ -91,6 +91,9 @@ func (a *app) printVerification(format string, v *engine.Verification) error {
 		lines = append(lines, "Note: "+note)
 	}
 	checked := fmt.Sprintf("%s, %s and %s", units.Plural(int64(v.Blocks), "block"), units.Plural(int64(v.Signatures), "signature"), units.Plural(int64(v.Tables), "table"))
+	if v.Tables == 0 {
+		checked = units.Plural(int64(v.Blocks), "block") + " and " + units.Plural(int64(v.Signatures), "signature")
+	}
 	switch {
 	case v.OK:
 		lines = append(lines, "Verified "+checked+".")

@@ -4,11 +4,26 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
 func TestFilesAsPyIcebergLeavesThem(t *testing.T) {
 	s := newSuite(t)
+
+	s.run("one plain cell is among a million tokens", func(l *lake) {
+		l.python(`
+			t = create("sales.orders", email=pa.string())
+			append(t, (None,)); cut(t)
+			cells = [f"wgt1_{n:032x}" for n in range(1_000_000)]
+			cells[654_321] = "cfo@example.com"
+			t.append(pa.table({"email": cells}), branch="b")`)
+		l.configure("tables: {sales.orders: {columns: {email: {tags: [pii]}}}}")
+		printed := l.wapgate(blocked, "eval", "b", "--format", "json")
+		if contains(l.T, printed, "sales.orders.email", "write 1 plain cell"); strings.Contains(printed, "cfo@") {
+			l.Error("the report shows the cell")
+		}
+	})
 
 	s.run("a column is renamed and a new one takes its name", func(l *lake) {
 		l.python(orders + `

@@ -85,7 +85,8 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 		err = db.prepareParser(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("set up DuckDB: %w", explain(err, false)), db.Close())
+		err = fmt.Errorf("set up DuckDB with --memory-limit %s and the time zone %s: %w", opts.MemoryLimit, opts.TimeZone, explain(err, false))
+		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
 }
