@@ -9,9 +9,11 @@ import (
 
 	_ "github.com/wapgate/wapgate/engine/cloud"
 	"github.com/wapgate/wapgate/internal/cli"
+	"github.com/wapgate/wapgate/internal/startup"
 )
 
 func main() {
+	startup.Done()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop. A second one ends the process.
 	context.AfterFunc(ctx, stop)
