@@ -11,7 +11,7 @@ import (
 	"github.com/shopspring/decimal"
 )
 
-// audit is the report as the contract gives it. It is declared here, and not
+// audit is the report as docs/report.md gives it. It is declared here, and not
 // imported, so that renaming a field of the product's breaks these tests.
 type audit struct {
 	t   *testing.T

@@ -10,7 +10,7 @@ import (
 	"github.com/wapgate/wapgate/internal/report"
 )
 
-// writeJSON gives the contract's lists as [] and never as null, so that
+// writeJSON gives the report's lists as [] and never as null, so that
 // `jq '.kpis[]'` works on every report.
 func writeJSON(w io.Writer, r *report.Report, _ Options) error {
 	whole := *r
