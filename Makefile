@@ -48,6 +48,7 @@ test-slow:
 lint: lint-go lint-rego lint-python lint-ci
 
 lint-go: $(LINTERS)/installed
+	go vet ./...
 	$(LINTERS)/bin/golangci-lint run
 
 lint-rego: $(LINTERS)/installed
