@@ -130,7 +130,7 @@ func TestTheLedgerRecordsEachUnmasking(t *testing.T) {
 		b := o.block(i + 1)
 		o.equal([]any{b.Kind, b.Actor, b.Command, b.Read, b.Signatures[0].ID}, []any{"access", "analyst", strings.Fields(use.command)[0], "[sales.orders]", id})
 	}
-	o.run(0, "verify", "3 blocks, 3 signatures")
+	o.run(0, "verify", "3 blocks and 3 signatures")
 	o.keepsNo(restrictedCell)
 
 	o.ok(os.Remove(".wapgate/gate.key"))
