@@ -223,6 +223,9 @@ func TestSlowManyProcessesShareAStateOnS3(t *testing.T) {
 	group.Wait()
 	o.mainHolds(want...)
 	run("verify", fmt.Sprintf("Verified %d blocks, %d signatures", writers, 2*writers))
+	// Publishers that race may leave an older baseline on top, which the next publish replaces.
+	o.sell("alone", 98, "1.00")
+	run("publish alone")
 	o.sell("next", 99, "1.00")
 	run("eval next --format json", `"files_read": 1,`)
 	if _, err := os.Stat(".wapgate"); err == nil {
