@@ -17,7 +17,14 @@ def rows_of(catalog: SqlCatalog, name: str, ref: str) -> str:
     """Returns a FROM clause for a table's live rows on a ref, or on main if it lacks the ref."""
     table = catalog.load_table(("tpch", name))
     tasks = list(table.scan(snapshot_id=table.refs().get(ref, table.refs()["main"]).snapshot_id).plan_files())
-    rows = f"read_parquet({[t.file.file_path for t in tasks]}, hive_partitioning = false)"
-    if deletes := sorted({d.file_path for t in tasks for d in t.delete_files}):
-        rows += f" f ANTI JOIN read_parquet({deletes}) d ON d.file_path = f.filename AND d.pos = f.file_row_number"
-    return rows
+
+    def read(with_deletes: bool) -> str:
+        files = [t.file.file_path for t in tasks if bool(t.delete_files) == with_deletes]
+        return f"read_parquet({files}, hive_partitioning = false)"
+
+    deletes = sorted({d.file_path for t in tasks for d in t.delete_files})
+    if not deletes:
+        return read(False)
+    same_row = "d.file_path = f.filename AND d.pos = f.file_row_number"
+    live = f"{read(True)} f ANTI JOIN read_parquet({deletes}) d ON {same_row}"
+    return f"(FROM {read(False)} UNION ALL SELECT f.* FROM {live})"
