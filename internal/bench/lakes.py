@@ -116,21 +116,21 @@ def tpch(lake: Path, scale: float, change_scale: float, publish: Publish) -> Non
     faults = "SELECT * REPLACE (99::DECIMAL(15,2) AS l_quantity, 'X' AS l_returnflag, l_shipdate - 1 AS l_receiptdate)"
     append(tables["lineitem"], "faulty", f"{faults} FROM {small['lineitem']} LIMIT 3")
     append(tables["orders"], "faulty", f"SELECT * REPLACE ('nobody' AS o_clerk) FROM {small['orders']} LIMIT 1")
-    overwrite_month(tables["lineitem"])
+    overwrite(tables["lineitem"], "overwrite", MONTH)
+    if scale <= 1:
+        overwrite(tables["lineitem"], "rebuild", "true")
     delete_positions(tables["lineitem"])
 
 
-def overwrite_month(table: Table) -> None:
-    """Rewrites one month, in which one line in a hundred gets no discount."""
-    cut(table, "overwrite")
-    old = [task.file.file_path for task in table.scan(MONTH).plan_files()]
+def overwrite(table: Table, branch: str, where: str) -> None:
+    """Rewrites whole months, in which one line in a hundred gets no discount."""
+    cut(table, branch)
+    old = [task.file.file_path for task in table.scan(where).plan_files()]
     discount = "CASE WHEN l_partkey % 100 = 0 THEN 0 ELSE l_discount END::DECIMAL(15,2) AS l_discount"
-    files = write(
-        table, "overwrite", f"SELECT * REPLACE ({discount}) FROM read_parquet({old}, hive_partitioning = false)"
-    )
+    files = write(table, branch, f"SELECT * REPLACE ({discount}) FROM read_parquet({old}, hive_partitioning = false)")
     with table.transaction() as change:
-        change.delete(MONTH, branch="overwrite")
-        change.add_files(files, check_duplicate_files=False, branch="overwrite")
+        change.delete(where, branch=branch)
+        change.add_files(files, check_duplicate_files=False, branch=branch)
 
 
 class DeleteManifest(ManifestWriterV2):

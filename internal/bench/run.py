@@ -119,8 +119,17 @@ class Bench:
             self.compare(
                 {
                     f"{title}, wapgate, warm": self.audit(big, branch, "warm"),
-                    f"{title}, wapgate, warm, 200 MB cap": self.audit(big, branch, "warm", "--memory-limit", "200MB"),
                     f"{title}, DuckDB baseline": self.peer("duckdb", big, branch),
+                }
+            )
+        self.compare(
+            {"Overwrite, wapgate, warm, 200 MB cap": self.audit(big, "overwrite", "warm", "--memory-limit=200MB")}
+        )
+        if self.args.scale <= 10:
+            self.compare(
+                {
+                    "Rebuild, a tenth of the table, warm": self.audit(small, "rebuild", "warm"),
+                    "Rebuild, a tenth of the table, DuckDB baseline": self.peer("duckdb", small, "rebuild"),
                 }
             )
         publishes: dict[str, Tool] = {
@@ -128,11 +137,12 @@ class Bench:
             "Publish, a tenth of the table, sealed": lambda: self.publish_and_undo(small),
         }
         self.compare(publishes, same_answer=False)
-        for tables, files in ((1, self.args.files // 100), (1, self.args.files), (100, 1)):
-            name = f"{tables} tables, warm" if tables > 1 else f"{files:,} files, warm"
+        few, many = self.args.files // 100, self.args.files
+        for tables, files, start in ((1, few, "warm"), (1, many, "warm"), (1, many, "cold"), (100, 1, "warm")):
+            name = f"{tables} tables, {start}" if tables > 1 else f"{files:,} files, {start}"
             if re.search(self.args.only, name):
                 lake = self.lake(f"small-{tables}-{files}", "small_tables", tables, files)
-                self.compare({name: self.audit(lake, "append", "warm")}, same_answer=False)
+                self.compare({name: self.audit(lake, "append", start)}, same_answer=False)
                 totals = {k["branch"] for k in json.loads(self.results[name][-1].output)["kpis"]}
                 if totals != {str(10 * files + 10)}:
                     sys.exit(f"{name}: the totals are {totals}")

@@ -11,6 +11,18 @@ import (
 func TestFilesAsPyIcebergLeavesThem(t *testing.T) {
 	s := newSuite(t)
 
+	s.run("a rebuild is too large to compare at once, and a row turns up under another spec", func(l *lake) {
+		l.python(`
+			t = create("sales.orders", id=pa.int64(), shop=pa.int64())
+			append(t, (-1, 0))
+			t.update_spec().add_identity("shop").commit()
+			sales = lambda ids: pa.table({"id": ids, "shop": [abs(n) // 260_000 for n in ids]})
+			t.append(sales(list(range(780_000)))); cut(t)
+			t.overwrite(sales([-1, *range(1, 779_999), 300_000]), branch="b")`)
+		l.measure("lines", "count(*)")
+		l.audit(needsApproval, "b").rows("sales.orders", 1, 2).kpi("lines", "780001", "780000")
+	})
+
 	s.run("one plain cell is among a million tokens", func(l *lake) {
 		l.python(`
 			t = create("sales.orders", email=pa.string())

@@ -4,12 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/lake"
-	"github.com/wapgate/wapgate/internal/plan"
 	"github.com/wapgate/wapgate/internal/scan"
 )
 
@@ -73,7 +71,6 @@ func (s *Session) rows(ctx context.Context, r relation, t *target, columns []ice
 	}
 	key := r.table.UUID + set.key()
 	if s.diffs[key] == "" {
-		s.Progress("Comparing the rows of "+r.table.Name, 0, 0)
 		name, err := s.diff(ctx, r.table, set)
 		if err != nil {
 			return "", err
@@ -81,67 +78,6 @@ func (s *Session) rows(ctx context.Context, r relation, t *target, columns []ice
 		s.diffs[key] = name
 	}
 	return fmt.Sprintf("SELECT *, unnest(range(%s%s)) AS %s FROM %s WHERE %[1]s%[2]s > 0", sign, surplusColumn, scan.UnitColumn, s.diffs[key]), nil
-}
-
-const surplusColumn = "__wapgate_surplus"
-
-// diff keeps each row whose number differs between the two sets of units, with
-// the difference. It holds both the added rows and the removed ones.
-func (s *Session) diff(ctx context.Context, t *Table, set rowSet) (string, error) {
-	columns := t.Head.Schema.Fields()
-	names := make([]string, len(columns))
-	for i, c := range columns {
-		names[i] = plan.Ident(c.Name)
-	}
-	all := strings.Join(names, ", ")
-	plus, minus, pairedPlus, pairedMinus := pairUp(set)
-	var parts []string
-	for _, half := range []struct {
-		sign                 int
-		alone, paired, other []lake.Unit
-	}{{1, plus, pairedPlus, pairedMinus}, {-1, minus, pairedMinus, pairedPlus}} {
-		whole, err := s.DB.Relation(ctx, t.source(), half.alone, columns)
-		if err != nil {
-			return "", err
-		}
-		some, err := s.DB.Lost(ctx, t.source(), half.paired, half.other, columns)
-		if err != nil {
-			return "", err
-		}
-		for _, rows := range []string{whole, some} {
-			parts = append(parts, fmt.Sprintf("SELECT %s, %d AS %s FROM (%s)", all, half.sign, scan.UnitColumn, rows))
-		}
-	}
-	name, err := s.DB.Keep(ctx, scan.Statement{Secret: t.secret(columns), SQL: fmt.Sprintf(
-		"SELECT %s, CAST(sum(%s) AS BIGINT) AS %s FROM (%s) GROUP BY %[1]s HAVING sum(%[2]s) <> 0",
-		all, scan.UnitColumn, surplusColumn, strings.Join(parts, " UNION ALL "))})
-	if err != nil && ctx.Err() == nil {
-		if damage := s.findDamage(ctx, t, slices.Concat(set.plus, set.minus), columns); damage != nil {
-			return "", damage
-		}
-	}
-	return name, err
-}
-
-// pairUp sets aside the data files that are on both sides with different deletes.
-func pairUp(set rowSet) (plus, minus, pairedPlus, pairedMinus []lake.Unit) {
-	unpaired := map[string][]lake.Unit{}
-	for _, u := range set.minus {
-		unpaired[u.Data.FilePath()] = append(unpaired[u.Data.FilePath()], u)
-	}
-	for _, u := range set.plus {
-		if others := unpaired[u.Data.FilePath()]; len(others) > 0 {
-			pairedPlus, pairedMinus = append(pairedPlus, u), append(pairedMinus, others[0])
-			unpaired[u.Data.FilePath()] = others[1:]
-		} else {
-			plus = append(plus, u)
-		}
-	}
-	for _, u := range set.minus {
-		minus = append(minus, unpaired[u.Data.FilePath()]...)
-		delete(unpaired, u.Data.FilePath())
-	}
-	return plus, minus, pairedPlus, pairedMinus
 }
 
 // CheckFiles proves that the data files which a change adds are there and whole.
