@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from pyspark.sql import SparkSession
-from workload import TABLES, Answer, one_query
+from workload import DUPLICATES, TABLES, Answer, one_query
 
 
 def main(lake: Path, branch: str) -> None:
@@ -25,7 +25,9 @@ def main(lake: Path, branch: str) -> None:
     for ref in ("main", branch):
         for table in TABLES:
             rows = f"default.tpch.{table} VERSION AS OF '{ref}'"
-            answer.add(spark.sql(one_query(table, rows, ref == branch, "regexp_like")).first().asDict())
+            answer.add(spark.sql(one_query(table, rows, ref == branch, "regexp_like", with_key=False)).first().asDict())
+    # Beside other aggregates, a distinct count would make Spark shuffle them all, once for each key.
+    answer.add(spark.sql(f"SELECT {DUPLICATES} FROM default.tpch.lineitem VERSION AS OF '{branch}'").first().asDict())
     answer.print()
     # The JVM's memory and reads count only if it is waited for. It ends with its input.
     jvm = spark.sparkContext._gateway.proc

@@ -60,6 +60,8 @@ CHECKS = [
 
 # The key of lineitem.
 KEY = ["l_orderkey", "l_linenumber"]
+# One integer is cheaper to count than a pair, and a line number is under 8.
+DUPLICATES = "count(*) - count(DISTINCT l_orderkey * 8 + l_linenumber) AS unique_key"
 
 
 def kpis_of(table: str) -> dict[str, str]:
@@ -70,14 +72,13 @@ def checks_of(table: str) -> list[Check]:
     return [check for check in CHECKS if check.table == table]
 
 
-def one_query(table: str, rows: str, with_checks: bool, matches: str = "regexp_matches") -> str:
+def one_query(table: str, rows: str, with_checks: bool, matches: str = "regexp_matches", with_key: bool = True) -> str:
     """Returns a query for all of a table's KPIs and, if asked, the rows that fail each check."""
     columns = [f"{sql} AS kpi_{name}" for name, sql in kpis_of(table).items()]
     if with_checks:
         columns += [f"count_if({c.fails(matches)}) AS {c.name}" for c in checks_of(table)]
-        if table == "lineitem":
-            # One integer is cheaper to count than a pair, and a line number is under 8.
-            columns.append("count(*) - count(DISTINCT l_orderkey * 8 + l_linenumber) AS unique_key")
+        if with_key and table == "lineitem":
+            columns.append(DUPLICATES)
     return f"SELECT {', '.join(columns)} FROM {rows}"
 
 
