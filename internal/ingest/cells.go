@@ -20,6 +20,8 @@ import (
 	"github.com/wapgate/wapgate/internal/token"
 )
 
+const secondsADay = 24 * 60 * 60
+
 var errNotTime = errors.New("is not a date or time that can be read")
 
 // scalar returns the appender of a primitive column.
@@ -219,11 +221,10 @@ func reversed(text []byte) int64 {
 }
 
 func appendDate(b *array.Date32Builder, t cell.Time) error {
-	const day = 24 * 60 * 60
-	if !t.HasDate || t.Seconds%day != 0 || t.Nanos != 0 {
+	if !t.HasDate || t.Seconds%secondsADay != 0 || t.Nanos != 0 {
 		return errors.New("has a time of day, and the column holds only dates")
 	}
-	b.Append(arrow.Date32(t.Seconds / day))
+	b.Append(arrow.Date32(t.Seconds / secondsADay))
 	return nil
 }
 

@@ -27,16 +27,50 @@ func (s *surveyor) observeGrid(p *profile, g *source.Grid) error {
 		if err != nil {
 			return err
 		}
-		column := g.Column(i)
-		for row := 0; row < len(g.Lines) && !f.isText(); row += int(s.times) {
-			text, times := column.Run(row)
-			if s.line, s.times = g.Lines[row], int64(times); len(text) > 0 {
-				s.count(&f.values, text)
-				s.observeScalar(f, &source.Value{Kind: source.Text, Text: text})
-			}
-		}
+		s.observeColumn(f, g.Column(i), g.Lines)
 	}
 	return nil
+}
+
+func (s *surveyor) observeColumn(p *profile, cells source.Column, lines []int64) {
+	observe := func(row, times int) {
+		if text := cells.Cell(row); len(text) > 0 {
+			s.line, s.times = lines[row], int64(times)
+			s.count(&p.values, text)
+			s.observeScalar(p, &source.Value{Kind: source.Text, Text: text})
+		}
+	}
+	// The first cell of a shape is observed in its turn, since a message may quote it, and the others at the end.
+	type kin struct{ row, others int }
+	var found []kin
+	var places [shapes]uint16
+	shaper := s.shaper(p)
+	for row := 0; row < len(lines); {
+		var shape uint16
+		if shaper != nil {
+			shape = shaper(cells.Cell(row))
+		}
+		times := 1
+		switch {
+		case places[shape] > 0:
+			found[places[shape]-1].others++
+		case p.isText():
+			times = len(lines)
+		case shape == 0:
+			_, times = cells.Run(row)
+			observe(row, times)
+		default:
+			found = append(found, kin{row: row})
+			places[shape] = uint16(len(found))
+			observe(row, 1)
+		}
+		row += times
+	}
+	for _, k := range found {
+		if k.others > 0 {
+			observe(k.row, k.others)
+		}
+	}
 }
 
 // isText reports that no further cell could have a say in how the column is read.
@@ -84,6 +118,9 @@ func (cv *converter) column(c *column, p *profile, cells source.Column, rows int
 			return text
 		}
 		return nil
+	}
+	if plain := cv.plainColumn(c, p, cells.Cell, rows, t); plain != nil {
+		return plain
 	}
 	b := array.NewBuilder(memory.DefaultAllocator, t)
 	b.Reserve(rows)

@@ -20,20 +20,23 @@ type dialect struct {
 // cut returns the offset after the last whole record of data, or 0. It looks
 // only at quotes, and must agree with records.next on which of them open a cell.
 func (d dialect) cut(data []byte) int {
-	end := 0
+	// The last stretch between quoted cells that holds a line end.
+	var last struct{ from, to int }
 	for from, at := 0, 0; ; {
 		i := bytes.IndexByte(data[at:], '"')
 		if i < 0 || d.quote == QuoteNone {
-			return max(end, afterLastLine(data, from, len(data)))
+			return max(afterLastLine(data, last.from, last.to), afterLastLine(data, from, len(data)))
 		}
 		if at += i; !d.opens(data, at) {
 			at++
 			continue
 		}
-		end = max(end, afterLastLine(data, from, at))
+		if between := data[from:at]; bytes.IndexByte(between, '\n') >= 0 || bytes.IndexByte(between, '\r') >= 0 {
+			last.from, last.to = from, at
+		}
 		closing, _ := d.closing(data, at+1)
 		if closing < 0 {
-			return end
+			return afterLastLine(data, last.from, last.to)
 		}
 		from, at = closing+1, closing+1
 	}
