@@ -30,6 +30,8 @@ demo: build
 	./wapgate demo
 
 # An archive for this machine's platform: DuckDB is linked through cgo.
+# The binary is stamped with its commit, which `wapgate --version` shows.
+dist: GOFLAGS += -buildvcs=auto
 dist: build
 	mkdir -p dist
 	tar -czf dist/wapgate-$$(go env GOOS)-$$(go env GOARCH).tar.gz wapgate README.md docs examples
