@@ -57,7 +57,9 @@ const chosenKey = () => keys.get(signFields().key.value);
 
 function showKeys(chosen) {
   const name = (id) => people.get(id) ?? `A key that isn't in the config (…${id.slice(-10, -2)})`;
-  signFields().key.replaceChildren(...[...keys.keys()].map((id) => new Option(name(id), id, false, id === chosen?.id)));
+  // The first is the default, so keys that can sign come before those that can't.
+  const ids = [...keys.keys()].sort((a, b) => people.has(b) - people.has(a));
+  signFields().key.replaceChildren(...ids.map((id) => new Option(name(id), id, false, id === chosen?.id)));
   byId("sign").hidden = keys.size === 0;
   byId("keys").open = keys.size === 0;
   offerPublicKey();

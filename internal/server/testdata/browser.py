@@ -137,7 +137,13 @@ def moved_branch(browser: Browser) -> None:
     page.get_by_text("Add a key to this browser").click()
     open_key(page, "cfo")
     expect(page.get_by_role("status")).to_contain_text("sign as cfo")
+    # The browser lists its keys by id, so this one comes before the CFO's, which must still be the one offered.
+    page.evaluate("""async () => {
+        const { createKey, keepKey } = await import('/assets/keys.js');
+        await keepKey({ ...(await createKey()), id: 'AAAA' });
+    }""")
     review(page, "bad/silent-delete")
+    expect(page.get_by_label("Sign as").locator("option:checked")).to_have_text("cfo", timeout=5_000)
     page.get_by_label("Reason").fill("<b>Not</b> agreed")
     page.get_by_role("button", name="Reject").click()
     expect(page.locator("#verdict")).to_have_text("Blocked")
