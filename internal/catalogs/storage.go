@@ -11,6 +11,8 @@ import (
 	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/io/gocloud/blobfs"
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/blobs"
 )
 
 // storage keeps one client for each bucket that a catalog's own properties
@@ -25,18 +27,8 @@ func newStorage(props map[string]string) *storage {
 	return &storage{props: props, buckets: map[string]iceio.IO{}}
 }
 
-// splitObject splits s3://bucket/key, and is false for a local file.
-func splitObject(location string) (bucket, key string, ok bool) {
-	scheme, rest, ok := strings.Cut(location, "://")
-	if !ok || strings.EqualFold(scheme, "file") {
-		return "", "", false
-	}
-	bucket, key, _ = strings.Cut(rest, "/")
-	return bucket, key, true
-}
-
 func (s *storage) client(ctx context.Context, location string) (iceio.IO, error) {
-	bucket, _, ok := splitObject(location)
+	bucket, _, ok := blobs.Split(location)
 	if !ok {
 		return localFiles{}, nil
 	}
@@ -64,7 +56,7 @@ func explainStorage(location string, err error) error {
 // files opens a table's files with the catalog's own properties.
 func (s *storage) files(location string) table.FSysF {
 	return func(ctx context.Context) (iceio.IO, error) {
-		if _, _, ok := splitObject(location); !ok {
+		if _, _, ok := blobs.Split(location); !ok {
 			return localFiles{}, nil
 		}
 		return &objects{ctx, s.client}, nil
@@ -74,7 +66,7 @@ func (s *storage) files(location string) table.FSysF {
 // attach returns t with its files read in ranges. The bucket that holds t is
 // opened as its catalog says, since that may have vended credentials for it.
 func (s *storage) attach(t *table.Table, cat table.CatalogIO) *table.Table {
-	home, _, ok := splitObject(t.MetadataLocation())
+	home, _, ok := blobs.Split(t.MetadataLocation())
 	if !ok {
 		return table.New(t.Identifier(), t.Metadata(), t.MetadataLocation(), s.files(t.MetadataLocation()), cat)
 	}
@@ -84,7 +76,7 @@ func (s *storage) attach(t *table.Table, cat table.CatalogIO) *table.Table {
 		since  time.Time
 	)
 	open := func(ctx context.Context, location string) (_ iceio.IO, err error) {
-		if bucket, _, _ := splitObject(location); bucket != home {
+		if bucket, _, _ := blobs.Split(location); bucket != home {
 			return s.client(ctx, location)
 		}
 		mu.Lock()
@@ -115,7 +107,7 @@ func (o *objects) Open(location string) (iceio.File, error) {
 		return nil, err
 	}
 	if bucket, ok := client.(*blobfs.FileIO); ok {
-		return openObject(o.ctx, bucket.Bucket, location)
+		return blobs.Open(o.ctx, bucket.Bucket, location)
 	}
 	return client.Open(location)
 }

@@ -200,6 +200,7 @@ func TestSlowImportFromAndToS3(t *testing.T) {
 			put("2024/02/c.csv.gz", b"id\n3\n")
 			put("2024/d.parquet", parquet.getvalue())
 			put("2024/_SUCCESS", b"done")
+			put("empty.csv", b"")
 			put("2024-draft/e.csv", b"id\n5\nx\n")`, catalog))
 		contains(l, l.importing(pass, "s3://lake/drop/a 1.csv", "--create"), "1 row from 1 file")
 		contains(l, l.importing(pass, "s3://lake/drop/2024/*/*.csv.gz"), "2 rows from 2 files")
@@ -207,6 +208,8 @@ func TestSlowImportFromAndToS3(t *testing.T) {
 		contains(l, l.importing(2, "s3://lake/drop/**/e.csv"), "s3://lake/drop/2024-draft/e.csv: line 3, column id")
 		contains(l, l.importing(2, "s3://lake/drop/*.tsv"), "no file matches")
 		contains(l, l.importing(2, "s3://lake/drop/z.csv"), "no such file")
+		contains(l, l.importing(2, "s3://lake/drop/empty.csv"), "s3://lake/drop/empty.csv", "is empty")
+		contains(l, l.importing(2, "s3://no-lake/drop/z.csv"), "NoSuchBucket")
 		l.importing(pass, "s3://lake/drop/a 1.csv", "--mode", "overwrite", "--where", "id <= 2")
 		l.eval(pass, "b").rows("sales.orders", 3, 0)
 		l.python(`

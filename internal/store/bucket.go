@@ -12,19 +12,23 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/aws/smithy-go"
 	"gocloud.dev/blob"
 	"gocloud.dev/gcerrors"
 
 	"github.com/wapgate/wapgate/internal/backoff"
+	"github.com/wapgate/wapgate/internal/blobs"
 )
 
 // bucket is a Store in an object store that has conditional writes.
 type bucket struct {
-	blobs *blob.Bucket
+	objects *blob.Bucket
 	// name is the URL without its query, which may hold secrets.
 	name string
 	// conditional is set once the server has been seen to refuse an overwrite.
 	conditional atomic.Bool
+	// listed is set once the bucket has been seen to exist.
+	listed atomic.Bool
 }
 
 func openBucket(ctx context.Context, location string) (Store, error) {
@@ -44,39 +48,35 @@ func openBucket(ctx context.Context, location string) (Store, error) {
 		query.Set("response_checksum_validation", "when_required")
 		u.RawQuery = query.Encode()
 	}
-	blobs, err := blob.OpenBucket(ctx, u.String())
+	objects, err := blob.OpenBucket(ctx, u.String())
 	if err != nil {
 		return nil, fmt.Errorf("open the state at %s: %w", name, err)
 	}
 	if prefix != "" {
-		blobs = blob.PrefixedBucket(blobs, prefix+"/")
+		objects = blob.PrefixedBucket(objects, prefix+"/")
 	}
-	return &bucket{blobs: blobs, name: strings.TrimSuffix(name, "/")}, nil
+	return &bucket{objects: objects, name: strings.TrimSuffix(name, "/")}, nil
 }
 
 // errRaced is S3's answer while another conditional write of the key is under way.
 var errRaced = errors.New("another write of this key is in progress")
 
-// explain maps a driver's error to ours. The server's own code comes first:
-// gocloud calls a missing bucket "not found", which would read as an empty ledger.
+// explain maps a driver's error to ours. Only the store's own word makes a key
+// absent: an outage must not read as an empty ledger, or as no rejection.
 func (b *bucket) explain(key string, err error) error {
 	if err == nil {
 		return nil
 	}
-	var coded interface{ ErrorCode() string }
+	var code string
+	if s3, ok := errors.AsType[smithy.APIError](err); ok {
+		code = s3.ErrorCode()
+	}
 	switch {
-	case errors.As(err, &coded):
-		switch coded.ErrorCode() {
-		case "NoSuchKey", "NotFound":
-			err = ErrNotFound
-		case "PreconditionFailed":
-			err = ErrExists
-		case "ConditionalRequestConflict":
-			err = errRaced
-		}
-	case gcerrors.Code(err) == gcerrors.NotFound && !strings.HasPrefix(b.name, "s3:"):
+	case blobs.Missing(err):
 		err = ErrNotFound
-	case gcerrors.Code(err) == gcerrors.FailedPrecondition, gcerrors.Code(err) == gcerrors.AlreadyExists:
+	case code == "ConditionalRequestConflict":
+		err = errRaced
+	case code == "PreconditionFailed", gcerrors.Code(err) == gcerrors.FailedPrecondition, gcerrors.Code(err) == gcerrors.AlreadyExists:
 		err = ErrExists
 	}
 	return fmt.Errorf("%s/%s: %w", b.name, key, err)
@@ -86,7 +86,14 @@ func (b *bucket) Get(ctx context.Context, key string) ([]byte, error) {
 	if err := checkKey(key); err != nil {
 		return nil, err
 	}
-	data, err := b.blobs.ReadAll(ctx, key)
+	data, err := b.objects.ReadAll(ctx, key)
+	if blobs.Missing(err) && strings.HasPrefix(b.name, "gs:") && !b.listed.Load() {
+		// Only a listing tells Google's missing bucket from its missing object.
+		if _, _, err := b.objects.ListPage(ctx, blob.FirstPageToken, 1, nil); err != nil {
+			return nil, fmt.Errorf("list %s: %w", b.name, err)
+		}
+		b.listed.Store(true)
+	}
 	return data, b.explain(key, err)
 }
 
@@ -125,7 +132,7 @@ func (b *bucket) write(ctx context.Context, key string, data []byte, ifAbsent bo
 	}
 	options := &blob.WriterOptions{ContentType: "application/octet-stream", IfNotExist: ifAbsent}
 	for attempt := 0; ; attempt++ {
-		err := b.explain(key, b.blobs.WriteAll(ctx, key, data, options))
+		err := b.explain(key, b.objects.WriteAll(ctx, key, data, options))
 		if !errors.Is(err, errRaced) || attempt == 8 {
 			return err
 		}
@@ -137,7 +144,7 @@ func (b *bucket) write(ctx context.Context, key string, data []byte, ifAbsent bo
 
 func (b *bucket) List(ctx context.Context, prefix string) ([]string, error) {
 	var keys []string
-	for objects := b.blobs.List(&blob.ListOptions{Prefix: prefix}); ; {
+	for objects := b.objects.List(&blob.ListOptions{Prefix: prefix}); ; {
 		object, err := objects.Next(ctx)
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection, not the list's end.
 			slices.Sort(keys)
@@ -155,10 +162,10 @@ func (b *bucket) Delete(ctx context.Context, key string) error {
 	if err := checkKey(key); err != nil {
 		return err
 	}
-	if err := b.explain(key, b.blobs.Delete(ctx, key)); !errors.Is(err, ErrNotFound) {
+	if err := b.explain(key, b.objects.Delete(ctx, key)); !errors.Is(err, ErrNotFound) {
 		return err
 	}
 	return nil
 }
 
-func (b *bucket) Close() error { return b.blobs.Close() }
+func (b *bucket) Close() error { return b.objects.Close() }

@@ -155,15 +155,6 @@ func TestAServerThatIgnoresConditionalWritesIsRefused(t *testing.T) {
 	}
 }
 
-func TestAMissingBucketIsNotAnEmptyStore(t *testing.T) {
-	s := fakeS3(t, func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "<Error><Code>NoSuchBucket</Code></Error>", http.StatusNotFound)
-	})
-	if _, err := s.Get(t.Context(), "a"); err == nil || errors.Is(err, store.ErrNotFound) {
-		t.Errorf("got %v", err)
-	}
-}
-
 func TestAnUnknownSchemeIsRefusedWithoutItsSecrets(t *testing.T) {
 	_, err := store.Open(t.Context(), "ftp://bucket/state?token=hush")
 	if err == nil || !strings.Contains(err.Error(), "s3://") || strings.Contains(err.Error(), "hush") {

@@ -232,7 +232,14 @@ func TestSlowGoogleCloudStorage(t *testing.T) {
 
 func TestSlowAzure(t *testing.T) {
 	testenv.Slow(t)
-	shop(t, azurite(t)).lifeCycle("")
+	props := azurite(t)
+	w := shop(t, props)
+	w.env = append(w.env, "AZURE_STORAGE_ACCOUNT=wapgate", "AZURE_STORAGE_CONNECTION_STRING="+props["adls.connection-string"])
+	w.wapgate(done, "key generate gate")
+	w.config["signer"], w.config["state"] = "gate.key", "azblob://lake/state"
+	w.lifeCycle("")
+	w.config["state"] = "azblob://no-lake/state"
+	w.wapgate(failed, "log").says("ContainerNotFound")
 }
 
 // A tap stands in front of S3. It counts the bytes of data files, and can refuse to serve them.

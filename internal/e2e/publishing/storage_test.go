@@ -65,6 +65,8 @@ func (b *flakyBucket) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func refuse(status int, code string) func(http.ResponseWriter) http.ResponseWriter {
 	return func(w http.ResponseWriter) http.ResponseWriter {
+		// gocloud takes any S3 failure with 301 in its text for a missing object.
+		w.Header().Set("X-Amz-Request-Id", "4A301F")
 		w.WriteHeader(status)
 		_, _ = io.WriteString(w, "<Error><Code>"+code+"</Code></Error>")
 		return nil
@@ -99,6 +101,15 @@ func TestOnlyTheRangesThatAreReadAreFetched(t *testing.T) {
 	}
 	if _, err := files.Open("s3://lake/absent.parquet"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("an absent file: %v", err)
+	}
+}
+
+func TestAnEmptyObjectOpens(t *testing.T) {
+	files, bucket, _ := tableFiles(t)
+	bucket.objects["/lake/empty.parquet"] = nil
+	bucket.failOnce(refuse(http.StatusRequestedRangeNotSatisfiable, "InvalidRange"))
+	if content, err := io.ReadAll(must(files.Open("s3://lake/empty.parquet"))); err != nil || len(content) != 0 {
+		t.Errorf("got %q, %v", content, err)
 	}
 }
 

@@ -11,8 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	iceio "github.com/apache/iceberg-go/io"
 )
 
 // File is an input that can be read more than once.
@@ -124,11 +122,14 @@ func walkLocal(root string, glob []string) ([]*File, error) {
 			files = append(files, more...)
 		}
 	}
-	slices.SortFunc(files, byName)
-	return slices.CompactFunc(files, func(a, b *File) bool { return a.Name == b.Name }), nil
+	return distinct(files), nil
 }
 
-func byName(a, b *File) int { return strings.Compare(a.Name, b.Name) }
+// distinct sorts files by name, and drops those that a glob reached twice.
+func distinct(files []*File) []*File {
+	slices.SortFunc(files, func(a, b *File) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(files, func(a, b *File) bool { return a.Name == b.Name })
+}
 
 func localFile(name string, size int64) *File {
 	return &File{Name: name, Size: size, open: func() (stored, error) { return os.Open(name) }}
@@ -140,66 +141,6 @@ func fromPipe(name string, pipe io.Reader) ([]*File, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	return []*File{{Name: name, Size: s.size, open: s.open, spool: s}}, nil
-}
-
-func (fd Finder) remote(ctx context.Context, pattern string) ([]*File, error) {
-	root, glob := splitGlob(pattern)
-	store, err := iceio.LoadFS(ctx, fd.Properties, root)
-	if err != nil {
-		return nil, err
-	}
-	file := func(name string, size int64) *File {
-		return &File{Name: name, Size: size, open: func() (stored, error) { return store.Open(name) }}
-	}
-	// One object needs no right to list its bucket. An empty one may only mark a folder.
-	if glob == nil && !strings.HasSuffix(root, "/") {
-		if size := objectSize(store, root); size > 0 {
-			return []*File{file(root, size)}, nil
-		}
-	}
-	lister, ok := store.(iceio.ListableIO)
-	if !ok {
-		return nil, errors.New("this store can't be listed")
-	}
-	var files []*File
-	root = strings.TrimSuffix(root, "/")
-	err = lister.WalkDir(root, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		relative := strings.Trim(strings.TrimPrefix(name, root), "/")
-		enter, takes := true, glob == nil
-		if relative != "" {
-			enter, takes = follow(glob, strings.Split(relative, "/"))
-		}
-		if entry.IsDir() && !enter {
-			return fs.SkipDir
-		}
-		if entry.IsDir() || !takes {
-			return nil
-		}
-		info, err := entry.Info()
-		if err == nil {
-			files = append(files, file(name, info.Size()))
-		}
-		return err
-	})
-	slices.SortFunc(files, byName)
-	return files, err
-}
-
-// objectSize is 0 for an object that can't be opened; listing then tells why.
-func objectSize(store iceio.IO, name string) int64 {
-	object, err := store.Open(name)
-	if err != nil {
-		return 0
-	}
-	defer object.Close()
-	info, err := object.Stat()
-	if err != nil || info.IsDir() {
-		return 0
-	}
-	return info.Size()
 }
 
 func isGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
@@ -239,20 +180,6 @@ func step(glob []string, name string) (rests [][]string, takes bool) {
 		return nil, true
 	}
 	return [][]string{glob[1:]}, false
-}
-
-// follow is step over a whole path.
-func follow(glob, names []string) (enter, takes bool) {
-	rests, takes := step(glob, names[0])
-	if len(names) == 1 {
-		return len(rests) > 0, takes
-	}
-	takes = false
-	for _, rest := range rests {
-		e, t := follow(rest, names[1:])
-		enter, takes = enter || e, takes || t
-	}
-	return enter, takes
 }
 
 func isData(name string) bool {

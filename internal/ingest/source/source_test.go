@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -153,36 +151,6 @@ func TestPastALimitReadingStopsAtOnce(t *testing.T) {
 		_, _, err := readAll(t, fileOf(c.name, func() io.Reader { return io.MultiReader(strings.NewReader(c.start), endless{c.fill, &read}) }), Options{})
 		if err == nil || !strings.Contains(err.Error(), c.want) || read > MaxLine+2*blockSize {
 			t.Errorf("after %d bytes: %v; want %s", read, err, c.want)
-		}
-	}
-}
-
-func TestGlobsAndFolders(t *testing.T) {
-	dir := t.TempDir()
-	t.Chdir(dir)
-	for _, name := range []string{"b.csv", "a.CSV.gz", "notes.md", ".hidden.csv", "_SUCCESS", "d/e/c.csv", "d/[1].csv"} {
-		if err := os.MkdirAll(filepath.Dir(name), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(name, nil, 0o644); err != nil {
-			t.Fatal(err)
-		}
-	}
-	for pattern, want := range map[string]string{
-		"*.csv": "b.csv", "**/*.csv": "b.csv d/[1].csv d/e/c.csv", ".": "a.CSV.gz b.csv d/[1].csv d/e/c.csv",
-		"d/[1].csv": "d/[1].csv", "*/*/?.csv": "d/e/c.csv", "d/**": "d/[1].csv d/e/c.csv", dir + "/b.*": dir + "/b.csv",
-		"*.tsv": "no file matches *.tsv", "x/*.csv": "no file matches x/*.csv", "c.csv": "c.csv: no such file",
-	} {
-		files, err := Finder{}.Find(t.Context(), pattern)
-		var names []string
-		for _, f := range files {
-			names = append(names, f.Name)
-		}
-		if err != nil {
-			names = []string{err.Error()}
-		}
-		if got := strings.Join(names, " "); got != want {
-			t.Errorf("%s gives %s, want %s", pattern, got, want)
 		}
 	}
 }

@@ -1,4 +1,6 @@
-package catalogs
+// Package blobs reads from object stores, where gocloud's and iceberg-go's own
+// ways would fetch too much, or take a failure for a missing object.
+package blobs
 
 import (
 	"context"
@@ -12,7 +14,6 @@ import (
 
 	iceio "github.com/apache/iceberg-go/io"
 	"gocloud.dev/blob"
-	"gocloud.dev/gcerrors"
 
 	"github.com/wapgate/wapgate/internal/backoff"
 )
@@ -31,9 +32,20 @@ type object struct {
 	offset int64
 }
 
-func openObject(ctx context.Context, bucket *blob.Bucket, location string) (iceio.File, error) {
+// Split splits s3://bucket/key, and is false for a local file.
+func Split(location string) (bucket, key string, ok bool) {
+	scheme, rest, ok := strings.Cut(location, "://")
+	if !ok || strings.EqualFold(scheme, "file") {
+		return "", "", false
+	}
+	bucket, key, _ = strings.Cut(rest, "/")
+	return bucket, key, true
+}
+
+// Open opens the object at a URL in bucket. One that is Missing gives fs.ErrNotExist.
+func Open(ctx context.Context, bucket *blob.Bucket, location string) (iceio.File, error) {
 	o := &object{ctx: ctx, bucket: bucket, location: location}
-	_, o.key, _ = splitObject(location)
+	_, o.key, _ = Split(location)
 	// Metadata is read from end to end, so its first request can be its only one.
 	// Of other files one byte is fetched: unlike HEAD, a refusal then says why.
 	length := int64(1)
@@ -41,6 +53,9 @@ func openObject(ctx context.Context, bucket *blob.Bucket, location string) (icei
 		length = -1
 	}
 	r, err := o.fetch(0, length)
+	if err != nil && strings.Contains(err.Error(), "InvalidRange") { // An empty object has no first byte.
+		r, err = o.fetch(0, -1)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +70,7 @@ func openObject(ctx context.Context, bucket *blob.Bucket, location string) (icei
 
 func (o *object) fetch(offset, length int64) (*blob.Reader, error) {
 	r, err := o.bucket.NewRangeReader(o.ctx, o.key, offset, length, nil)
-	if gcerrors.Code(err) == gcerrors.NotFound {
+	if Missing(err) {
 		err = fs.ErrNotExist
 	}
 	if err != nil {
