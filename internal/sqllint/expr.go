@@ -3,6 +3,7 @@ package sqllint
 import (
 	"fmt"
 	"maps"
+	"math/big"
 	"slices"
 	"strings"
 
@@ -134,6 +135,32 @@ func (r *resolver) function(n plan.Node, s *scope) *term {
 	t.tests = append(t.tests, r.inside([]any{n["filter"], n["order_bys"]}, s)...)
 	if t.name == "struct_extract" && len(t.args) == 2 && t.args[1].kind == constant && isText(t.args[1].node) {
 		return t.args[0].member(t.args[1].name)
+	}
+	return asArithmetic(t)
+}
+
+// asArithmetic gives the other spellings of + - * and / their operator's name.
+func asArithmetic(t *term) *term {
+	switch t.name {
+	case "add":
+		t.name = "+"
+	case "subtract":
+		t.name = "-"
+	case "multiply":
+		t.name = "*"
+	case "pow", "power", "**", "^":
+		if len(t.args) != 2 {
+			break
+		}
+		one := big.NewRat(1, 1)
+		exponent := factor(t.args[1])
+		if len(exponent.up)+len(exponent.down) > 0 || new(big.Rat).Abs(exponent.scale).Cmp(one) != 0 {
+			break
+		}
+		t.name, t.args = "*", []*term{{kind: constant, name: "1", node: numberNode(one)}, t.args[0]}
+		if exponent.scale.Sign() < 0 {
+			t.name = "/"
+		}
 	}
 	return t
 }

@@ -68,7 +68,7 @@ func unwrap(t *term) (*term, func(*term) *term) {
 	if t.kind == via || t.kind == guarded {
 		return t.args[0], t.around
 	}
-	if t.kind != call || !isDressing(t.name) {
+	if t.kind != call || !isDressing(t.name) && (t.name != "+" || len(t.args) != 1) {
 		return nil, nil
 	}
 	varying := slices.DeleteFunc(slices.Clone(t.args), isConstant)

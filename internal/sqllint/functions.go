@@ -17,6 +17,29 @@ func isCount(name string) bool {
 	return name == "count" || name == "count_star" || name == "approx_count_distinct"
 }
 
+// picksOne knows the aggregate and window functions that give one of their values, or near enough.
+func picksOne(name string) bool {
+	switch name {
+	case "min", "max", "any_value", "arbitrary", "first", "last", "arg_min", "arg_max", "min_by", "max_by",
+		"median", "mode", "quantile", "quantile_cont", "quantile_disc", "lag", "lead", "first_value", "last_value", "nth_value":
+		return true
+	}
+	return false
+}
+
+func makesList(name string) bool {
+	return name == "list_value" || name == "list_pack" || name == "array_value" || name == "ARRAY_CONSTRUCTOR"
+}
+
+func givesItem(name string) bool {
+	switch name {
+	case "ARRAY_EXTRACT", "list_extract", "list_element", "array_extract", "unnest", "list_first", "list_last",
+		"list_min", "list_max", "list_any_value":
+		return true
+	}
+	return false
+}
+
 func isTransform(name string) bool {
 	switch name {
 	case "list_transform", "array_transform", "list_apply", "array_apply", "apply":

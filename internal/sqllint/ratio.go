@@ -67,11 +67,12 @@ type finder struct {
 	// declaring is set in a declared ratio, whose parts are additive by its word.
 	declaring bool
 	ratios    map[*term]*ratio
+	parts     map[part]*ratio
 	weights   map[*term]weight
 }
 
 func newFinder(r *resolver) *finder {
-	return &finder{resolver: r, ratios: map[*term]*ratio{}, weights: map[*term]weight{}}
+	return &finder{resolver: r, ratios: map[*term]*ratio{}, parts: map[part]*ratio{}, weights: map[*term]weight{}}
 }
 
 // ratio returns what ratio t is, or nil.
@@ -108,10 +109,22 @@ func (f *finder) find(t *term) *ratio {
 		}
 	case t.kind == choice, t.kind == outer, t.kind == scalar, t.kind == call && isDressing(t.name):
 		for _, arg := range t.args {
+			// Any name might be an unnest's column, so that is no evidence where it is another's too.
+			if t.kind == choice && isUnnest(arg.origin()) {
+				continue
+			}
 			if r := f.ratio(arg).wrapped(t.branchOf(arg)); r != nil {
 				inner, _ := unwrap(t)
 				return r.partly(inner == nil)
 			}
+		}
+	case t.kind == window && len(t.args) > 0 && picksOne(t.name):
+		if r := f.ratio(t.args[0]); r != nil {
+			return r.partly(true)
+		}
+	case extracts(t) != "":
+		if r := f.packed(t.args[0], extracts(t)); r != nil {
+			return r.partly(isUnnest(t))
 		}
 	}
 	return nil
@@ -163,8 +176,7 @@ func (f *finder) aggregate(t *term) *ratio {
 	if len(t.args) == 0 || !f.totals && !t.block.grouped {
 		return nil
 	}
-	switch t.name {
-	case "min", "max", "any_value", "arbitrary", "first", "last", "median", "arg_min", "arg_max", "min_by", "max_by":
+	if picksOne(t.name) {
 		if r := f.ratio(t.args[0]); r != nil && !f.totals {
 			return r.partly(true)
 		}
@@ -172,12 +184,12 @@ func (f *finder) aggregate(t *term) *ratio {
 	if !isMean(t.name) {
 		return nil
 	}
-	part := func(name string) *term {
+	as := func(name string) *term {
 		out := *t
 		out.name, out.node = name, t.node.With("function_name", name)
 		return &out
 	}
-	return &ratio{evidence: Guessed, num: part("sum"), den: part("count"), scale: big.NewRat(1, 1), offset: new(big.Rat)}
+	return &ratio{evidence: Guessed, num: as("sum"), den: as("count"), scale: big.NewRat(1, 1), offset: new(big.Rat)}
 }
 
 // sum finds a ratio with something added or taken away, as in 1 - cost / revenue.
