@@ -16,6 +16,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apache/iceberg-go/catalog"
+
 	"github.com/wapgate/wapgate/internal/catalogs"
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
@@ -59,7 +61,7 @@ type Options struct {
 	// CreateCatalog makes the SQL catalog if it doesn't exist yet.
 	CreateCatalog bool
 	// Offline opens no catalog, for calls that need only the state, such as reading the ledger.
-	// No call that reads a table may then be made.
+	// A call that reads a table then returns an error.
 	Offline bool
 }
 
@@ -97,20 +99,23 @@ func openConfig(ctx context.Context, cfg *config.Config, opts Options) (*Engine,
 	}
 	e := &Engine{cfg: cfg, opts: opts, trust: new(trust), actor: opts.Actor, now: time.Now}
 	e.policies = sync.OnceValues(func() (*policy.Set, error) { return e.loadPolicies(context.WithoutCancel(ctx)) })
-	if opts.Offline {
-		return e, nil
-	}
-	open := catalogs.Open
-	if opts.CreateCatalog {
-		open = catalogs.Create
-	}
-	cat, err := open(ctx, cfg.Catalog)
+	cat, err := opts.openCatalog(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
 	e.lake = lake.New(cat, cfg.Governed())
 	e.lake.SameRows, e.lake.Restricted = e.sameRows, e.restrictedIDs
 	return e, nil
+}
+
+func (o Options) openCatalog(ctx context.Context, cfg *config.Config) (catalog.Catalog, error) {
+	switch {
+	case o.Offline:
+		return catalogs.Offline{}, nil
+	case o.CreateCatalog:
+		return catalogs.Create(ctx, cfg.Catalog)
+	}
+	return catalogs.Open(ctx, cfg.Catalog)
 }
 
 func (o Options) withDefaults() (_ Options, err error) {
@@ -139,11 +144,7 @@ func (e *Engine) As(actor string) *Engine {
 
 // Close releases the catalog and the state.
 func (e *Engine) Close() error {
-	err := e.trust.close()
-	if e.lake != nil {
-		err = errors.Join(err, catalogs.Close(e.lake.Catalog()))
-	}
-	return err
+	return errors.Join(e.trust.close(), catalogs.Close(e.lake.Catalog()))
 }
 
 // ConfigPath returns the path of the config that was read.

@@ -287,3 +287,24 @@ kpis:
 		holds(t, findings(t, r, "blast_radius/period")[0].Message, "revenue for 2021-01-31", "-100")
 	}
 }
+
+func TestAnOfflineEngineRefusesToReadTables(t *testing.T) {
+	w, orders, _ := shop(t, "id int")
+	orders.Branch("b").Append(row{1})
+	w.configure(expecting("not_null: [id]"))
+	ctx := t.Context()
+	e, err := engine.Open(ctx, engine.Options{Config: w.config, Offline: true, Actor: "etl"})
+	must(t, err)
+	defer e.Close()
+	for name, call := range map[string]func() (any, error){
+		"Audit":        func() (any, error) { return e.Audit(ctx, "b", engine.AuditOptions{}) },
+		"Publish":      func() (any, error) { return e.Publish(ctx, "b", engine.PublishOptions{}) },
+		"Branches":     func() (any, error) { return e.Branches(ctx) },
+		"CreateBranch": func() (any, error) { return e.CreateBranch(ctx, "c", engine.BranchOptions{}) },
+		"Query":        func() (any, error) { return e.Query(ctx, "FROM sales.orders", "") },
+		"Rebase":       func() (any, error) { return e.Rebase(ctx, "b") },
+	} {
+		_, err := call()
+		holds(t, name+": "+fmt.Sprint(err), "Offline")
+	}
+}
