@@ -26,6 +26,8 @@ type check struct {
 	label string
 	// finish fills in the fact, once the sheet has run.
 	finish func()
+	// askAgain, if set, may ask for more on seeing the first results. It comes before finish.
+	askAgain func(context.Context, *plan.Sheet) error
 	// failingRows asks for the failing rows; a LIMIT is added.
 	failingRows plan.Query
 	sample      *plan.Table
@@ -130,8 +132,14 @@ func (c *check) planRows(ctx context.Context, s *subject, sheet *plan.Sheet, fai
 	return nil
 }
 
-func (e *expectations) followUp(_ context.Context, _ *subject, sheet *plan.Sheet) error {
+func (e *expectations) followUp(ctx context.Context, _ *subject, sheet *plan.Sheet) error {
 	for _, c := range e.checks {
+		if c.askAgain != nil {
+			if err := c.askAgain(ctx, sheet); err != nil {
+				return err
+			}
+			continue
+		}
 		if c.finish(); c.Failing == 0 {
 			continue
 		}
@@ -144,6 +152,9 @@ func (e *expectations) followUp(_ context.Context, _ *subject, sheet *plan.Sheet
 func (e *expectations) facts(in *facts.Input) error {
 	in.Expectations.Checks = []facts.Check{}
 	for _, c := range e.checks {
+		if c.askAgain != nil {
+			c.finish()
+		}
 		c.Sample = (*facts.Sample)(sampleOf(c.sample))
 		in.Expectations.Checks = append(in.Expectations.Checks, c.Check)
 	}

@@ -13,6 +13,8 @@ import (
 )
 
 // fresh measures the age of a column's newest value on the head, by the wall clock.
+// Values dated after tomorrow are left out, or one of them would keep a stale table
+// passing. Tomorrow is today in some time zone.
 func fresh(f *config.Fresh) func(context.Context, *subject, *plan.Sheet, *check) error {
 	return func(ctx context.Context, s *subject, sheet *plan.Sheet, c *check) error {
 		cell, err := c.column(c.table, f.Column)
@@ -20,17 +22,31 @@ func fresh(f *config.Fresh) func(context.Context, *subject, *plan.Sheet, *check)
 			return err
 		}
 		// The cast reads a date or a plain timestamp in the config's zone.
-		newest, err := s.ask(ctx, sheet, plan.Measure{Name: c.label, Table: c.Table, Rows: plan.Head, Values: []string{"epoch_ms(CAST(max(" + cell + ") AS TIMESTAMPTZ))"}})
+		greatest := func(filter string) plan.Measure {
+			value := "epoch_ms(CAST(max(" + cell + ")" + filter + " AS TIMESTAMPTZ))"
+			return plan.Measure{Name: c.label, Table: c.Table, Rows: plan.Head, Values: []string{value}, Apart: filter != ""}
+		}
+		newest, err := s.ask(ctx, sheet, greatest(""))
 		if err != nil {
+			return err
+		}
+		year, month, day := s.now.In(s.config.Location).Date()
+		horizon, aside := time.Date(year, month, day+2, 0, 0, 0, 0, s.config.Location), ""
+		// The horizon is in the cache's key, so only a table that needs it is read with it.
+		c.askAgain = func(ctx context.Context, sheet *plan.Sheet) (err error) {
+			if v := newest.Head[0].Values[0]; !v.Null() && v.Int() >= horizon.UnixMilli() {
+				aside = " before the end of tomorrow"
+				newest, err = s.ask(ctx, sheet, greatest(" FILTER (WHERE "+cell+" < "+plan.Literal(horizon.Format(time.DateOnly))+")"))
+			}
 			return err
 		}
 		c.Scope = "table"
 		c.finish = func() {
-			c.Bound = &facts.Bound{Max: new(seconds(f.Within)), Text: "the column has no value"}
+			c.Bound = &facts.Bound{Max: new(seconds(f.Within)), Text: "the column has no value" + aside}
 			if v := newest.Head[0].Values[0]; !v.Null() {
 				at := time.UnixMilli(v.Int()).In(s.config.Location)
 				age := s.now.Unix() - at.Unix()
-				c.Bound.Amount, c.Bound.Text = &age, fmt.Sprintf("the newest value, %s, is %s old", at.Format(time.DateTime), durationText(age))
+				c.Bound.Amount, c.Bound.Text = &age, fmt.Sprintf("the newest value%s, %s, is %s old", aside, at.Format(time.DateTime), durationText(age))
 			}
 		}
 		return nil

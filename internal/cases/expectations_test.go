@@ -146,6 +146,29 @@ func TestFreshAndRowCount(t *testing.T) {
 	judged(t, w.audit("empty"), engine.Blocked, "expectations/row_count")
 }
 
+func TestADateInTheFutureDoesNotKeepATableFresh(t *testing.T) {
+	for kind, layout := range map[string]string{"timestamptz": time.RFC3339, "timestamp": "2006-01-02T15:04:05", "date": time.DateOnly} {
+		t.Run(kind, func(t *testing.T) {
+			w, orders, _ := shop(t, "ordered_at "+kind)
+			in := func(days int) row { return row{time.Now().UTC().AddDate(0, 0, days).Format(layout)} }
+			orders.Branch("only-future").Append(in(30))
+			w.configure(expecting("fresh: {column: ordered_at, within: 3d}"))
+			judged(t, w.audit("only-future"), engine.Blocked, "expectations/fresh")
+
+			orders.Main().Append(in(-100), in(365*7000))
+			old := in(-5)
+			orders.Branch("stale").Append(old, in(4))
+			orders.Branch("today").Append(in(0))
+			orders.Branch("tomorrow").Append(in(1))
+			judged(t, w.audit("today"), engine.Pass)
+			judged(t, w.audit("tomorrow"), engine.Pass)
+			r := w.audit("stale")
+			judged(t, r, engine.Blocked, "expectations/fresh")
+			holds(t, asJSON(r), "before the end of tomorrow, "+old[0].(string)[:10])
+		})
+	}
+}
+
 func TestCheckOfAnUnknownColumn(t *testing.T) {
 	w, orders, products := shop(t, "id int, status string")
 	orders.Main().Append(row{1, "paid"})

@@ -193,6 +193,10 @@ func (s servers) aggregates(t *testing.T) {
 	add("x.t ANTI JOIN x.kinds ON t.id = kinds.id, base.x.t AS before", "", "count(*)")
 	add("(SELECT code AS c, sum(d) AS total, count(*) AS n FROM x.t WHERE id < 64 GROUP BY c HAVING count(i) > 0) AS g", "n", "max(total)")
 	add("(SELECT DISTINCT b, id // 8 AS eighth FROM (SELECT * FROM x.t))", "", "sum(eighth)")
+	for _, column := range []string{"day", "ts", "tz"} {
+		value := fmt.Sprintf("epoch_ms(CAST(max(%s) FILTER (WHERE %[1]s < '2024-03-10') AS TIMESTAMPTZ))", column)
+		measures = append(measures, plan.Measure{Name: "fresh " + column, Table: "x.t", Rows: plan.Head, Values: []string{value}})
+	}
 	measures = append(measures, plan.Measure{Name: "fresh", Table: "x.t", Rows: plan.Head, Values: []string{"epoch_ms(CAST(max(ts) AS TIMESTAMPTZ))", "sum(id)"}})
 	s.engines(t, awkwardLake(t), "UTC").wantSame(measures...)
 }
