@@ -15,10 +15,11 @@ import (
 
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/laketest"
+	"github.com/wapgate/wapgate/internal/testenv"
 )
 
 // linkedCopies returns n data files that are hard links to one, and so have its statistics.
-func linkedCopies(b *testing.B, spec iceberg.PartitionSpec, f iceberg.DataFile, n int) []iceberg.DataFile {
+func linkedCopies(b testing.TB, spec iceberg.PartitionSpec, f iceberg.DataFile, n int) []iceberg.DataFile {
 	files := make([]iceberg.DataFile, n)
 	for i := range files {
 		path := fmt.Sprint(f.FilePath(), ".", i, ".parquet")
@@ -120,4 +121,27 @@ func BenchmarkWarmAuditOfManyTables(b *testing.B) {
 			}, count)
 		})
 	}
+}
+
+func TestSlowMediansOfMillionsOfRowsSpill(t *testing.T) {
+	testenv.Slow(t)
+	w := newWorld(t)
+	orders := w.Create("sales.orders", "amount long, country string")
+	var rows []any
+	for amount := range 10_000 {
+		rows = append(rows, row{amount, []string{"DE", "NL"}[amount/6000]})
+	}
+	orders.Main().CommitFiles(linkedCopies(t, orders.Load().Spec(), orders.Main().WriteFiles(rows...)[0], 1001), nil)
+	orders.Branch("b").Append(row{20_000, "NL"}, row{nil, "FR"})
+	w.configure(`
+tables: {sales.orders: {}}
+kpis:
+  typical: {table: sales.orders, sql: "(median(amount) + quantile_cont(amount, 0.5)) / 2 + count(DISTINCT country)", by: [country]}`)
+	e, err := engine.Open(t.Context(), engine.Options{Config: w.config, CacheDir: t.TempDir(), MemoryLimit: "100MB"})
+	must(t, err)
+	defer e.Close()
+	r, err := e.Audit(t.Context(), "b", engine.AuditOptions{})
+	must(t, err)
+	moves(t, r, "typical", "5001.5", "5003")
+	holds(t, asJSON(kpiOf(t, r, "typical")), `"8000.5"`, `"8001"`)
 }

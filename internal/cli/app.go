@@ -63,7 +63,7 @@ Exit codes: 0 passed or done, 1 blocked, 2 could not evaluate, 3 needs approval,
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.options.Config, "config", "", "the config `FILE` (default: $WAPGATE_CONFIG, else the nearest wapgate.yaml)")
 	flags.StringVar(&a.options.Actor, "as", "", "the `NAME` of who acts (default: $WAPGATE_USER)")
-	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` past which scans spill to disk (default 640MB)")
+	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` past which scans spill to disk (default 512MB)")
 	root.SetFlagErrorFunc(usageError)
 	root.SetHelpFunc(a.plainSwitches(root.HelpFunc()))
 	for _, group := range []struct {

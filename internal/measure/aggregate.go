@@ -264,38 +264,3 @@ func (w *work) whole(ctx context.Context, ix *index, j *job, t *target, key stri
 	ix.put(key, t.result, nil)
 	return nil
 }
-
-// opaque leaves a job's aggregates to DuckDB as they were written.
-func (s *Session) opaque(ctx context.Context, j *job, t *target) (result partial, err error) {
-	var keys, list []plan.Node
-	if len(j.groupings) > 0 {
-		keys = j.groupings[0].Keys
-	}
-	for _, key := range keys {
-		list = append(list, plan.Cast(key, "VARCHAR"))
-	}
-	for _, s := range j.slots {
-		list = append(list, plan.Cast(s.Arg, "VARCHAR"))
-	}
-	tree := inOrder(plan.GroupBy(j.from.With("select_list", list), keys))
-	definitions, secret, err := s.define(ctx, j, tree, t, nil)
-	if err != nil {
-		return nil, err
-	}
-	err = s.widening(ctx, tree, func(sql string) error {
-		result = partial{}
-		return s.DB.Text(ctx, scan.Statement{SQL: with(j.relations, definitions, sql), Secret: secret}, func(row []*string) error {
-			states := make([]string, len(j.slots))
-			for i, s := range j.slots {
-				states[i] = s.state(row[len(keys)+i:][:1])
-			}
-			key := groupKey(0, row[:len(keys)])
-			if earlier, ok := result[key]; ok && !slices.Equal(earlier, states) {
-				return errors.New("the SQL gives a figure for each row, and must give one for them all")
-			}
-			result[key] = states
-			return nil
-		})
-	})
-	return result, err
-}

@@ -17,8 +17,8 @@ import (
 	"github.com/wapgate/wapgate/internal/plan"
 )
 
-// defaultMemoryLimit leaves room for the Go heap within a gigabyte.
-const defaultMemoryLimit = "640MB"
+// defaultMemoryLimit leaves room for the Go heap and the allocator within a gigabyte.
+const defaultMemoryLimit = "512MB"
 
 const idleConnections = 16
 
@@ -77,6 +77,8 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 		"SET memory_limit = " + plan.Literal(opts.MemoryLimit),
 		"SET temp_directory = " + plan.Literal(filepath.Join(tmp, "spill")),
 		"SET enable_external_file_cache = false",
+		// Otherwise the allocator keeps hundreds of megabytes that a large sort has freed.
+		"SET allocator_background_threads = true",
 		"SET allowed_directories = " + list(append([]string{tmp}, db.folders...), plan.Literal),
 		"SET enable_external_access = false",
 		"SET lock_configuration = true",

@@ -1,0 +1,136 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/scan"
+)
+
+// heldValues is how many values a job's quantiles may keep in memory. DuckDB holds
+// them all, outside its limit; past this they are sorted, which is slower but spills.
+// It doesn't follow --memory-limit, so that every machine takes the same way.
+const heldValues = 20_000_000
+
+// quantile is an aggregate that picks the value some share of the way through its input.
+type quantile struct {
+	name  string
+	share *big.Rat
+	// literal is the share as it was written, or "" for a median.
+	literal       string
+	value, filter plan.Node
+}
+
+// quantileOf returns the plain quantile that a slot computes, or nil.
+func quantileOf(s *slot) *quantile {
+	call, args := s.Arg, s.Arg.List("children")
+	if !plan.IsAggregate(call) || call["distinct"] == true || len(call.Child("order_bys").List("orders")) > 0 ||
+		contains(isNested, call) || !hasOrder(s.Type) {
+		return nil
+	}
+	q := &quantile{name: call.Str("function_name"), share: big.NewRat(1, 2)}
+	switch {
+	case q.name == "median" && len(args) == 1:
+	case slices.Contains([]string{"quantile", "quantile_cont", "quantile_disc"}, q.name) && len(args) == 2:
+		// With a float or a long fraction, the rank depends on rounding.
+		const mostDecimals = 4
+		share, _ := Formula{}.leaf(args[1])
+		if share.Rat == nil || share.Rat.Sign() < 0 || share.Scale < 0 || share.Scale > mostDecimals {
+			return nil
+		}
+		q.share, q.literal = share.Rat, share.Rat.FloatString(share.Scale)
+	default:
+		return nil
+	}
+	if q.value, q.filter = args[0], call.Child("filter"); q.filter == nil {
+		q.filter = plan.Text("true")
+	}
+	return q
+}
+
+// inputs is the select list of the rows that sql reads.
+func (q *quantile) inputs(keys []plan.Node) []plan.Node {
+	list := []plan.Node{q.value.With("alias", "v"), plan.Cast(q.filter, "BOOLEAN").With("alias", "kept")}
+	for i, key := range keys {
+		list = append(list, key.With("alias", keyName(i)))
+	}
+	return list
+}
+
+func keyName(i int) string { return "k" + strconv.Itoa(i) }
+
+// sql selects each group's keys and quantile, as text. With a share of a/b, dropping
+// a values from the bottom for each b-a from the top leaves the answer where it
+// is, so DuckDB's own function is given only the few that remain.
+func (q *quantile) sql(rows string, keyCount int) string {
+	keys := make([]string, keyCount)
+	for i := range keys {
+		keys[i] = keyName(i)
+	}
+	partition, grouping, call := "", "", q.name+"(v)"
+	if len(keys) > 0 {
+		partition, grouping = "PARTITION BY "+strings.Join(keys, ", "), " GROUP BY "+strings.Join(keys, ", ")
+	}
+	if q.literal != "" {
+		call = q.name + "(v, " + q.literal + ")"
+	}
+	selected := append(slices.Clone(keys), call)
+	for i := range selected {
+		selected[i] = "CAST(" + selected[i] + " AS VARCHAR)"
+	}
+	a, b := q.share.Num().Int64(), q.share.Denom().Int64()
+	// Counting equal values first is faster on prices, but runs out of memory where few are equal.
+	ranked := fmt.Sprintf("SELECT *, row_number() OVER (%s ORDER BY v) AS i, count(*) OVER (%[1]s) AS n FROM (%s) WHERE kept AND v IS NOT NULL", partition, rows)
+	rounds := fmt.Sprintf("greatest(0, (n - 1) // %d - 1)", b)
+	middle := fmt.Sprintf("i > %d * %s AND i <= n - %d * %[2]s", a, rounds, b-a)
+	return "SELECT " + strings.Join(selected, ", ") + " FROM (" + ranked + ") WHERE " + middle + grouping
+}
+
+// largeQuantiles returns the quantiles of a job, by slot, if they are too large to hold.
+func (j *job) largeQuantiles(t *target) map[int]*quantile {
+	var rows int64
+	for _, r := range j.relations {
+		side, set := r.resolve(t)
+		if side != nil {
+			rows += rowsIn(*side)
+		}
+		for _, u := range set.plus {
+			rows += u.Data.Count()
+		}
+	}
+	found := map[int]*quantile{}
+	for i, s := range j.slots {
+		if q := quantileOf(s); q != nil {
+			found[i] = q
+		}
+	}
+	if rows*int64(len(found)) <= heldValues {
+		return nil
+	}
+	return found
+}
+
+// sortedQuantile fills in one slot of each group of result.
+func (s *Session) sortedQuantile(ctx context.Context, j *job, t *target, at int, q *quantile, result partial) error {
+	keys := j.keys()
+	tree := inOrder(j.from.With("select_list", q.inputs(keys)))
+	definitions, secret, err := s.define(ctx, j, tree, t, nil)
+	if err != nil {
+		return err
+	}
+	return s.widening(ctx, tree, func(rows string) error {
+		return s.DB.Text(ctx, scan.Statement{SQL: with(j.relations, definitions, q.sql(rows, len(keys))), Secret: secret}, func(row []*string) error {
+			key := groupKey(0, row[:len(keys)])
+			if result[key] == nil {
+				result[key] = make([]string, len(j.slots))
+			}
+			result[key][at] = j.slots[at].state(row[len(keys):])
+			return nil
+		})
+	})
+}

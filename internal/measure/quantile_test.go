@@ -1,0 +1,67 @@
+package measure
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/wapgate/wapgate/internal/plan"
+	"github.com/wapgate/wapgate/internal/scan"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func TestSortedQuantilesAreDuckDBsOwn(t *testing.T) {
+	ctx := t.Context()
+	db := must(scan.Open(ctx, scan.Options{}))
+	defer db.Close()
+	// Groups of every size up to 40, and larger ones, with ties and nulls.
+	from := must(plan.ParseFrom(ctx, db, `(
+		SELECT nullif(g, 2) AS g, CASE WHEN g > 0 THEN nullif((hash(g, i) % 1000)::INT - 500, 7) END AS x
+		FROM range(50) AS a(g), range(1000) AS b(i) WHERE i < greatest(1, g, (g - 40) * 97))`))
+	figures := func(sql, sqlType string) (lines []string) {
+		s := &slot{Kind: opaqueSlot, Type: sqlType}
+		if err := db.Text(ctx, scan.Statement{SQL: sql}, func(row []*string) error {
+			if last := len(row) - 1; row[last] != nil {
+				lines = append(lines, groupKey(0, row[:last])+" "+*s.value(s.state(row[last:])).Display())
+			}
+			return nil
+		}); err != nil {
+			t.Fatal(err)
+		}
+		slices.Sort(lines)
+		return lines
+	}
+	for text, sqlType := range map[string]string{
+		"median(x)": "DOUBLE", "median(x // 200)": "DOUBLE", "median(x) FILTER (WHERE x % 3 = 0)": "DOUBLE",
+		"median(x * 0.01)": "DECIMAL(13,2)", "median(CAST(x * 0.01 AS DECIMAL(30,2)))": "DECIMAL(30,2)",
+		"median(CASE WHEN x > 400 THEN 'nan'::DOUBLE ELSE x / 7 END)": "DOUBLE", "median(x::VARCHAR)": "VARCHAR",
+		"median(DATE '2024-01-01' + x)": "TIMESTAMP",
+		"quantile_cont(x, 0.9)":         "DOUBLE", "quantile_cont(x / 7, 0.995)": "DOUBLE", "quantile_cont(x * 0.01, 0.25)": "DECIMAL(13,2)",
+		"quantile_cont(x, 0)": "DOUBLE", "quantile_cont(x, 1)": "DOUBLE",
+		"quantile(x, 0.5)": "INTEGER", "quantile_disc(x, 0.07)": "INTEGER", "quantile_disc(x, 0.95)": "INTEGER", "quantile_disc(x, 1.0)": "INTEGER",
+	} {
+		call := must(plan.ParseExpr(ctx, db, text))
+		q := quantileOf(&slot{Arg: call, Type: sqlType})
+		for _, keys := range [][]plan.Node{nil, {plan.Column("g")}} {
+			var list []plan.Node
+			for _, n := range append(slices.Clone(keys), call) {
+				list = append(list, plan.Cast(n, "VARCHAR"))
+			}
+			want := figures(must(db.Print(ctx, plan.GroupBy(from.With("select_list", list), keys))), sqlType)
+			got := figures(q.sql(must(db.Print(ctx, from.With("select_list", q.inputs(keys)))), len(keys)), sqlType)
+			if len(want) == 0 || !slices.Equal(got, want) {
+				t.Errorf("%s:\n got %q\nwant %q", text, got, want)
+			}
+		}
+	}
+	for _, text := range []string{"median(DISTINCT x)", "quantile_cont(x, 9e-1)", "quantile_cont(x, -0.1)", "quantile_cont(x, 0.1 ORDER BY x DESC)", "mad(x)"} {
+		if quantileOf(&slot{Arg: must(plan.ParseExpr(ctx, db, text)), Type: "DOUBLE"}) != nil {
+			t.Errorf("%s is taken for a plain quantile", text)
+		}
+	}
+}
