@@ -20,8 +20,6 @@ import (
 	"github.com/wapgate/wapgate/internal/token"
 )
 
-const secondsADay = 24 * 60 * 60
-
 var errNotTime = errors.New("is not a date or time that can be read")
 
 // scalar returns the appender of a primitive column.
@@ -161,8 +159,11 @@ func tidied(add func(text []byte, v *source.Value) error) appender {
 	}
 }
 
+// decimalMark is the one that the user gave, or else the one that the survey settled on.
+func (cv *converter) decimalMark(p *profile) byte { return cmp.Or(cv.Decimal, marks[p.mark.chosen]) }
+
 func (cv *converter) numeric(c *column, p *profile, nonFinite func(float64), add func(*cell.Number) error) appender {
-	chosen := cmp.Or(cv.Decimal, marks[p.mark.chosen])
+	chosen := cv.decimalMark(p)
 	_, isDecimal := c.Type.(iceberg.DecimalType)
 	return tidied(func(text []byte, v *source.Value) error {
 		mark := chosen
@@ -221,10 +222,10 @@ func reversed(text []byte) int64 {
 }
 
 func appendDate(b *array.Date32Builder, t cell.Time) error {
-	if !t.HasDate || t.Seconds%secondsADay != 0 || t.Nanos != 0 {
+	if !t.HasDate || t.Seconds%cell.SecondsADay != 0 || t.Nanos != 0 {
 		return errors.New("has a time of day, and the column holds only dates")
 	}
-	b.Append(arrow.Date32(t.Seconds / secondsADay))
+	b.Append(arrow.Date32(t.Seconds / cell.SecondsADay))
 	return nil
 }
 

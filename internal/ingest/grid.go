@@ -4,15 +4,14 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/bitutil"
-	"github.com/apache/arrow-go/v18/arrow/decimal128"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 
 	"github.com/wapgate/wapgate/internal/ingest/source"
 )
 
 // The survey and the conversion take a regular block of delimited text column
-// by column, and a run of equal cells as one. Each cell gets the rules that it
-// would get in a row. On any fault the block is read again by rows, which names it.
+// by column. Each cell gets the rules that it would get in a row. On any fault
+// the block is read again by rows, which names it.
 
 func textValue(text []byte) source.Value {
 	if len(text) == 0 {
@@ -41,10 +40,12 @@ func (s *surveyor) observeColumn(p *profile, cells source.Column, lines []int64)
 		}
 	}
 	// The first cell of a shape is observed in its turn, since a message may quote it, and the others at the end.
-	type kin struct{ row, others int }
+	type kin struct {
+		shape       uint16
+		row, others int
+	}
 	var found []kin
-	var places [shapes]uint16
-	shaper := s.shaper(p)
+	shaper, places := s.shaper(p), &s.places
 	for row := 0; row < len(lines); {
 		var shape uint16
 		if shaper != nil {
@@ -60,14 +61,14 @@ func (s *surveyor) observeColumn(p *profile, cells source.Column, lines []int64)
 			_, times = cells.Run(row)
 			observe(row, times)
 		default:
-			found = append(found, kin{row: row})
+			found = append(found, kin{shape: shape, row: row})
 			places[shape] = uint16(len(found))
 			observe(row, 1)
 		}
 		row += times
 	}
 	for _, k := range found {
-		if k.others > 0 {
+		if places[k.shape] = 0; k.others > 0 {
 			observe(k.row, k.others)
 		}
 	}
@@ -124,53 +125,14 @@ func (cv *converter) column(c *column, p *profile, cells source.Column, rows int
 	}
 	b := array.NewBuilder(memory.DefaultAllocator, t)
 	b.Reserve(rows)
-	add, expand := cv.value(c, p, b), expander(t)
+	add := cv.value(c, p, b)
 	var v source.Value
-	runs := make([]int32, 0, rows)
-	for row, times := 0, 1; row < rows; row += times {
-		text := cells.Cell(row)
-		if expand != nil {
-			text, times = cells.Run(row)
-			runs = append(runs, int32(times))
-		}
-		if v = textValue(text); add(&v) != nil {
+	for row := range rows {
+		if v = textValue(cells.Cell(row)); add(&v) != nil {
 			return nil
 		}
 	}
-	if b.Len() < rows {
-		return expand(b.NewArray(), runs, rows)
-	}
 	return b.NewArray()
-}
-
-// expander returns what repeats each value of an array as often as its run is long, if the type has a quick way.
-func expander(t arrow.DataType) func(values arrow.Array, runs []int32, rows int) arrow.Array {
-	switch t.ID() {
-	case arrow.INT32, arrow.FLOAT32, arrow.DATE32:
-		return expand[uint32]
-	case arrow.INT64, arrow.FLOAT64, arrow.TIME64, arrow.TIMESTAMP:
-		return expand[uint64]
-	case arrow.DECIMAL128:
-		return expand[decimal128.Num]
-	}
-	return nil
-}
-
-func expand[T uint32 | uint64 | decimal128.Num](values arrow.Array, runs []int32, rows int) arrow.Array {
-	valid, out := make([]byte, bitutil.BytesForBits(int64(rows))), make([]T, rows)
-	row, nulls := 0, 0
-	for i, value := range arrow.GetValues[T](values.Data(), 1) {
-		if values.IsNull(i) {
-			row, nulls = row+int(runs[i]), nulls+int(runs[i])
-			continue
-		}
-		for end := row + int(runs[i]); row < end; row++ {
-			out[row] = value
-			bitutil.SetBit(valid, row)
-		}
-	}
-	buffers := []*memory.Buffer{memory.NewBufferBytes(valid), memory.NewBufferBytes(arrow.GetBytes(out))}
-	return array.MakeFromData(array.NewData(values.DataType(), rows, buffers, nil, nulls, 0))
 }
 
 func textArray(cells source.Column, rows int) arrow.Array {

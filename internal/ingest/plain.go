@@ -1,7 +1,6 @@
 package ingest
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/apache/arrow-go/v18/arrow"
@@ -68,7 +67,7 @@ func numberShape(text []byte) uint16 {
 
 // plainColumn returns nil unless every cell is plain and fits its column as it stands.
 func (cv *converter) plainColumn(c *column, p *profile, cells func(row int) []byte, rows int, t arrow.DataType) arrow.Array {
-	if c.tokenized || familyOf(c.Type) == numeric && (len(cv.Strip) > 0 || cmp.Or(cv.Decimal, marks[p.mark.chosen]) != '.') {
+	if c.tokenized || familyOf(c.Type) == numeric && (len(cv.Strip) > 0 || cv.decimalMark(p) != '.') {
 		return nil
 	}
 	switch typ := t.(type) {
@@ -93,7 +92,7 @@ func (cv *converter) plainColumn(c *column, p *profile, cells func(row int) []by
 	case *arrow.Date32Type:
 		return plainArray(c, cells, rows, t, func(text []byte) (int32, bool) {
 			seconds, ok := cell.ParseISO(text)
-			return int32(seconds / secondsADay), ok && seconds%secondsADay == 0
+			return int32(seconds / cell.SecondsADay), ok && seconds%cell.SecondsADay == 0
 		})
 	case *arrow.TimestampType:
 		if typ.Unit == arrow.Microsecond && typ.TimeZone == "" {

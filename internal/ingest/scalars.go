@@ -56,6 +56,8 @@ type surveyor struct {
 	// line is where the cell stands, and times how often in a row.
 	line, times int64
 	number      cell.Number
+	// places is observeColumn's table of the shapes that it has met, and is zero between columns.
+	places [shapes]uint16
 }
 
 func (s *surveyor) observeScalar(p *profile, v *source.Value) {

@@ -126,7 +126,7 @@ func (t *Time) setDate(year, yearDigits, month, day int) bool {
 		return false
 	}
 	first := daysTo(year, month)
-	t.HasDate, t.Seconds = true, (first+int64(day)-1)*secondsADay
+	t.HasDate, t.Seconds = true, (first+int64(day)-1)*SecondsADay
 	return day <= 28 || int64(day) <= daysTo(year, month+1)-first
 }
 
@@ -176,7 +176,7 @@ func (n *Number) Time(epoch Epoch) (Time, bool) {
 		if err != nil || days < least || days > 2_950_000 {
 			return t, false
 		}
-		count, perSecond = int64(math.Round((days-zero)*secondsADay*1000)), 1000
+		count, perSecond = int64(math.Round((days-zero)*SecondsADay*1000)), 1000
 	default:
 		places := 6
 		if epoch == Milliseconds {

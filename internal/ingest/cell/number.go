@@ -57,7 +57,7 @@ func (n *Number) Parse(text []byte, mark byte) bool {
 	return n.plain(text, mark) || n.spelt(text, mark)
 }
 
-// plain is a short cut for what nearly all numbers look like: 120, 4.95 or 0.05.
+// plain is a short cut for bare digits and a mark. Unlike ParsePlain, it takes all of a double's digits.
 func (n *Number) plain(text []byte, mark byte) bool {
 	count, significant, point, zeros := 0, 0, -1, 0
 	if len(text) > 2 && text[0] == '0' && text[1] == mark {

@@ -96,7 +96,7 @@ func (t Time) Instant(zone *time.Location) (int64, error) {
 	}
 	var found []int64
 	// The offsets a day before and a day after are the only ones possible.
-	for _, near := range [...]int64{t.Seconds - secondsADay, t.Seconds + secondsADay} {
+	for _, near := range [...]int64{t.Seconds - SecondsADay, t.Seconds + SecondsADay} {
 		at := t.Seconds - offsetAt(near, zone)
 		if at+offsetAt(at, zone) == t.Seconds && (len(found) == 0 || found[0] != at) {
 			found = append(found, at)
@@ -117,7 +117,8 @@ func (t Time) Wall(zone *time.Location) int64 {
 	return at + offsetAt(at, zone)
 }
 
-const secondsADay = 24 * 60 * 60
+// SecondsADay turns a Time's Seconds into days.
+const SecondsADay = 24 * 60 * 60
 
 func offsetAt(seconds int64, zone *time.Location) int64 {
 	_, offset := time.Unix(seconds, 0).In(zone).Zone()
