@@ -27,7 +27,7 @@ import (
 	"github.com/wapgate/wapgate/internal/testenv"
 )
 
-// lifeCycle audits, publishes, rebases and rolls back on a shop.
+// lifeCycle audits, publishes, rebases, rolls back and imports on a shop. It seals five blocks.
 func (w *world) lifeCycle(flags string) {
 	w.Helper()
 	w.wapgate(done, "doctor")
@@ -43,7 +43,29 @@ func (w *world) lifeCycle(flags string) {
 	w.rollBack("1", 3, flags)
 	w.holds(w.orders, 2, 4)
 	w.holds(w.items, 1, 2, 4)
+	w.imports(flags)
 	w.wapgate(done, "verify")
+}
+
+// imports makes a table, and then overwrites a part of it with rows that have a new column.
+func (w *world) imports(flags string) {
+	w.Helper()
+	w.write("first.csv", []byte("id,day\n1,1\n2,2\n"))
+	w.write("again.csv", []byte("id,day,reason\n3,2,late\n"))
+	w.wapgate(done, "import first.csv --table sales.refunds --branch first --create --partition-by day")
+	w.wapgate(done, "import first.csv --table sales.refunds --branch first").says("skipped")
+	w.lands(4, "publish first "+flags)
+	w.wapgate(done, "import again.csv --table sales.refunds --branch again --mode overwrite --where day=2")
+	columns := func() int {
+		return must(w.Catalog.LoadTable(w.Context(), table.Identifier{"sales", "refunds"})).Schema().NumFields()
+	}
+	before := columns()
+	w.approve("again")
+	w.lands(5, "publish again "+flags)
+	if after := columns(); before != 2 || after != 3 {
+		w.Errorf("main had %d columns before the publish, and %d after", before, after)
+	}
+	w.holds(w.Table("sales.refunds"), 1, 3)
 }
 
 func TestLocationsWithOneSlashAreRead(t *testing.T) {
@@ -171,7 +193,7 @@ func TestSlowPostgres(t *testing.T) {
 		var columns, rows int
 		must(0, db.QueryRow(`SELECT count(*), (SELECT count(*) FROM java.iceberg_tables) FROM information_schema.columns
 			WHERE table_schema = 'java' AND table_name = 'iceberg_tables'`).Scan(&columns, &rows))
-		if columns != 5 || rows != 2 {
+		if columns != 5 || rows != 3 {
 			t.Errorf("the table has %d columns and %d rows", columns, rows)
 		}
 	})
@@ -186,7 +208,7 @@ func TestSlowJavaRESTServer(t *testing.T) {
 	nested := w.stocked("sales.emea.orders")
 	nested.Branch("c").Append(row(5, 3))
 	w.items.Branch("c").Append(row(5, 3))
-	w.lands(4, "publish c")
+	w.lands(6, "publish c")
 	w.holds(nested, 1, 2, 5)
 }
 
@@ -289,6 +311,7 @@ func TestSlowS3(t *testing.T) {
 
 	t.Run("vended credentials", func(t *testing.T) {
 		w := shop(t, at("s3", "vended"))
+		w.Create("sales.refunds", "id long, day int", laketest.PartitionBy("day")) // The stand-in server creates none.
 		w.behindREST(resttest.Options{Vended: s3.Properties()})
 		w.seen["s3.secret-access-key"] = "not the secret"
 		w.lifeCycle("")
