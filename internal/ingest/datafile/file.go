@@ -14,6 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/blobs"
 )
 
 // file is one data file. One bound for an object store is written to local
@@ -52,7 +54,7 @@ func (f *file) open(batches []arrow.RecordBatch) error {
 	if err != nil {
 		return err
 	}
-	if scheme, _, ok := strings.Cut(f.path, "://"); ok && scheme != "file" {
+	if _, _, remote := blobs.Split(f.path); remote {
 		if f.staged, err = os.CreateTemp("", "wapgate-import-"); err != nil {
 			return err
 		}
