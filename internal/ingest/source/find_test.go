@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"os"
@@ -45,10 +46,8 @@ func TestGlobsAndFoldersOnADiskAndInABucket(t *testing.T) {
 		"d-old": "d-old holds no CSV, TSV, JSON Lines or Parquet file",
 	} {
 		for _, root := range []string{"", dir + "/", "test://bucket/"} {
-			if root+pattern == "" {
-				continue
-			}
-			files, err := Finder{}.Find(t.Context(), root+pattern)
+			location := cmp.Or(root+pattern, ".")
+			files, err := Finder{}.Find(t.Context(), location)
 			var names []string
 			for _, f := range files {
 				names = append(names, f.Name)
@@ -57,7 +56,7 @@ func TestGlobsAndFoldersOnADiskAndInABucket(t *testing.T) {
 				names = []string{err.Error()}
 			}
 			if got := strings.ReplaceAll(strings.Join(names, " "), root, ""); got != want {
-				t.Errorf("%s gives %s, want %s", root+pattern, got, want)
+				t.Errorf("%s gives %s, want %s", location, got, want)
 			}
 		}
 	}
