@@ -4,16 +4,20 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math/big"
 	"slices"
 	"sort"
 	"strconv"
 	"strings"
 
 	"github.com/apache/iceberg-go"
+	"github.com/google/uuid"
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/plan"
+	"github.com/wapgate/wapgate/internal/measure/scan"
+	"github.com/wapgate/wapgate/internal/sql"
 )
 
 // maxRanges is how finely a set of keys is described for pruning.
@@ -45,49 +49,90 @@ func (k *keyRanges) mayHold(b bounds) bool {
 }
 
 // rangesOf runs a Near's query. It returns nil if bounds can't tell where the keys are.
-func (s *Session) rangesOf(ctx context.Context, t *Table, near plan.Near) (*keyRanges, error) {
+func (s *Session) rangesOf(ctx context.Context, t *Table, near plan.Near) (k *keyRanges, err error) {
 	columns := t.Head.Schema.Fields()
 	at := slices.IndexFunc(columns, func(f iceberg.NestedField) bool { return strings.EqualFold(f.Name, near.Column) })
-	if at < 0 {
+	if at < 0 || boundKey(columns[at].Type) == "" {
 		return nil, nil
 	}
-	k := &keyRanges{column: columns[at]}
-	key, ok := map[string]string{
-		"string": "CAST(k AS VARCHAR)", "int": "TRY_CAST(k AS BIGINT)", "long": "TRY_CAST(k AS BIGINT)",
-		"date": "TRY_CAST(k AS DATE) - DATE '1970-01-01'", "timestamp": "epoch_us(k)", "timestamptz": "epoch_us(k)",
-	}[k.column.Type.String()]
-	if !ok {
-		return nil, nil
-	}
-	if near.Nulls {
-		nulls, err := s.Query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: "SELECT 1 FROM (" + near.Keys + ") AS keys(k) WHERE k IS NULL LIMIT 1"})
-		if err != nil || len(nulls.Rows) > 0 {
-			return nil, err
-		}
-	}
-	keys := fmt.Sprintf("(SELECT %s AS v FROM (%s) AS keys(k)) WHERE v IS NOT NULL", key, near.Keys)
-	// Keys that only grow need no sorting: one range around them all clears main.
-	if err := k.load(ctx, s, "SELECT min(v), max(v) FROM "+keys+" HAVING count(*) > 0"); err != nil {
-		return nil, err
-	}
-	if len(s.groupsNear(ctx, t, t.Base.Groups, k)) == 0 {
-		return k, nil
-	}
-	return k, k.load(ctx, s, fmt.Sprintf(
-		"SELECT min(v), max(v) FROM (SELECT v, ntile(%d) OVER (ORDER BY v) AS n FROM (SELECT DISTINCT v FROM %s)) GROUP BY n ORDER BY n", maxRanges, keys))
+	asItIs := func(c scan.Column) string { return sql.Ident(c.Name) }
+	err = s.query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: near.Keys}, asItIs, func(keys scan.Statement, _ []string) error {
+		k, err = s.rangesOfKeys(ctx, t, columns[at], keys, near.Nulls)
+		return err
+	})
+	return k, err
 }
 
-func (k *keyRanges) load(ctx context.Context, s *Session, sql string) error {
-	found, err := s.Query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: sql})
-	k.ranges = nil
-	for _, row := range found.Rows {
-		if row[0].Text != nil {
-			k.ranges = append(k.ranges, bounds{*row[0].Text, *row[1].Text, true})
-		} else {
-			k.ranges = append(k.ranges, bounds{sortable(row[0].Int()), sortable(row[1].Int()), true})
-		}
+// rangesOfKeys describes the keys that a statement of one column gives. With nulls,
+// a null key is looked for too. It returns nil if bounds can't tell where the keys are.
+func (s *Session) rangesOfKeys(ctx context.Context, t *Table, column iceberg.NestedField, keys scan.Statement, nulls bool) (*keyRanges, error) {
+	key := boundKey(column.Type)
+	if key == "" {
+		return nil, nil
 	}
-	return err
+	values, sought := fmt.Sprintf("(SELECT k, %s AS v FROM (%s) AS keys(k))", key, keys.SQL), "count(k)"
+	if nulls {
+		sought = "count(*)"
+	}
+	// Keys that only grow need no sorting: one range around them all clears main.
+	k, unplaced := &keyRanges{column: column}, false
+	keys.SQL = fmt.Sprintf("SELECT min(v), max(v), %s - count(v) FROM %s", sought, values)
+	err := s.DB.Rows(ctx, keys, scan.Limit{}, func(row scan.Row) error {
+		unplaced = row.Int(2) > 0
+		return k.add(row)
+	})
+	if err != nil || unplaced {
+		return nil, err
+	}
+	if len(k.ranges) == 0 || k.ranges[0].low == k.ranges[0].high || len(s.groupsNear(ctx, t, t.Base.Groups, k)) == 0 {
+		return k, nil
+	}
+	k.ranges = nil
+	keys.SQL = fmt.Sprintf(
+		"SELECT min(v), max(v) FROM (SELECT v, ntile(%d) OVER (ORDER BY v) AS n FROM (SELECT DISTINCT v FROM %s WHERE v IS NOT NULL)) GROUP BY n ORDER BY n",
+		maxRanges, values)
+	return k, s.DB.Rows(ctx, keys, scan.Limit{}, k.add)
+}
+
+// boundKey returns SQL that turns the key k into text or a number that sorts as
+// the bounds of a column of type t do. It is empty if such bounds aren't used.
+func boundKey(t iceberg.Type) string {
+	if _, decimal := t.(iceberg.DecimalType); decimal {
+		sqlType, _ := scan.SQLType(t)
+		return "TRY_CAST(k AS " + sqlType + ")"
+	}
+	return map[string]string{
+		"string": "CAST(k AS VARCHAR)", "uuid": "CAST(TRY_CAST(k AS UUID) AS VARCHAR)", "int": "TRY_CAST(k AS BIGINT)", "long": "TRY_CAST(k AS BIGINT)",
+		"date": "TRY_CAST(k AS DATE) - DATE '1970-01-01'", "timestamp": "epoch_us(k)", "timestamptz": "epoch_us(k)",
+	}[t.String()]
+}
+
+// add takes a range from the first two cells of a row, unless they are null.
+func (k *keyRanges) add(row scan.Row) error {
+	if low := row.Value(0); !low.Null() {
+		k.ranges = append(k.ranges, bounds{k.encode(low), k.encode(row.Value(1)), true})
+	}
+	return nil
+}
+
+func (k *keyRanges) encode(key plan.Value) string {
+	if key.Text != nil {
+		return *key.Text
+	}
+	if decimal, ok := k.column.Type.(iceberg.DecimalType); ok {
+		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(decimal.Scale())), nil)
+		return sortableDigits(new(big.Rat).Mul(key.Rat, new(big.Rat).SetInt(unit)).Num())
+	}
+	return sortable(key.Int())
+}
+
+// decimalBytes hold the digits of any decimal.
+const decimalBytes = 16
+
+// sortableDigits is sortable for a decimal without its point.
+func sortableDigits(digits *big.Int) string {
+	shifted := new(big.Int).Lsh(big.NewInt(1), 8*decimalBytes-1)
+	return string(shifted.Add(shifted, digits).FillBytes(make([]byte, decimalBytes)))
 }
 
 func sortable(n int64) string { return string(binary.BigEndian.AppendUint64(nil, uint64(n)^(1<<63))) }
@@ -96,8 +141,22 @@ func sortable(n int64) string { return string(binary.BigEndian.AppendUint64(nil,
 // which keeps them true, or absent.
 func boundsOf(file iceberg.DataFile, column iceberg.NestedField) bounds {
 	decode := func(raw []byte) (string, bool) {
-		if _, text := column.Type.(iceberg.StringType); text {
+		switch column.Type.(type) {
+		case iceberg.StringType:
 			return string(raw), len(raw) > 0
+		case iceberg.UUIDType:
+			// Java compares UUIDs as signed numbers when it joins the bounds of several row groups.
+			id, err := uuid.FromBytes(raw)
+			return id.String(), err == nil && len(file.SplitOffsets()) == 1
+		case iceberg.DecimalType:
+			if len(raw) == 0 || len(raw) > decimalBytes {
+				return "", false
+			}
+			digits := new(big.Int).SetBytes(raw)
+			if raw[0] >= 0x80 {
+				digits.Sub(digits, new(big.Int).Lsh(big.NewInt(1), uint(8*len(raw))))
+			}
+			return sortableDigits(digits), true
 		}
 		switch len(raw) {
 		case 4: // An int, a date, or a long that was once an int. A timestamp that was once a date is in days.
@@ -109,7 +168,7 @@ func boundsOf(file iceberg.DataFile, column iceberg.NestedField) bounds {
 	}
 	low, lowOK := decode(file.LowerBoundValues()[column.ID])
 	high, highOK := decode(file.UpperBoundValues()[column.ID])
-	return bounds{low, high, lowOK && highOK}
+	return bounds{low, high, lowOK && highOK && low <= high}
 }
 
 // unitsNear lists a side's units, but for those that hold none of the keys. Each
