@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/apache/iceberg-go"
 
@@ -38,7 +37,6 @@ func (r relation) name() string { return string(r.view) + ":" + r.table.Name }
 type binding struct {
 	tree      sql.Query
 	relations []relation
-	usesNow   bool
 }
 
 // ctePrefix renames a user's CTEs. A name that is out of its CTE's scope then
@@ -221,8 +219,7 @@ func (b *binder) fixedTime(clock sql.Clock, args []sql.Expr) sql.Expr {
 	if clock == sql.NoClock || (clock == sql.ClockAgo || clock == sql.ClockAge) && len(args) != 1 {
 		return nil
 	}
-	b.usesNow = true
-	now := sql.Cast(sql.Text(b.Now.UTC().Format(time.RFC3339Nano)), "TIMESTAMP WITH TIME ZONE")
+	now := clockAt(b.Now)
 	switch clock {
 	case sql.ClockDate:
 		return sql.Cast(now, "DATE")
@@ -271,6 +268,16 @@ func columnsRead(t *Table, trees ...sql.Node) []iceberg.NestedField {
 		all = all || bare[alias]
 	}
 	return slices.DeleteFunc(t.Head.Schema.Fields(), func(f iceberg.NestedField) bool { return !all && !names[strings.ToLower(f.Name)] })
+}
+
+// column finds a top-level column of the head, in any case.
+func (t *Table) column(name string) (iceberg.NestedField, bool) {
+	for _, f := range t.Head.Schema.Fields() {
+		if strings.EqualFold(f.Name, name) {
+			return f, true
+		}
+	}
+	return iceberg.NestedField{}, false
 }
 
 // secret reports whether any of the columns holds a restricted field.

@@ -79,7 +79,11 @@ type index struct {
 
 // index returns a query's index. Each engine has its own.
 func (s *Session) index(ctx context.Context, q *sharedQuery, engine string) *index {
-	ix := s.indexFor(ctx, shapeKey(q.shape(engine, s.TimeZone)), q.volatile)
+	shape := q.shape(engine, s.TimeZone)
+	if q.window != nil {
+		shape = s.shapeAtAnyTime(shape)
+	}
+	ix := s.indexFor(ctx, shapeKey(shape), q.volatile)
 	ix.secret = q.secret()
 	return ix
 }

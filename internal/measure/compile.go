@@ -27,6 +27,8 @@ type compiledMeasure struct {
 	keyTypes, valueTypes []string
 	// resultTypes and argTypes hold the type of each call and of its first argument.
 	resultTypes, argTypes []string
+	// usesNow reports that the clock is read of rows, and not only by the formulas.
+	usesNow bool
 	// merged computes the aggregates that merge, and opaque those that don't.
 	merged, opaque *sharedQuery
 	grouping       int
@@ -94,6 +96,7 @@ func (e *execution) assign(c *compiledMeasure) {
 	if c.aggregatesCollatedText() {
 		c.leaveWhole()
 	}
+	c.usesNow = readsClock(c.from.Selecting(slices.Concat(c.by, c.calls)...))
 	c.merged = e.mergedQuery(c)
 	c.grouping = c.merged.addGrouping(c)
 	for i, call := range c.calls {

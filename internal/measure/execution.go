@@ -72,7 +72,7 @@ func (ix *index) atOnce(ctx context.Context, q *sharedQuery, t *target, key stri
 
 // whole computes a target in one query over all its rows.
 func (e *execution) whole(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
-	if t.view != addedView {
+	if t.view != addedView && !q.pruned {
 		e.Progress("Reading whole tables for "+q.owners[0], 0, 0)
 		e.noteFullScan(q.owners[0], q.reason)
 	}
@@ -124,7 +124,7 @@ type pendingTotal struct {
 
 func (p *pendingTotal) groupKey(g *lake.Group) string { return digest("group", p.others, g.Key) }
 
-func (p *pendingTotal) unitKey(u lake.Unit) string { return p.others[:16] + u.Key }
+func (p *pendingTotal) unitKey(u lake.Unit) string { return p.others[:16] + p.query.window.unitKey(u) }
 
 // lookUp finds a target in the cache, and asks for a scan of the units that are not there.
 func (e *execution) lookUp(ctx context.Context, ix *index, q *sharedQuery, t *target, key string, base *pendingTotal) (*pendingTotal, error) {
@@ -160,7 +160,7 @@ func (e *execution) lookUp(ctx context.Context, ix *index, q *sharedQuery, t *ta
 	for _, u := range units {
 		if _, ok := ix.units[p.unitKey(u)]; !ok {
 			e.scanFor(q, t, p.others).add(u, p)
-			if base != nil && base.others != p.others {
+			if base != nil && base.others != p.others && !q.pruned {
 				for _, owner := range q.owners {
 					e.noteFullScan(owner, "the other side of its join changed")
 				}

@@ -46,7 +46,7 @@ func TestCacheKeysArePinned(t *testing.T) {
 	}
 
 	head := &target{view: headView}
-	total := &pendingTotal{others: q.othersKey(head)}
+	total := &pendingTotal{query: q, others: q.othersKey(head)}
 	for name, key := range map[string][2]string{
 		"shape":      {s.index(t.Context(), q, "duckdb").shape, "91daa7fdd1b93c7b757f5010b8383e91eea59d33797fdfe73d3370e4ff03a17f"},
 		"bounds":     {s.boundsIndex(t.Context(), orders, side.Schema.Field(1)).shape, "3ce7abb5347b744143fb5bbb56d7dbd3a3533b9963360097a82c3820ef687361"},

@@ -18,6 +18,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/sql"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // maxRanges is how finely a set of keys is described for pruning.
@@ -28,10 +29,20 @@ const maxRanges = 4096
 type bounds struct {
 	low, high string
 	known     bool
+	// onlyNulls marks the bounds of no value at all.
+	onlyNulls bool
 }
 
+var noValues = bounds{known: true, onlyNulls: true}
+
 func (b bounds) join(other bounds) bounds {
-	return bounds{min(b.low, other.low), max(b.high, other.high), b.known && other.known}
+	switch {
+	case b.onlyNulls:
+		return other
+	case other.onlyNulls:
+		return b
+	}
+	return bounds{low: min(b.low, other.low), high: max(b.high, other.high), known: b.known && other.known}
 }
 
 // keyRanges are sorted ranges that hold all the keys that a query looks for.
@@ -45,19 +56,18 @@ func (k *keyRanges) mayHold(b bounds) bool {
 		return len(k.ranges) > 0
 	}
 	at := sort.Search(len(k.ranges), func(i int) bool { return k.ranges[i].high >= b.low })
-	return at < len(k.ranges) && k.ranges[at].low <= b.high
+	return !b.onlyNulls && at < len(k.ranges) && k.ranges[at].low <= b.high
 }
 
 // rangesOf runs a Near's query. It returns nil if bounds can't tell where the keys are.
 func (s *Session) rangesOf(ctx context.Context, t *Table, near plan.Near) (k *keyRanges, err error) {
-	columns := t.Head.Schema.Fields()
-	at := slices.IndexFunc(columns, func(f iceberg.NestedField) bool { return strings.EqualFold(f.Name, near.Column) })
-	if at < 0 || boundKey(columns[at].Type) == "" {
+	column, ok := t.column(near.Column)
+	if !ok || boundKey(column.Type) == "" {
 		return nil, nil
 	}
 	asItIs := func(c scan.Column) string { return sql.Ident(c.Name) }
 	err = s.query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: near.Keys}, asItIs, func(keys scan.Statement, _ []string) error {
-		k, err = s.rangesOfKeys(ctx, t, columns[at], keys, near.Nulls)
+		k, err = s.rangesOfKeys(ctx, t, column, keys, near.Nulls)
 		return err
 	})
 	return k, err
@@ -110,7 +120,7 @@ func boundKey(t iceberg.Type) string {
 // add takes a range from the first two cells of a row, unless they are null.
 func (k *keyRanges) add(row scan.Row) error {
 	if low := row.Value(0); !low.Null() {
-		k.ranges = append(k.ranges, bounds{k.encode(low), k.encode(row.Value(1)), true})
+		k.ranges = append(k.ranges, bounds{low: k.encode(low), high: k.encode(row.Value(1)), known: true})
 	}
 	return nil
 }
@@ -136,6 +146,8 @@ func sortableDigits(digits *big.Int) string {
 }
 
 func sortable(n int64) string { return string(binary.BigEndian.AppendUint64(nil, uint64(n)^(1<<63))) }
+
+func fromSortable(s string) int64 { return int64(binary.BigEndian.Uint64([]byte(s)) ^ (1 << 63)) }
 
 // boundsOf reads a file's bounds from its manifest entry. They may be cut short,
 // which keeps them true, or absent.
@@ -168,7 +180,10 @@ func boundsOf(file iceberg.DataFile, column iceberg.NestedField) bounds {
 	}
 	low, lowOK := decode(file.LowerBoundValues()[column.ID])
 	high, highOK := decode(file.UpperBoundValues()[column.ID])
-	return bounds{low, high, lowOK && highOK && low <= high}
+	if nulls, counted := file.NullValueCounts()[column.ID]; counted && nulls == file.Count() && !lowOK && !highOK {
+		return noValues
+	}
+	return bounds{low: low, high: high, known: lowOK && highOK && low <= high}
 }
 
 // unitsNear lists a side's units, but for those that hold none of the keys. Each
@@ -185,22 +200,49 @@ func (s *Session) unitsNear(ctx context.Context, t *Table, side *lake.Side, near
 	}
 	var units []lake.Unit
 	for i, g := range groups {
-		var all bounds
-		for n, u := range listed[i] {
-			b := boundsOf(u.Data, near.column)
-			if near.mayHold(b) {
-				units = append(units, u)
-			}
-			if n == 0 {
-				all = b
-			}
-			all = all.join(b)
-		}
-		if all.known && ix.entry(g.Key) == nil {
-			ix.put(g.Key, partial.Result{"bounds": {partial.State(strconv.QuoteToASCII(all.low)), partial.State(strconv.QuoteToASCII(all.high))}}, nil)
-		}
+		keepBounds(ix, g, listed[i], near.column)
+		units = append(units, near.among(listed[i])...)
 	}
 	return units, nil
+}
+
+// among returns the units that may hold a key. With no ranges to go by, all may.
+func (k *keyRanges) among(units []lake.Unit) []lake.Unit {
+	return slices.DeleteFunc(slices.Clone(units), func(u lake.Unit) bool { return k != nil && !k.mayHold(boundsOf(u.Data, k.column)) })
+}
+
+// boundsOfGroups lists only the groups whose bounds aren't cached.
+func (s *Session) boundsOfGroups(ctx context.Context, t *Table, groups []*lake.Group, column iceberg.NestedField) ([]bounds, error) {
+	ix, inHead := s.boundsIndex(ctx, t, column), keysOf(t.Head.Groups)
+	absent := slices.DeleteFunc(slices.Clone(groups), func(g *lake.Group) bool {
+		ix.use(g.Key, inHead[g.Key])
+		return ix.has(ctx, g.Key)
+	})
+	listed, err := listUnits(ctx, absent)
+	if err != nil {
+		return nil, err
+	}
+	for i, g := range absent {
+		keepBounds(ix, g, listed[i], column)
+	}
+	return lists.Map(groups, func(g *lake.Group) bounds { return cachedBounds(ix, g.Key) }), nil
+}
+
+// keepBounds caches the bounds of a group, given its units, if they all have some.
+func keepBounds(ix *index, g *lake.Group, units []lake.Unit, column iceberg.NestedField) {
+	if ix.entry(g.Key) != nil {
+		return
+	}
+	all := noValues
+	for _, u := range units {
+		all = all.join(boundsOf(u.Data, column))
+	}
+	switch {
+	case all.onlyNulls:
+		ix.put(g.Key, partial.Result{"only nulls": {""}}, nil)
+	case all.known:
+		ix.put(g.Key, partial.Result{"bounds": {partial.State(strconv.QuoteToASCII(all.low)), partial.State(strconv.QuoteToASCII(all.high))}}, nil)
+	}
 }
 
 func (s *Session) boundsIndex(ctx context.Context, t *Table, column iceberg.NestedField) *index {
@@ -219,11 +261,17 @@ func (s *Session) groupsNear(ctx context.Context, t *Table, groups []*lake.Group
 }
 
 func cachedBounds(ix *index, key string) bounds {
+	if ix.entry(key) == nil {
+		return bounds{}
+	}
 	p, err := ix.total(key)
+	if err == nil && p["only nulls"] != nil {
+		return noValues
+	}
 	if err != nil || len(p["bounds"]) != 2 {
 		return bounds{}
 	}
 	low, lowErr := strconv.Unquote(string(p["bounds"][0]))
 	high, highErr := strconv.Unquote(string(p["bounds"][1]))
-	return bounds{low, high, lowErr == nil && highErr == nil}
+	return bounds{low: low, high: high, known: lowErr == nil && highErr == nil}
 }

@@ -73,7 +73,7 @@ func (s *Session) Run(ctx context.Context, requests *plan.Sheet) error {
 	if err != nil {
 		return err
 	}
-	if err := e.run(ctx); err != nil {
+	if err := e.runByTheClock(ctx, compiled); err != nil {
 		return err
 	}
 	if err := s.findLabels(ctx, compiled); err != nil {

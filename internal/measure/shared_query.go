@@ -23,10 +23,13 @@ type sharedQuery struct {
 	// scanKey is the same for the queries that one statement can compute over the driver.
 	scanKey string
 	opaque  bool
-	// volatile marks a query that uses the clock, whose results aren't worth keeping.
+	// volatile marks a query that uses the clock, whose results aren't worth keeping unless it has a window.
 	volatile bool
-	owners   []string
-	targets  []*target
+	window   *window
+	// pruned reports that the clock rules out enough of its files for the rest to be no full scan.
+	pruned  bool
+	owners  []string
+	targets []*target
 }
 
 // Grouping is a GROUP BY list, and the first measure that asked for it. One with no keys covers all rows.
@@ -50,15 +53,15 @@ type target struct {
 func (e *execution) mergedQuery(c *compiledMeasure) *sharedQuery {
 	reason := ""
 	driver := c.driver()
-	switch {
-	case c.usesNow:
-		reason = "it uses now()"
-	case driver == nil || sql.Contains(sql.ReadsOtherRows, c.from.Selecting(c.by...)):
+	if driver == nil || sql.Contains(sql.ReadsOtherRows, c.from.Selecting(c.by...)) {
 		reason = "its FROM clause is more than a table or a plain join"
 	}
 	// SQL must not meet rows that it didn't ask for: it may fail on the very ones that a branch mends.
 	from := sql.Encode(c.from)
 	key := digest(from, c.Rows)
+	if c.usesNow {
+		key = digest(key, c.Name)
+	}
 	// A subquery in a value brings tables of its own, which the others don't need.
 	if reason != "" || c.Apart || sql.Contains(sql.ReadsOtherRows, c.tree) {
 		key = strconv.Itoa(len(e.order))
