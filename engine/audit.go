@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"io"
-	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/support/option"
 	"github.com/wapgate/wapgate/internal/trust"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
 
@@ -52,6 +52,8 @@ func (e *Engine) Audit(ctx context.Context, branch string, opts AuditOptions) (*
 func (e *Engine) auditBranch(ctx context.Context, branch string, req auditRequest) (_ *audit, err error) {
 	defer e.readers.Masks.HideInError(ctx, &err)
 	go e.policies() //nolint:errcheck // They compile while the catalog is read; auditChange gets the error.
+	defer e.trimCache(req.AuditOptions)
+	req.era = e.era(ctx)
 	change, err := e.lake.Resolve(ctx, branch)
 	if err != nil {
 		return nil, err
@@ -61,6 +63,8 @@ func (e *Engine) auditBranch(ctx context.Context, branch string, req auditReques
 
 type auditRequest struct {
 	AuditOptions
+	// era was read before the change was resolved. Without it, nothing is kept or built on.
+	era ledger.Era
 	// publishing trusts only cached figures that the gate's key signed.
 	publishing bool
 	// scratch is a folder of one publish, in which its audits share their figures if there is no cache.
@@ -81,8 +85,9 @@ type audit struct {
 	read map[string]bool
 	// signatures are the approvals and waivers that bear on the report.
 	signatures trust.Tally
-	// sealBaseline stores the head's figures in the state, once it is main.
-	sealBaseline func(context.Context) error
+	// measured holds the head's figures, to be sealed in era once it is main.
+	measured *measure.Session
+	era      ledger.Era
 }
 
 // auditChange measures, decides and counts signatures. It adds to change the
@@ -94,7 +99,7 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 		return nil, err
 	}
 	defer r.Close() //nolint:errcheck // Only a scratch folder is at stake.
-	a := &audit{change: change, read: r.Read, sealBaseline: func(ctx context.Context) error { return r.Seal(ctx, e.state.Baseline) }}
+	a := &audit{change: change, read: r.Read, measured: r.Session, era: req.era}
 
 	// Measure.
 	if a.input, err = e.newInput(ctx, r, req); err != nil {
@@ -194,32 +199,3 @@ func (e *Engine) gather(ctx context.Context, gates *policy.Set, r *reader.Reader
 		},
 	}, in)
 }
-
-// cachePurpose keeps a signature on aggregates from passing for any other.
-const cachePurpose = "aggregates"
-
-// cache says which earlier results an audit may build on.
-func (e *Engine) cache(ctx context.Context, req auditRequest) measure.Cache {
-	var c measure.Cache
-	signer, verifier := e.state.Key.AtHand(ctx)
-	if signer != nil {
-		c.Sign = func(_ context.Context, data []byte) ([]byte, error) { return signer.Sign(cachePurpose, data) }
-	}
-	if verifier != nil {
-		c.Verify = func(data, signature []byte) error { return verifier.Verify(cachePurpose, data, signature) }
-	}
-	if req.scratch != "" {
-		c.Local = measure.Folder(req.scratch)
-	}
-	if req.NoCache {
-		return c
-	}
-	c.Sealed = e.state.Baseline
-	// Without the key to sign with, the local cache would be taken on trust.
-	if e.opts.CacheDir != "" && (signer != nil || !req.publishing) {
-		c.Local = measure.Folder(e.cacheFolder())
-	}
-	return c
-}
-
-func (e *Engine) cacheFolder() string { return filepath.Join(e.opts.CacheDir, "aggregates") }

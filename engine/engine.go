@@ -23,6 +23,7 @@ import (
 	"github.com/wapgate/wapgate/internal/config/semantic"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/lake/catalogs"
+	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/reader"
 	"github.com/wapgate/wapgate/internal/policy"
 	"github.com/wapgate/wapgate/internal/storage/scratch"
@@ -45,6 +46,8 @@ type Options struct {
 	Actor string
 	// CacheDir defaults to $WAPGATE_CACHE, else a folder in the user's cache folder.
 	CacheDir string
+	// CacheLimit, such as "20GB", bounds the cache. It defaults to $WAPGATE_CACHE_LIMIT, else 5GB.
+	CacheLimit string
 	// MemoryLimit, such as "2GB", is where a scan starts to spill to disk.
 	MemoryLimit string
 	// Progress, if set, hears of long work. A total of 0 is unknown.
@@ -60,11 +63,12 @@ type Options struct {
 
 // Engine audits and publishes the branches of one lake. It is safe for concurrent use.
 type Engine struct {
-	cfg     *config.Config
-	opts    Options
-	lake    *lake.Lake
-	state   *trust.State
-	readers reader.Opener
+	cfg      *config.Config
+	opts     Options
+	lake     *lake.Lake
+	state    *trust.State
+	readers  reader.Opener
+	cacheDir measure.CacheDir
 	// policies compiles the gates on first use.
 	policies func() (*policy.Set, error)
 	actor    string
@@ -91,6 +95,10 @@ func openConfig(ctx context.Context, cfg *config.Config, opts Options) (*Engine,
 	if opts.Progress == nil {
 		opts.Progress = func(string, int64, int64) {}
 	}
+	cacheDir, err := opts.cacheDir()
+	if err != nil {
+		return nil, err
+	}
 	scratch.Sweep()
 	cat, err := opts.openCatalog(ctx, cfg)
 	if err != nil {
@@ -98,7 +106,7 @@ func openConfig(ctx context.Context, cfg *config.Config, opts Options) (*Engine,
 	}
 	state := trust.NewState(ctx, cfg)
 	readers := reader.NewOpener(cfg, cat, state.Ledger, opts.MemoryLimit, opts.Progress)
-	e := &Engine{cfg: cfg, opts: opts, lake: readers.Lake(), state: state, readers: readers, actor: opts.Actor, now: time.Now}
+	e := &Engine{cfg: cfg, opts: opts, lake: readers.Lake(), state: state, readers: readers, cacheDir: cacheDir, actor: opts.Actor, now: time.Now}
 	e.policies = sync.OnceValues(func() (*policy.Set, error) {
 		return panics.Value(func() (*policy.Set, error) { return e.loadPolicies(context.WithoutCancel(ctx)) })
 	})

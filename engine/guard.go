@@ -65,11 +65,13 @@ func (e *Engine) gateSubmission(ctx context.Context, s guard.Submission) (*Repor
 		}
 		return r, err
 	}
+	defer e.trimCache(AuditOptions{})
+	era := e.era(ctx)
 	change, err := s.Resolve(ctx)
 	if err != nil {
 		return nil, err
 	}
-	a, err := e.auditChange(ctx, change, auditRequest{publishing: true})
+	a, err := e.auditChange(ctx, change, auditRequest{era: era, publishing: true})
 	if err != nil {
 		return nil, err
 	}

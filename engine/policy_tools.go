@@ -123,6 +123,7 @@ func (e *Engine) Backtest(ctx context.Context, opts BacktestOptions) (*Backtest,
 	if err != nil {
 		return nil, err
 	}
+	defer e.trimCache(AuditOptions{})
 	tester := backtest.Tester{Readers: e.readers, Ledger: e.state.Ledger, Audit: e.auditPast}
 	return tester.Run(ctx, backtest.Options(opts))
 }
@@ -130,7 +131,7 @@ func (e *Engine) Backtest(ctx context.Context, opts BacktestOptions) (*Backtest,
 func (e *Engine) auditPast(ctx context.Context, change *lake.Change, at time.Time, cache string) (*Report, map[string]bool, error) {
 	then := *e
 	then.now, then.readers.Progress = func() time.Time { return at }, nil
-	a, err := then.auditChange(ctx, change, auditRequest{past: true, scratch: cache, AuditOptions: AuditOptions{NoCache: cache != ""}})
+	a, err := then.auditChange(ctx, change, auditRequest{era: e.era(ctx), past: true, scratch: cache, AuditOptions: AuditOptions{NoCache: cache != ""}})
 	if err != nil {
 		return nil, nil, err
 	}

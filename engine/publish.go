@@ -69,6 +69,7 @@ type resolver func(context.Context) (*lake.Change, error)
 // run makes attempts until one is not overtaken by another writer.
 func (p *publishing) run(ctx context.Context, resolve resolver) (_ *Report, err error) {
 	defer p.readers.Masks.HideInError(ctx, &err)
+	defer p.trimCache(p.opts.AuditOptions)
 	defer p.leaveQueue()
 	// Were every attempt to measure it all again, a busy main would always get in first.
 	if p.opts.NoCache || p.Engine.opts.CacheDir == "" {
@@ -101,6 +102,7 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 	if err := p.settle(ctx); err != nil {
 		return nil, err
 	}
+	era := p.era(ctx)
 	change, err := resolve(ctx)
 	if err != nil {
 		return nil, err
@@ -109,7 +111,7 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 		return nil, err
 	}
 	if len(changed(change)) == 0 {
-		return p.repeat(ctx, change)
+		return p.repeat(ctx, change, era)
 	}
 
 	// Audit, and count signatures.
@@ -119,7 +121,7 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 			return nil, err
 		}
 	}
-	a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: p.expecting(landed), publishing: true, scratch: p.scratch})
+	a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: p.expecting(landed), era: era, publishing: true, scratch: p.scratch})
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/support/option"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 func changed(change *lake.Change) []*lake.TableChange {
@@ -64,7 +65,7 @@ func (p *publishing) expecting(landed []string) AuditOptions {
 
 // repeat answers for a change that changes nothing: with the block and report
 // of its earlier publish, if there was one.
-func (p *publishing) repeat(ctx context.Context, change *lake.Change) (*Report, error) {
+func (p *publishing) repeat(ctx context.Context, change *lake.Change, era ledger.Era) (*Report, error) {
 	// Another run may have landed this branch just now, and not sealed it yet.
 	if err := p.settle(ctx); err != nil {
 		return nil, err
@@ -76,7 +77,7 @@ func (p *publishing) repeat(ctx context.Context, change *lake.Change) (*Report, 
 	opts := p.expecting(landed)
 	r := p.history.StoredReport(ctx, block)
 	if r == nil || len(opts.ExpectTables) > 0 {
-		a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: opts, publishing: true})
+		a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: opts, era: era, publishing: true})
 		if err != nil {
 			return nil, err
 		}
@@ -103,8 +104,8 @@ func (p *publishing) repeat(ctx context.Context, change *lake.Change) (*Report, 
 		}
 		if p.opts.Erasure {
 			// The run that landed it may have died before it got to these.
-			p.eraseSealed(ctx, r, block)
-			p.eraseCache(r)
+			p.eraseAggregates(ctx, r)
+			p.noteErasedRows(ctx, r, block)
 		}
 	} else if p.opts.Erasure && r.Verdict == Pass {
 		r.Warnings = append(r.Warnings, "Nothing was erased, since the branch changes nothing. If an earlier publish deleted the rows, "+

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,17 +61,15 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 // afterSeal does what may fail without failing the publish.
 func (p *publishing) afterSeal(ctx context.Context, a *audit, block *ledger.Block) {
 	if block.Erasure {
-		p.eraseSealed(ctx, a.report, block)
+		p.eraseAggregates(ctx, a.report)
+		p.noteErasedRows(ctx, a.report, block)
 	}
 	if err := p.state.Baseline.DropPlain(ctx); err != nil {
 		warnf(a.report, "An old baseline, which may hold restricted cells, may still be under %s in the state: %v.", trust.BaselineFolder, err)
 	}
-	if err := a.sealBaseline(ctx); err != nil {
-		warnf(a.report, "The baseline was not sealed, so a fresh runner's next audit will be slower: %v.", err)
-	}
-	// Last, since the baseline is sealed from it.
-	if block.Erasure {
-		p.eraseCache(a.report)
+	// An erasure's own figures were built on the rows that it erased.
+	if !block.Erasure {
+		p.sealBaseline(ctx, a, block)
 	}
 	if slices.ContainsFunc(a.change.Tables, (*lake.TableChange).NeedsRebase) {
 		p.notes = append(p.notes, "Main had moved, so the branch was rebased on it.")
@@ -83,11 +80,8 @@ func warnf(r *Report, format string, args ...any) {
 	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
 }
 
-// eraseSealed clears the sealed baseline, and says where else an erasure's rows may be.
-func (p *publishing) eraseSealed(ctx context.Context, r *Report, block *ledger.Block) {
-	if err := p.state.Baseline.Erase(ctx); err != nil {
-		warnf(r, "Sealed aggregates, whose segment labels may come from erased rows, are still under %s in the state: %v.", trust.BaselineFolder, err)
-	}
+// noteErasedRows says where an erasure's rows may still be.
+func (p *publishing) noteErasedRows(ctx context.Context, r *Report, block *ledger.Block) {
 	for _, t := range block.Tables {
 		if loaded, err := p.lake.Load(ctx, t.Name); err != nil {
 			warnf(r, "The refs of %s that may still hold the erased rows could not be listed: %v.", t.Name, err)
@@ -96,13 +90,4 @@ func (p *publishing) eraseSealed(ctx context.Context, r *Report, block *ledger.B
 		}
 	}
 	p.notes = append(p.notes, "The erased rows stay in the data files until the older snapshots are expired, and any delete files compacted away.")
-}
-
-func (p *publishing) eraseCache(r *Report) {
-	if p.Engine.opts.CacheDir == "" {
-		return
-	}
-	if err := os.RemoveAll(p.cacheFolder()); err != nil {
-		warnf(r, "The cache, whose segment labels may come from erased rows, was not cleared: %v.", err)
-	}
 }

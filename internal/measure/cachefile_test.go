@@ -185,6 +185,7 @@ func TestFolderDropsWhatAnEarlierVersionCached(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
+		folder.sweep()
 		if _, err := os.Stat(filepath.Join(string(folder), digest(name, versions[0]))); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("an earlier version's %s is still there: %v", name, err)
 		}

@@ -6,40 +6,41 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
 // Folder keeps a local cache. Files are replaced whole, so runs can share it.
-// They aren't synced to disk: a torn one fails its checksum.
+// They aren't synced to disk: a torn one fails its checksum. A file's time of
+// modification says when it was last used.
 type Folder string
 
-// folderLifetime is how long a shape that no audit has written is kept.
-const folderLifetime = 60 * 24 * time.Hour
+// shapeLifetime is how long a shape that no audit has used is kept.
+const shapeLifetime = 60 * 24 * time.Hour
+
+func (f Folder) path(key string) string { return filepath.Join(string(f), key) }
 
 // Get implements Blobs.
 func (f Folder) Get(_ context.Context, key string) ([]byte, error) {
-	return os.ReadFile(filepath.Join(string(f), key))
+	_ = os.Chtimes(f.path(key), time.Time{}, time.Now()) // A read-only cache still serves.
+	return os.ReadFile(f.path(key))
 }
 
 // Delete implements Blobs.
-func (f Folder) Delete(_ context.Context, key string) error {
-	return os.Remove(filepath.Join(string(f), key))
-}
+func (f Folder) Delete(_ context.Context, key string) error { return os.Remove(f.path(key)) }
 
 // Put implements Blobs.
 func (f Folder) Put(_ context.Context, key string, data []byte) error {
-	path := filepath.Join(string(f), key)
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
-		f.sweep()
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return err
-		}
+	path := f.path(key)
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
 	}
 	tmp, err := os.CreateTemp(filepath.Dir(path), "new-")
 	if err != nil {
 		return err
 	}
 	_, err = tmp.Write(data)
+	f.tally(tallyLine{Bytes: int64(len(data))})
 	if err = errors.Join(err, tmp.Close()); err == nil {
 		err = os.Rename(tmp.Name(), path)
 	}
@@ -49,20 +50,63 @@ func (f Folder) Put(_ context.Context, key string, data []byte) error {
 	return nil
 }
 
-// sweep removes the shapes that no audit will ask for: old ones, which every
-// change to a KPI leaves behind, and those of an earlier version.
-func (f Folder) sweep() {
+// A Folder's tally has a line for the last count of its files, and one for each
+// file written since. Their sum is at least its size.
+const (
+	tallyName    = "tally"
+	longestTally = 32 << 10
+)
+
+type tallyLine struct {
+	Bytes   int64     `json:"bytes"`
+	Counted time.Time `json:"counted,omitzero"`
+}
+
+// tally adds a line. One that is lost is made up for by the next count.
+func (f Folder) tally(line tallyLine) {
+	file, err := os.OpenFile(f.path(tallyName), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err == nil {
+		_, _ = file.Write(append(encode(line), '\n'))
+		_ = file.Close()
+	}
+}
+
+type cachedFile struct {
+	folder Folder
+	path   string
+	size   int64
+	used   time.Time
+}
+
+// sweep removes the shapes that no audit will ask for, and lists the files of the rest.
+// Those are old ones, which every change to a KPI leaves behind, and those of an earlier version.
+func (f Folder) sweep() []cachedFile {
+	var kept []cachedFile
 	shapes, _ := os.ReadDir(string(f))
 	for _, shape := range shapes {
-		info, err := shape.Info()
-		if err != nil || !isChecksum(shape.Name()) {
+		if !isChecksum(shape.Name()) {
 			continue
 		}
-		folder := filepath.Join(string(f), shape.Name())
-		if time.Since(info.ModTime()) > folderLifetime || outdated(filepath.Join(folder, plainIndex)) || outdated(filepath.Join(folder, signedIndex)) {
+		folder, files := f.path(shape.Name()), f.filesOf(shape.Name())
+		inUse := slices.ContainsFunc(files, func(file cachedFile) bool { return time.Since(file.used) < shapeLifetime })
+		if inUse && !outdated(filepath.Join(folder, plainIndex)) && !outdated(filepath.Join(folder, signedIndex)) {
+			kept = append(kept, files...)
+		} else {
 			_ = os.RemoveAll(folder)
 		}
 	}
+	return kept
+}
+
+func (f Folder) filesOf(shape string) []cachedFile {
+	var files []cachedFile
+	entries, _ := os.ReadDir(f.path(shape))
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil {
+			files = append(files, cachedFile{f, filepath.Join(f.path(shape), entry.Name()), info.Size(), info.ModTime()})
+		}
+	}
+	return files
 }
 
 // outdated reports whether a file is an index of an earlier version.

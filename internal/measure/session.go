@@ -9,6 +9,7 @@ package measure
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -103,6 +104,9 @@ func (s *Session) RunAt(ctx context.Context, now time.Time, requests *plan.Sheet
 
 // FullScans names the measures that read whole tables for a reason other than a cold cache.
 func (s *Session) FullScans() []report.FullScan { return s.fullScans }
+
+// Shapes names the folders of the cache and the baseline that the session has asked for.
+func (s *Session) Shapes() []string { return slices.Collect(maps.Keys(s.indexes)) }
 
 func (s *Session) noteFullScan(measure, reason string) {
 	if note := (report.FullScan{Measure: measure, Reason: reason}); !slices.Contains(s.fullScans, note) {

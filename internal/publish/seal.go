@@ -68,6 +68,11 @@ func (p *Publisher) retire(ctx context.Context, in *intent, block *ledger.Block,
 	if err := p.erase(ctx, block); err != nil {
 		return nil, &UnsettledError{Landed: moved, Waiting: block.Unlanded, Cause: fmt.Errorf("reports that may hold erased rows are still stored: %w", err)}
 	}
+	if block.Erasure {
+		if err := p.Ledger.StartEra(ctx); err != nil {
+			return nil, &UnsettledError{Landed: moved, Waiting: block.Unlanded, Cause: fmt.Errorf("aggregates that may hold erased rows are still in use: %w", err)}
+		}
+	}
 	_ = p.State.Delete(ctx, in.key()) // if it stays, a later run finds it sealed
 	if len(block.Unlanded) == 0 {
 		return block, nil

@@ -5,27 +5,42 @@ import (
 	"errors"
 
 	"github.com/wapgate/wapgate/internal/storage/store"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // BaselineFolder is the part of the state that holds sealed aggregates.
 const BaselineFolder = "baseline/"
 
 // Baseline reads and writes that folder.
-type Baseline struct{ store store.Store }
+type Baseline struct {
+	store store.Store
+	// era is the subfolder of the aggregates. The first era has none.
+	era string
+}
+
+// Of returns the baseline of an era.
+func (b Baseline) Of(era ledger.Era) Baseline {
+	if era == ledger.FirstEra {
+		return Baseline{store: b.store}
+	}
+	return Baseline{store: b.store, era: string(era) + "/"}
+}
+
+func (b Baseline) key(name string) string { return BaselineFolder + b.era + name }
 
 func (b Baseline) Get(ctx context.Context, key string) ([]byte, error) {
-	return b.store.Get(ctx, BaselineFolder+key)
+	return b.store.Get(ctx, b.key(key))
 }
 
 func (b Baseline) Put(ctx context.Context, key string, data []byte) error {
-	return b.store.Put(ctx, BaselineFolder+key, data)
+	return b.store.Put(ctx, b.key(key), data)
 }
 
 func (b Baseline) Delete(ctx context.Context, key string) error {
-	return b.store.Delete(ctx, BaselineFolder+key)
+	return b.store.Delete(ctx, b.key(key))
 }
 
-// Erase removes every sealed aggregate.
+// Erase removes every sealed aggregate, of all eras.
 func (b Baseline) Erase(ctx context.Context) error {
 	keys, err := b.store.List(ctx, BaselineFolder)
 	for _, key := range keys {

@@ -33,7 +33,7 @@ func NewState(ctx context.Context, cfg *config.Config) *State {
 	objects := &LazyStore{location: cfg.State}
 	key := &GateKey{cfg: cfg, store: objects}
 	log := ledger.New(objects, func() (*signing.Verifier, error) { return key.Public(context.WithoutCancel(ctx)) })
-	return &State{Config: cfg, Store: objects, Ledger: log, Key: key, Baseline: Baseline{objects}}
+	return &State{Config: cfg, Store: objects, Ledger: log, Key: key, Baseline: Baseline{store: objects}}
 }
 
 // Roster returns the config's people, with their keys.
@@ -41,11 +41,13 @@ func (s *State) Roster(ctx context.Context) (*quorum.Roster, error) {
 	return s.roster.get(func() (*quorum.Roster, error) { return quorum.NewRoster(ctx, s.Config) })
 }
 
-// path says where a key of the state lies, without the query of its URL, which may hold a token.
-func (s *State) path(key string) string {
+// Location says where the state lies, without the query of its URL, which may hold a token.
+func (s *State) Location() string {
 	root, _, _ := strings.Cut(s.Config.State, "?")
-	return strings.TrimSuffix(root, "/") + "/" + key
+	return strings.TrimSuffix(root, "/")
 }
+
+func (s *State) path(key string) string { return s.Location() + "/" + key }
 
 // CheckLasts refuses a state that would be gone before the catalog is.
 func (s *State) CheckLasts() error {

@@ -56,7 +56,7 @@ func (o *office) forge(pattern, figure, forged string) {
 
 func TestPublishTrustsNoUnsignedOrForgedAggregate(t *testing.T) {
 	o := newOffice(t)
-	local := filepath.Join(os.Getenv("WAPGATE_CACHE"), "aggregates", "*")
+	local := filepath.Join(os.Getenv("WAPGATE_CACHE"), "aggregates-*", "*")
 	o.sell("etl", 3, "777.00")
 
 	// With no gate's key yet, eval keeps an unsigned cache, and believes it.
