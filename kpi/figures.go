@@ -10,6 +10,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/measure/plan"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // grouping is how a KPI is broken down. The zero grouping is its total.
@@ -142,16 +143,18 @@ func (b *breakdown) groups() map[string]*group {
 // findFigures fills in a breakdown's figures, once its sheet has run.
 func (all *Impacts) findFigures(ctx context.Context, b *breakdown) error {
 	groups := b.groups()
-	for _, id := range slices.Sorted(maps.Keys(groups)) {
-		g := groups[id]
-		base, err := all.valueIn(ctx, b, groupOnSide{grouping: b.grouping, id: id}, g.base)
-		if err != nil {
-			return err
-		}
-		head, err := all.valueIn(ctx, b, groupOnSide{grouping: b.grouping, id: id, onHead: true}, g.head)
-		if err != nil {
-			return err
-		}
+	ids := slices.Sorted(maps.Keys(groups))
+	var bases, heads []side
+	for _, id := range ids {
+		bases = append(bases, b.side(groupOnSide{grouping: b.grouping, id: id}, groups[id].base))
+		heads = append(heads, b.side(groupOnSide{grouping: b.grouping, id: id, onHead: true}, groups[id].head))
+	}
+	values, err := all.valuesIn(ctx, b.kpi, slices.Concat(bases, heads))
+	if err != nil {
+		return err
+	}
+	for i, id := range ids {
+		g, base, head := groups[id], values[i], values[len(ids)+i]
 		var hidden Withheld
 		for leaf, result := range b.leaves {
 			hidden = hidden.Or(result.Withheld(g.base[leaf], g.head[leaf]))
@@ -189,10 +192,16 @@ func lastRowOf(side map[*Definition][]plan.Value) (last time.Time) {
 	return last
 }
 
-// valueIn returns the KPI's figure on one side of a group, given the leaves that have rows there.
-func (all *Impacts) valueIn(ctx context.Context, b *breakdown, where groupOnSide, found map[*Definition][]plan.Value) (plan.Value, error) {
+// side is one side of a group, with the figure of each leaf there. It has no leaves if none has rows in it.
+type side struct {
+	groupOnSide
+	leaves map[*Definition]plan.Value
+}
+
+// side takes the values of the leaves that have rows there.
+func (b *breakdown) side(where groupOnSide, found map[*Definition][]plan.Value) side {
 	if len(found) == 0 {
-		return plan.Value{}, nil
+		return side{}
 	}
 	leaves := map[*Definition]plan.Value{}
 	var missing []string
@@ -205,33 +214,62 @@ func (all *Impacts) valueIn(ctx context.Context, b *breakdown, where groupOnSide
 	}
 	slices.Sort(missing)
 	where.missing = strings.Join(missing, " ")
-	v, err := all.derive(ctx, b.kpi, where, leaves)
-	// A quotient whose divisor has no rows in the group yet has no figure there.
-	if v.NonFinite() && len(missing) > 0 {
-		return plan.Value{}, err
-	}
-	return v, err
+	return side{where, leaves}
 }
 
-// derive returns a KPI's figure in a group, given those of its leaves.
-func (all *Impacts) derive(ctx context.Context, d *Definition, where groupOnSide, leaves map[*Definition]plan.Value) (v plan.Value, err error) {
-	v, known := all.derived[derivedFigure{d, where}]
+// valuesIn returns a KPI's figure on each of some sides.
+func (all *Impacts) valuesIn(ctx context.Context, d *Definition, sides []side) ([]plan.Value, error) {
+	withRows := slices.DeleteFunc(slices.Clone(sides), func(s side) bool { return s.leaves == nil })
+	if err := all.derive(ctx, d, withRows); err != nil {
+		return nil, err
+	}
+	values := make([]plan.Value, len(sides))
+	for i, s := range sides {
+		// A quotient whose divisor has no rows in the group yet has no figure there.
+		if v, _ := all.valueOf(d, s); s.leaves != nil && (!v.NonFinite() || s.missing == "") {
+			values[i] = v
+		}
+	}
+	return values, nil
+}
+
+// valueOf returns a KPI's figure on a side, and false if that is yet to be derived.
+func (all *Impacts) valueOf(d *Definition, s side) (v plan.Value, known bool) {
 	if d.Expr == "" {
-		v = leaves[d]
-	} else if !known {
-		inputs := map[string]plan.Value{}
+		return s.leaves[d], true
+	}
+	v, known = all.derived[derivedFigure{d, s.groupOnSide}]
+	return v, known
+}
+
+// derive works out a KPI's figures on those of the sides where they aren't known, and checks that all are numbers.
+func (all *Impacts) derive(ctx context.Context, d *Definition, sides []side) error {
+	unknown := slices.DeleteFunc(slices.Clone(sides), func(s side) bool {
+		_, known := all.valueOf(d, s)
+		return known
+	})
+	if len(unknown) > 0 {
+		rows := lists.Map(unknown, func(side) map[string]plan.Value { return map[string]plan.Value{} })
 		for _, input := range d.Inputs {
-			if inputs[input.Name], err = all.derive(ctx, input, where, leaves); err != nil {
-				return v, err
+			if err := all.derive(ctx, input, unknown); err != nil {
+				return err
+			}
+			for i, s := range unknown {
+				rows[i][input.Name], _ = all.valueOf(input, s)
 			}
 		}
-		if v, err = all.src.Derive(ctx, d.Expr, inputs); err != nil {
-			return v, fmt.Errorf("%s: %w", d, err)
+		values, err := all.src.Derive(ctx, d.Expr, rows)
+		if err != nil {
+			return fmt.Errorf("%s: %w", d, err)
 		}
-		all.derived[derivedFigure{d, where}] = v
+		for i, s := range unknown {
+			all.derived[derivedFigure{d, s.groupOnSide}] = values[i]
+		}
 	}
-	if v.Text != nil && !v.Float {
-		return v, fmt.Errorf("%s: its SQL doesn't give a number", d)
+	for _, s := range sides {
+		if v, _ := all.valueOf(d, s); v.Text != nil && !v.Float {
+			return fmt.Errorf("%s: its SQL doesn't give a number", d)
+		}
 	}
-	return v, nil
+	return nil
 }

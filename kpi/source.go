@@ -21,8 +21,8 @@ type Source struct {
 	Measure func(ctx context.Context, leaf *Definition, by ...string) (plan.Measure, error)
 	// Ask puts a measure on the sheet, unless it would give restricted cells away.
 	Ask func(ctx context.Context, m plan.Measure) (Measured, error)
-	// Derive works out an expression over named figures.
-	Derive func(ctx context.Context, expr string, inputs map[string]plan.Value) (plan.Value, error)
+	// Derive works out an expression for each row of named figures.
+	Derive func(ctx context.Context, expr string, rows []map[string]plan.Value) ([]plan.Value, error)
 	// RecentMoves returns a KPI's moves, in percent, in the last n publishes that moved it.
 	RecentMoves func(ctx context.Context, kpi string, n int) ([]string, error)
 }

@@ -22,6 +22,8 @@ type aggregation struct {
 	// subquery computes them as i0, i1 and so on.
 	inputs []sql.Expr
 	named  map[string]string
+	// steps hold the SQL that two further subqueries compute: from the inputs, and then from the first's.
+	steps [2][]string
 	// sets are the grouping sets, as names of inputs.
 	sets [][]string
 	// outputs are the columns of the result, each once.
@@ -60,6 +62,30 @@ func (a *aggregation) argument(agg *aggregate) string {
 	return arg
 }
 
+// step returns the name under which a step computes some SQL.
+func (a *aggregation) step(step int, column string) string {
+	if a.named[column] == "" {
+		a.named[column] = fmt.Sprintf("s%d_%d", step, len(a.steps[step]))
+		a.steps[step] = append(a.steps[step], column+" AS "+a.named[column])
+	}
+	return a.named[column]
+}
+
+// columns returns the SQL aggregates of an aggregate's state. A float is cut into its pieces once, for all the filters that it is summed under.
+func (a *aggregation) columns(agg *aggregate) []string {
+	floats, ok := agg.kind.(partial.FloatSum)
+	if !ok {
+		return agg.kind.Columns(a.argument(agg))
+	}
+	arg := a.input(agg.arg)
+	pieces := floats.Pieces(arg, a.step(0, floats.Fitting(arg)))
+	if agg.filter != nil {
+		filter := a.input(agg.filter)
+		pieces = lists.Map(pieces, func(piece string) string { return "CASE WHEN " + filter + " THEN " + a.step(1, piece) + " END" })
+	}
+	return floats.Totals(pieces)
+}
+
 // layout says in which columns of the result a query's states and labels are.
 type layout struct {
 	kinds     partial.Kinds
@@ -76,7 +102,7 @@ type groupingLayout struct {
 func (a *aggregation) add(q *sharedQuery) layout {
 	l := layout{kinds: q.kinds(), states: make([][]int, len(q.aggregates))}
 	for i, agg := range q.aggregates {
-		l.states[i] = lists.Map(l.kinds[i].Columns(a.argument(agg)), a.output)
+		l.states[i] = lists.Map(a.columns(agg), a.output)
 	}
 	for _, g := range q.groupings {
 		var names []string
@@ -125,6 +151,11 @@ func (a *aggregation) numberOf(set []string) int {
 
 func (a *aggregation) sql(inner, unit string) string {
 	sets := lists.Map(a.sets, func(set []string) string { return "(" + strings.Join(append([]string{unit}, set...), ", ") + ")" })
+	for _, columns := range a.steps {
+		if len(columns) > 0 {
+			inner = "SELECT *, " + strings.Join(columns, ", ") + " FROM (" + inner + ")"
+		}
+	}
 	return "SELECT " + strings.Join(a.outputs, ", ") + " FROM (" + inner + ") GROUP BY GROUPING SETS (" + strings.Join(sets, ", ") + ")"
 }
 
@@ -209,11 +240,13 @@ func (s *Session) define(ctx context.Context, q *sharedQuery, tree sql.Query, t 
 	return definitions, secret, nil
 }
 
+const widestOperators = "*+-"
+
 // widening runs a tree's SQL. If arithmetic overflows, it runs it again in 128
 // bits, which is too slow to be the rule: first products, then sums as well.
 func (s *Session) widening(ctx context.Context, tree sql.Query, run func(query string) error) error {
 	var overflow error
-	for _, operators := range []string{"", "*", "*+-"} {
+	for _, operators := range []string{"", "*", widestOperators} {
 		query, err := s.DB.PrintQuery(ctx, widen(tree, operators))
 		if err != nil {
 			return err
@@ -230,15 +263,21 @@ func (s *Session) widening(ctx context.Context, tree sql.Query, run func(query s
 	return overflow
 }
 
+// isArithmetic reports whether a node applies one of some operators to two operands.
+func isArithmetic(n sql.Node, operators string) bool {
+	call, ok := n.(*sql.FunctionCall)
+	return ok && len(call.Name) == 1 && strings.Contains(operators, call.Name) && len(call.Args) == 2
+}
+
 func widen[N sql.Node](tree N, operators string) N {
 	if operators == "" {
 		return tree
 	}
 	return sql.Rewrite(tree, func(n sql.Node) sql.Node {
-		call, ok := n.(*sql.FunctionCall)
-		if !ok || len(call.Name) != 1 || !strings.Contains(operators, call.Name) || len(call.Args) != 2 {
+		if !isArithmetic(n, operators) {
 			return nil
 		}
+		call := n.(*sql.FunctionCall)
 		// Adding a wide zero widens integers and decimals, and leaves floats as they are.
 		left := sql.Call("+", widen(call.Args[0], operators), sql.Cast(sql.Text("0"), "HUGEINT"))
 		wide := *call

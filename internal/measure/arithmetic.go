@@ -23,7 +23,7 @@ func operation(n sql.Expr) (name string, operands []sql.Expr) {
 			return "coalesce", n.Args
 		}
 	case *sql.FunctionCall:
-		if slices.Contains([]string{"+", "-", "*", "/", "abs", "round", "nullif"}, n.Name) {
+		if slices.Contains([]string{"+", "-", "*", "/", "abs", "round", "nullif", "greatest", "least"}, n.Name) {
 			return n.Name, n.Args
 		}
 	}
@@ -38,6 +38,9 @@ func apply(name string, n sql.Expr, args []plan.Value) (plan.Value, bool) {
 	if len(name) == 1 {
 		return arithmetic(name, args[0], args[1]), true
 	}
+	if givesNull(name, args) {
+		return plan.Value{}, true
+	}
 	if len(args) == 0 || slices.ContainsFunc(args, func(v plan.Value) bool { return v.Rat == nil }) {
 		return plan.Value{}, false
 	}
@@ -45,6 +48,8 @@ func apply(name string, n sql.Expr, args []plan.Value) (plan.Value, bool) {
 	switch {
 	case name == "cast":
 		return cast(x, n.(*sql.CastExpr).To.Name())
+	case name == "greatest" || name == "least":
+		return extremeOf(n.(*sql.FunctionCall), args)
 	case name == "abs" && len(args) == 1:
 		x.Rat = new(big.Rat).Abs(x.Rat)
 		return x, true
@@ -69,6 +74,35 @@ func apply(name string, n sql.Expr, args []plan.Value) (plan.Value, bool) {
 		sql.Greater: order > 0, sql.GreaterOrEqual: order >= 0,
 	}[sql.Op(name)]
 	return plan.Value{Text: new(fmt.Sprint(holds))}, known
+}
+
+// givesNull reports whether nulls among its operands make an operation's result null.
+func givesNull(name string, args []plan.Value) bool {
+	switch sql.Op(name) {
+	case sql.DistinctFrom, sql.NotDistinctFrom:
+		return false
+	case "greatest", "least":
+		return !slices.ContainsFunc(args, func(v plan.Value) bool { return !v.Null() })
+	case "nullif":
+		return args[0].Null()
+	}
+	return slices.ContainsFunc(args, plan.Value.Null)
+}
+
+// extremeOf is greatest or least of finite numbers. Among doubles, it leaves to DuckDB the operands that DuckDB would round on the way.
+func extremeOf(call *sql.FunctionCall, args []plan.Value) (plan.Value, bool) {
+	best, scale, doubles, plain := args[0], 0, false, true
+	for i, v := range args {
+		if (v.Rat.Cmp(best.Rat) > 0) == (call.Name == "greatest") {
+			best = v
+		}
+		scale, doubles = max(scale, v.Scale), doubles || v.Scale < 0
+		plain = plain && v.Type != "FLOAT" && (sql.Is[*sql.ColumnRef](call.Args[i]) || sql.Is[*sql.Constant](call.Args[i]))
+	}
+	if doubles {
+		return plan.FromFloat(best.Float64()), plain
+	}
+	return plan.Value{Rat: best.Rat, Scale: scale}, true
 }
 
 // cast casts a finite number that fits the type. DuckDB answers for one that

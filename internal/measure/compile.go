@@ -27,8 +27,12 @@ type compiledMeasure struct {
 	keyTypes, valueTypes []string
 	// resultTypes and argTypes hold the type of each call and of its first argument.
 	resultTypes, argTypes []string
+	// secondArgTypes is argTypes for the statistics of pairs.
+	secondArgTypes []string
 	// usesNow reports that the clock is read of rows, and not only by the formulas.
 	usesNow bool
+	// part tells apart the queries of one FROM clause that has too many measures for one.
+	part int
 	// merged computes the aggregates that merge, and opaque those that don't.
 	merged, opaque *sharedQuery
 	grouping       int
@@ -44,6 +48,8 @@ type operand struct {
 	query     *sharedQuery
 	aggregate int
 	divisor   int // -1 if there is none
+	// spread, if set, is worked out from aggregates of its own instead.
+	spread *spread
 }
 
 // operandName is what a formula calls the result of one of the calls.
@@ -61,6 +67,7 @@ func (e *execution) compile(ctx context.Context, measures []plan.PendingMeasure)
 	if err := e.findTypes(ctx, compiled); err != nil {
 		return nil, err
 	}
+	divide(compiled)
 	for _, c := range compiled {
 		e.assign(c)
 		if err := c.aim(); err != nil {
@@ -101,7 +108,9 @@ func (e *execution) assign(c *compiledMeasure) {
 	c.grouping = c.merged.addGrouping(c)
 	for i, call := range c.calls {
 		o := operand{query: c.merged, divisor: -1}
-		if value, divisor := mergeableAggregates(call, c.argTypes[i]); value != nil {
+		if s := c.spreadOf(i); s != nil && e.Cluster == nil { // A cluster reads whole tables anyway.
+			o = s.addTo(c.merged, c.Name)
+		} else if value, divisor := mergeableAggregates(call, c.argTypes[i]); value != nil {
 			o.aggregate = c.merged.addAggregate(value, c.Name)
 			if divisor != nil {
 				o.divisor = c.merged.addAggregate(divisor, c.Name)

@@ -2,28 +2,48 @@ package measure
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/measure/plan"
-	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/sql"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
-// formula evaluates expressions over named figures. It does arithmetic itself,
+// formula evaluates expressions over rows of named figures. It does arithmetic itself,
 // exactly, because DuckDB divides decimals as floats. The rest it leaves to
-// DuckDB, which is given each figure in its own type.
+// DuckDB, which is given each figure in its own type, and all rows at once.
 type formula struct {
 	session *Session
-	// inputs are keyed by name, in lower case.
-	inputs map[string]plan.Value
+	// rows all have the same names.
+	rows []figures
 }
 
-func (f formula) secret() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(f.inputs)), func(v plan.Value) bool { return v.Secret })
+// figures are keyed by name, in lower case.
+type figures map[string]plan.Value
+
+func (row figures) secret() bool {
+	for _, v := range row {
+		if v.Secret {
+			return true
+		}
+	}
+	return false
+}
+
+// only returns the formula for some of its rows, given by number.
+func (f formula) only(rows []int) formula {
+	return formula{f.session, lists.Map(rows, func(row int) figures { return f.rows[row] })}
+}
+
+// everyRow returns the numbers of all rows.
+func (f formula) everyRow() []int {
+	rows := make([]int, len(f.rows))
+	for i := range rows {
+		rows[i] = i
+	}
+	return rows
 }
 
 // derivation is an expression that is bound, and checked for inputs of some types.
@@ -32,21 +52,29 @@ type derivation struct {
 	sqlType string
 }
 
-// Derive evaluates SQL in which the names of figures stand for their values.
-// Each figure has its Type, and so has the result.
-func (s *Session) Derive(ctx context.Context, text string, figures map[string]plan.Value) (plan.Value, error) {
-	f, types := formula{s, map[string]plan.Value{}}, map[string]string{}
-	for name, v := range figures {
-		name = strings.ToLower(name)
-		f.inputs[name], types[name] = v, v.Type
+// Derive evaluates SQL in which the names of figures stand for their values, once for each row.
+// A name has the same Type in every row, and the results have theirs.
+func (s *Session) Derive(ctx context.Context, text string, rows []map[string]plan.Value) ([]plan.Value, error) {
+	if len(rows) == 0 {
+		return nil, nil
+	}
+	f, types := formula{s, make([]figures, len(rows))}, map[string]string{}
+	for i, row := range rows {
+		f.rows[i] = make(figures, len(row))
+		for name, v := range row {
+			name = strings.ToLower(name)
+			f.rows[i][name], types[name] = v, v.Type
+		}
 	}
 	d, err := s.derivationOf(ctx, text, types)
 	if err != nil {
-		return plan.Value{}, err
+		return nil, err
 	}
-	v, err := f.eval(ctx, d.tree)
-	v.Type, v.Secret = d.sqlType, f.secret()
-	return v, err
+	values, err := f.eval(ctx, d.tree)
+	for i := range values {
+		values[i].Type, values[i].Secret = d.sqlType, f.rows[i].secret()
+	}
+	return values, err
 }
 
 func (s *Session) derivationOf(ctx context.Context, text string, types map[string]string) (derivation, error) {
@@ -62,9 +90,9 @@ func (s *Session) derivationOf(ctx context.Context, text string, types map[strin
 	if err != nil {
 		return derivation{}, err
 	}
-	d, nulls := derivation{tree: b.tree.(*sql.SelectQuery).List[0]}, formula{s, map[string]plan.Value{}}
+	d, nulls := derivation{tree: b.tree.(*sql.SelectQuery).List[0]}, formula{s, []figures{{}}}
 	for name, sqlType := range types {
-		nulls.inputs[name] = plan.Value{Type: sqlType}
+		nulls.rows[0][name] = plan.Value{Type: sqlType}
 	}
 	err = nulls.selecting(ctx, []sql.Expr{d.tree}, func(query string) error {
 		columns, err := s.DB.Describe(ctx, query)
@@ -79,44 +107,76 @@ func (s *Session) derivationOf(ctx context.Context, text string, types map[strin
 	return d, err
 }
 
-// eval returns the value of expr. Its Type is for the caller to set.
-func (f formula) eval(ctx context.Context, expr sql.Expr) (plan.Value, error) {
-	if v, ok := f.leaf(expr); ok {
-		return v, nil
+// eval returns the value of expr in each row. Its Type is for the caller to set.
+func (f formula) eval(ctx context.Context, expr sql.Expr) ([]plan.Value, error) {
+	if len(f.rows) == 0 {
+		return nil, nil
 	}
-	if choice, ok := expr.(*sql.CaseExpr); ok {
-		return f.choose(ctx, choice)
+	if values, ok := f.leaf(expr); ok {
+		return values, nil
 	}
+	work := f.operate
+	if sql.Is[*sql.CaseExpr](expr) {
+		work = f.choose
+	}
+	values := make([]plan.Value, len(f.rows))
+	left, err := work(ctx, expr, values)
+	if err == nil {
+		err = f.delegate(ctx, expr, left, values)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return values, nil
+}
+
+// operate fills in the values that apply can work out, and returns the rows that are left to DuckDB.
+func (f formula) operate(ctx context.Context, expr sql.Expr, values []plan.Value) (left []int, err error) {
+	open := f.everyRow()
 	name, operands := operation(expr)
 	if name == "" {
-		return f.delegate(ctx, expr)
+		return open, nil
 	}
-	args := make([]plan.Value, len(operands))
+	args := make([][]plan.Value, len(f.rows))
 	for i, operand := range operands {
-		var err error
-		switch args[i], err = f.eval(ctx, operand); {
-		case err != nil:
-			return plan.Value{}, err
-		case !isNumberOrNull(args[i]):
-			return f.delegate(ctx, expr)
-		case name == "coalesce" && (!args[i].Null() || i == len(operands)-1):
-			return args[i], nil
+		given, err := f.only(open).eval(ctx, operand)
+		if err != nil {
+			return nil, err
+		}
+		var stillOpen []int
+		for at, row := range open {
+			switch v := given[at]; {
+			case !isNumberOrNull(v):
+				left = append(left, row)
+			case name == "coalesce" && (!v.Null() || i == len(operands)-1):
+				values[row] = v
+			default:
+				args[row], stillOpen = append(args[row], v), append(stillOpen, row)
+			}
+		}
+		open = stillOpen
+	}
+	for _, row := range open {
+		var ok bool
+		if values[row], ok = apply(name, expr, args[row]); !ok {
+			left = append(left, row)
 		}
 	}
-	if v, ok := apply(name, expr, args); ok {
-		return v, nil
-	}
-	return f.delegate(ctx, expr)
+	return left, nil
 }
 
 func isNumberOrNull(v plan.Value) bool { return v.Text == nil || v.Float }
 
-func (f formula) leaf(n sql.Expr) (plan.Value, bool) {
+func (f formula) leaf(n sql.Expr) ([]plan.Value, bool) {
 	if column, ok := n.(*sql.ColumnRef); ok && len(column.Parts) == 1 {
-		v, ok := f.inputs[strings.ToLower(column.Parts[0])]
-		return v, ok
+		name := strings.ToLower(column.Parts[0])
+		_, ok := f.rows[0][name]
+		return lists.Map(f.rows, func(row figures) plan.Value { return row[name] }), ok
 	}
-	return constant(n)
+	if v, ok := constant(n); ok {
+		return slices.Repeat([]plan.Value{v}, len(f.rows)), true
+	}
+	return nil, false
 }
 
 // constant reads a null or a number.
@@ -135,85 +195,41 @@ func constant(n sql.Expr) (plan.Value, bool) {
 	return plan.Value{Rat: number, Scale: plan.ScaleOf(c.Value.Type.Name())}, true
 }
 
-func (f formula) choose(ctx context.Context, n *sql.CaseExpr) (plan.Value, error) {
-	chosen := n.Else
+// choose is operate for a CASE. A branch is worked out only for the rows that take it.
+func (f formula) choose(ctx context.Context, expr sql.Expr, values []plan.Value) (left []int, err error) {
+	take := func(branch sql.Expr, rows []int) error {
+		given, err := f.only(rows).eval(ctx, branch)
+		for at, v := range given {
+			values[rows[at]] = v
+			if !isNumberOrNull(v) {
+				// The other branches may make a number of it.
+				left = append(left, rows[at])
+			}
+		}
+		return err
+	}
+	n, open := expr.(*sql.CaseExpr), f.everyRow()
 	for _, branch := range n.Branches {
-		holds, err := f.eval(ctx, branch.When)
+		conditions, err := f.only(open).eval(ctx, branch.When)
 		if err != nil {
-			return holds, err
+			return nil, err
 		}
-		if holds.Null() || holds.Text != nil && *holds.Text == "false" {
-			continue
-		}
-		if holds.Text == nil || *holds.Text != "true" {
-			return f.delegate(ctx, n)
-		}
-		chosen = branch.Then
-		break
-	}
-	v, err := f.eval(ctx, chosen)
-	if err == nil && !isNumberOrNull(v) {
-		// The other branches may make a number of it.
-		return f.delegate(ctx, n)
-	}
-	return v, err
-}
-
-func (f formula) delegate(ctx context.Context, expr sql.Expr) (v plan.Value, err error) {
-	err = f.selecting(ctx, []sql.Expr{sql.Cast(expr, "VARCHAR"), sql.Call("typeof", expr)}, func(query string) error {
-		return f.session.DB.Text(ctx, scan.Statement{SQL: query, Secret: f.secret()}, func(row []*string) error {
-			v = plan.ParseValue(row[0], *row[1])
-			return nil
-		})
-	})
-	return v, err
-}
-
-// selecting runs a select list over one row that holds the inputs. Products of
-// decimals soon outgrow DuckDB's 38 digits; if it fails, it is given them as doubles.
-func (f formula) selecting(ctx context.Context, list []sql.Expr, run func(query string) error) error {
-	attempt := func(decimalsAsDoubles bool) error {
-		row := []string{"NULL"}
-		for _, name := range slices.Sorted(maps.Keys(f.inputs)) {
-			v := f.inputs[name]
-			if decimalsAsDoubles && strings.HasPrefix(v.Type, "DECIMAL") {
-				v.Type = "DOUBLE"
-			}
-			row = append(row, typedLiteral(v)+" AS "+sql.Ident(name))
-		}
-		return f.session.widening(ctx, sql.Select(list...), func(query string) error {
-			return run(query + " FROM (SELECT " + strings.Join(row, ", ") + ")")
-		})
-	}
-	err := attempt(false)
-	if err != nil && attempt(true) == nil {
-		return nil
-	}
-	return err
-}
-
-// typedLiteral writes a figure as SQL of its type, or of a wider one if it has outgrown that.
-func typedLiteral(v plan.Value) string {
-	as := func(text, sqlType string) string { return "CAST(" + sql.Literal(text) + " AS " + sqlType + ")" }
-	switch {
-	case v.Null():
-		return "CAST(NULL AS " + v.Type + ")"
-	case !isNumberOrNull(v):
-		return as(*v.Text, v.Type)
-	}
-	if own, exact := plan.ExactTypeOf(v.Type); exact && v.Rat != nil {
-		wider := "HUGEINT"
-		if strings.HasPrefix(v.Type, "DECIMAL") {
-			wider = fmt.Sprintf("DECIMAL(38,%d)", own.Scale)
-		}
-		for _, sqlType := range []string{v.Type, wider} {
-			if t, _ := plan.ExactTypeOf(sqlType); t.Holds(v.Rat) {
-				return as(v.Rat.FloatString(t.Scale), sqlType)
+		var chosen, stillOpen []int
+		for at, holds := range conditions {
+			switch {
+			case holds.Null() || holds.Text != nil && *holds.Text == "false":
+				stillOpen = append(stillOpen, open[at])
+			case holds.Text != nil && *holds.Text == "true":
+				chosen = append(chosen, open[at])
+			default:
+				left = append(left, open[at])
 			}
 		}
+		if err := take(branch.Then, chosen); err != nil {
+			return nil, err
+		}
+		open = stillOpen
 	}
-	if v.Type != "FLOAT" || !fitsFloat(v) {
-		v.Type = "DOUBLE"
-	}
-	return as(strconv.FormatFloat(v.Float64(), 'g', -1, 64), v.Type)
+	err = take(n.Else, open)
+	return left, err
 }

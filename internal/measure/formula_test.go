@@ -31,6 +31,14 @@ func duckDBs(t *testing.T, s *Session, expr, row string) (v plan.Value, err erro
 	return v, err
 }
 
+func derive(t *testing.T, s *Session, expr string, figures map[string]plan.Value) (plan.Value, error) {
+	values, err := s.Derive(t.Context(), expr, []map[string]plan.Value{figures})
+	if err != nil {
+		return plan.Value{}, err
+	}
+	return values[0], nil
+}
+
 func shown(v plan.Value) string {
 	if v.Null() {
 		return "null"
@@ -112,7 +120,7 @@ func TestFormulasGiveDuckDBsAnswer(t *testing.T) {
 					return want, false
 				}
 				compared++
-				got, err := s.Derive(t.Context(), expr, inputs)
+				got, err := derive(t, s, expr, inputs)
 				if err != nil || !sameNumber(got, want) {
 					t.Errorf("%s FROM (%s)\nis %s, %v; want %s", expr, row, shown(got), err, shown(want))
 				}
@@ -145,7 +153,7 @@ func TestFormulasPastDuckDBsTypes(t *testing.T) {
 	for name, sql := range map[string]string{"c": "4294967296::BIGINT", "d": "3000000000::DECIMAL(38,10)", "x": "1e308::DOUBLE"} {
 		figures[name] = must(duckDBs(t, s, sql, "SELECT 1"))
 	}
-	figures["square"] = must(s.Derive(t.Context(), "c * c + 1", figures))
+	figures["square"] = must(derive(t, s, "c * c + 1", figures))
 	for expr, want := range map[string]string{
 		"greatest(c * c + 1, 0)":          "18446744073709551617",
 		"-CAST(c AS UBIGINT)":             "-4294967296",
@@ -159,12 +167,12 @@ func TestFormulasPastDuckDBsTypes(t *testing.T) {
 		"coalesce(c, CAST(c AS INT))":     "4294967296",
 		"CAST(201 / 200 AS DECIMAL(3,2))": "1.01",
 	} {
-		if got, err := s.Derive(t.Context(), expr, figures); err != nil || shown(got) != want {
+		if got, err := derive(t, s, expr, figures); err != nil || shown(got) != want {
 			t.Errorf("%s is %s, %v; want %s", expr, shown(got), err, want)
 		}
 	}
 	for _, expr := range []string{"CAST(c AS INTEGER)", "CAST(d AS DECIMAL(9,2))"} {
-		if got, err := s.Derive(t.Context(), expr, figures); err == nil || errors.Is(err, scan.ErrOverflow) || !strings.Contains(err.Error(), "Conversion") {
+		if got, err := derive(t, s, expr, figures); err == nil || errors.Is(err, scan.ErrOverflow) || !strings.Contains(err.Error(), "Conversion") {
 			t.Errorf("%s is %s, %v; want DuckDB's refusal", expr, shown(got), err)
 		}
 	}

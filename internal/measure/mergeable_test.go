@@ -13,7 +13,9 @@ func TestMergeableAggregatesGiveDuckDBsAnswer(t *testing.T) {
 	s := sessionWithoutTables(t)
 	const from = "(VALUES (3, 1.5e0, true), (4, -0.25e0, false), (NULL, NULL, NULL), (0, 8e0, true), (9, 2e0, true)) AS t(n, x, b)"
 	for name, f := range sql.Functions {
-		if !f.Merges {
+		if _, isStatistic := statistics[name]; isStatistic && !f.Merges {
+			t.Errorf("the table doesn't say that %s merges", name)
+		} else if isStatistic || !f.Merges {
 			continue
 		}
 		if value, _ := mergeableAggregates(sql.Call(name, sql.Column("n")), "INTEGER"); value == nil {

@@ -4,10 +4,12 @@ import (
 	"context"
 	"fmt"
 	"math/big"
+	"slices"
 
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/sql"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // result works out the measure's figures, once its queries have run.
@@ -28,36 +30,42 @@ func (c *compiledMeasure) result(ctx context.Context, s *Session) (r plan.Result
 
 func (c *compiledMeasure) rows(ctx context.Context, s *Session, targets []*target) ([]plan.Row, error) {
 	keys := []string{partial.Key(0, nil)}
-	results, secret := map[*sharedQuery]partial.Result{}, c.merged.secret()
+	results, secret := map[*sharedQuery]partial.Result{}, s.secret(c.merged)
 	if len(c.By) > 0 {
 		results[c.merged] = c.labelled(c.merged, targets[0].result, c.grouping)
 		keys = results[c.merged].Keys(0)
 	} else {
-		results[c.merged] = partial.Result{keys[0]: c.merged.kinds().Overall(targets[0].result)}
+		results[c.merged] = partial.Result{keys[0]: c.kindsIn(c.merged).Overall(targets[0].result)}
 	}
 	if len(keys) > maxGroups {
 		return nil, fmt.Errorf("it has %d groups, and the limit is %d; group by something coarser", len(keys), maxGroups)
 	}
 	if c.opaque != nil {
-		results[c.opaque], secret = targets[1].result, secret || c.opaque.secret()
+		results[c.opaque], secret = targets[1].result, secret || s.secret(c.opaque)
 		if len(c.By) > 0 {
 			results[c.opaque] = c.labelled(c.opaque, targets[1].result, 0)
 		}
 	}
 	rows := make([]plan.Row, len(keys))
-	f := formula{s, map[string]plan.Value{}}
+	f := formula{s, make([]figures, len(keys))}
 	for i, key := range keys {
 		_, rows[i].Key = partial.ParseKey(key)
+		f.rows[i] = make(figures, len(c.operands))
 		for n, o := range c.operands {
-			v := o.value(results[o.query][key])
-			v.Type, v.Secret = c.resultTypes[n], secret
-			f.inputs[operandName(n)] = v
-		}
-		for n, expr := range c.formulas {
-			v, err := f.eval(ctx, expr)
+			v, err := o.value(results[o.query][key])
 			if err != nil {
 				return nil, err
 			}
+			v.Type, v.Secret = c.resultTypes[n], secret
+			f.rows[i][operandName(n)] = v
+		}
+	}
+	for n, expr := range c.formulas {
+		values, err := f.eval(ctx, expr)
+		if err != nil {
+			return nil, err
+		}
+		for i, v := range values {
 			v.Type, v.Secret = c.valueTypes[n], secret
 			rows[i].Values = append(rows[i].Values, v)
 		}
@@ -65,33 +73,71 @@ func (c *compiledMeasure) rows(ctx context.Context, s *Session, targets []*targe
 	return rows, nil
 }
 
+// secret is q.secret for a query that has run. It is worked out once for all the query's measures.
+func (s *Session) secret(q *sharedQuery) bool {
+	if _, known := s.secrets[q]; !known {
+		s.secrets[q] = q.secret()
+	}
+	return s.secrets[q]
+}
+
+// kindsIn returns the kinds of those of a query's aggregates that the measure uses, so that it merges no others.
+func (c *compiledMeasure) kindsIn(q *sharedQuery) partial.Kinds {
+	if q != c.merged {
+		return q.kinds()
+	}
+	kinds := make(partial.Kinds, len(q.aggregates))
+	for _, o := range c.operands {
+		if o.query == q {
+			for _, at := range o.places() {
+				kinds[at] = q.aggregates[at].kind
+			}
+		}
+	}
+	return kinds
+}
+
+// places returns the numbers of the operand's aggregates in its query.
+func (o operand) places() []int {
+	switch {
+	case o.spread != nil:
+		return lists.Map(slices.Concat(o.spread.terms[:]...), func(t term) int { return t.place })
+	case o.divisor >= 0:
+		return []int{o.aggregate, o.divisor}
+	}
+	return []int{o.aggregate}
+}
+
 // value returns the operand's figure from the states of a group, which its query may not have met.
-func (o operand) value(states []partial.State) plan.Value {
+func (o operand) value(states []partial.State) (plan.Value, error) {
 	if states == nil {
 		states = make([]partial.State, len(o.query.aggregates))
 	}
 	figure := func(at int) plan.Value { return o.query.aggregates[at].kind.Value(states[at]) }
-	if o.divisor >= 0 {
-		return arithmetic("/", figure(o.aggregate), figure(o.divisor))
+	switch {
+	case o.spread != nil:
+		return o.spread.value(states)
+	case o.divisor >= 0:
+		return arithmetic("/", figure(o.aggregate), figure(o.divisor)), nil
 	}
-	return figure(o.aggregate)
+	return figure(o.aggregate), nil
 }
 
 // overNoRows works the measure out with each count 0 and every other aggregate
 // null. What gives no finite number then is null.
 func (c *compiledMeasure) overNoRows(ctx context.Context, s *Session) []plan.Value {
-	f := formula{s, map[string]plan.Value{}}
+	inputs := figures{}
 	for n, call := range c.calls {
 		v := plan.Value{Type: c.resultTypes[n]}
 		if called := sql.AsAggregate(call); called != nil && called.Function().ZeroOverNoRows {
 			v.Rat = new(big.Rat)
 		}
-		f.inputs[operandName(n)] = v
+		inputs[operandName(n)] = v
 	}
 	values := make([]plan.Value, len(c.formulas))
 	for n, expr := range c.formulas {
-		if v, err := f.eval(ctx, expr); err == nil && v.Rat != nil {
-			values[n] = v
+		if v, err := (formula{s, []figures{inputs}}).eval(ctx, expr); err == nil && v[0].Rat != nil {
+			values[n] = v[0]
 		}
 		values[n].Type = c.valueTypes[n]
 	}

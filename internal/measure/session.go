@@ -56,6 +56,7 @@ type Session struct {
 	indexes     map[string]*index
 	diffs       map[string]string
 	derivations map[string]derivation
+	secrets     map[*sharedQuery]bool
 	fullScans   []report.FullScan
 }
 
@@ -64,7 +65,7 @@ func NewSession(opts Options) *Session {
 	if opts.Progress == nil {
 		opts.Progress = func(string, int64, int64) {}
 	}
-	return &Session{Options: opts, indexes: map[string]*index{}, diffs: map[string]string{}, derivations: map[string]derivation{}}
+	return &Session{Options: opts, indexes: map[string]*index{}, diffs: map[string]string{}, derivations: map[string]derivation{}, secrets: map[*sharedQuery]bool{}}
 }
 
 // Run fills in the results of everything that was asked for.

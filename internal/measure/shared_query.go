@@ -58,7 +58,7 @@ func (e *execution) mergedQuery(c *compiledMeasure) *sharedQuery {
 	}
 	// SQL must not meet rows that it didn't ask for: it may fail on the very ones that a branch mends.
 	from := sql.Encode(c.from)
-	key := digest(from, c.Rows)
+	key := digest(from, c.Rows, c.part)
 	if c.usesNow {
 		key = digest(key, c.Name)
 	}

@@ -109,7 +109,7 @@ func (s *Session) labelsOf(ctx context.Context, c *compiledMeasure, key int, see
 
 // labelled returns one grouping of a query's partial as grouping 0, with the groups that have the same labels merged.
 func (c *compiledMeasure) labelled(q *sharedQuery, p partial.Result, grouping int) partial.Result {
-	return q.kinds().Regroup(p, grouping, func(values []*string) string {
+	return c.kindsIn(q).Regroup(p, grouping, func(values []*string) string {
 		for key, spelling := range values {
 			if spelling == nil {
 				continue

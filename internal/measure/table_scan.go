@@ -23,6 +23,9 @@ const (
 	batchBytes = 512 << 20
 )
 
+// parallelParts is how many statements of a small scan are planned side by side.
+const parallelParts = 2
+
 // tableScan reads some of a table's units, each once, for all the queries that need it.
 type tableScan struct {
 	key    string
@@ -101,6 +104,10 @@ func (ts *tableScan) run(ctx context.Context, s *Session, progress func(string, 
 		return slices.EqualFunc(ts.needs[a.Key], ts.needs[b.Key], func(x, y *pendingTotal) bool { return x.query == y.query })
 	}
 	label, total := "Reading "+ts.first.driver.Name, int64(len(ts.units))
+	parallel := 1
+	if ts.small() {
+		parallel = parallelParts
+	}
 	for todo := ts.units; len(todo) > 0; {
 		progress(label, total-int64(len(todo)), total)
 		var batch, rest []lake.Unit
@@ -112,7 +119,7 @@ func (ts *tableScan) run(ctx context.Context, s *Session, progress func(string, 
 				rest = append(rest, u)
 			}
 		}
-		if err := ts.read(ctx, s, batch); err != nil {
+		if err := ts.read(ctx, s, batch, parallel); err != nil {
 			return err
 		}
 		todo = rest
@@ -121,19 +128,27 @@ func (ts *tableScan) run(ctx context.Context, s *Session, progress func(string, 
 	return nil
 }
 
-func (ts *tableScan) read(ctx context.Context, s *Session, units []lake.Unit) error {
+// read runs one statement over some units, or for very many measures several. The files are fetched once for all.
+func (ts *tableScan) read(ctx context.Context, s *Session, units []lake.Unit, parallel int) error {
 	totals := ts.needs[units[0].Key]
-	queries := lists.Map(totals, func(pending *pendingTotal) *sharedQuery { return pending.query })
-	results, err := s.computePartials(ctx, queries, ts.target, units)
+	statements := inStatements(lists.Map(totals, func(pending *pendingTotal) *sharedQuery { return pending.query }))
+	results := make([][][]partial.Result, len(statements))
+	err := panics.Each(len(statements), parallel, func(at int) (err error) {
+		if results[at], err = s.computePartials(ctx, statements[at], ts.target, units); err != nil {
+			return s.blame(ctx, err, statements[at], ts.target, units)
+		}
+		return nil
+	})
 	if err != nil {
-		return s.blame(ctx, err, queries, ts.target, units)
+		return err
 	}
+	partials := slices.Concat(results...)
 	for n, pending := range totals {
-		if err := ts.groups.add(pending.query, results[n]); err != nil {
+		if err := ts.groups.add(pending.query, partials[n]); err != nil {
 			return err
 		}
 		for i, u := range units {
-			pending.ix.units[pending.unitKey(u)] = results[n][i]
+			pending.ix.units[pending.unitKey(u)] = partials[n][i]
 		}
 	}
 	return s.forget(ts.first.driver, units)

@@ -12,23 +12,28 @@ import (
 )
 
 // findTypes has DuckDB check measures on empty tables, and notes the types of
-// their keys, values and aggregates. Those that differ only in their values go in one query.
+// their keys, values and aggregates. Those of one FROM clause go in one query, or a few.
 func (e *execution) findTypes(ctx context.Context, measures []*compiledMeasure) error {
-	var keys []string
-	alike := map[string][]*compiledMeasure{}
+	var batches [][]*compiledMeasure
+	latest := map[string]int{}
 	for _, c := range measures {
-		key := digest(sql.Encode(c.from.Selecting(c.by...)), lists.Map(c.relations, relation.name))
-		if alike[key] == nil {
-			keys = append(keys, key)
+		key := digest(sql.Encode(c.from), lists.Map(c.relations, relation.name))
+		if c.needsKeys() {
+			key = digest(key, sql.Encode(sql.Select(c.by...)))
 		}
-		alike[key] = append(alike[key], c)
+		at, ok := latest[key]
+		if !ok || len(batches[at]) == describedAtOnce {
+			at, batches = len(batches), append(batches, nil)
+			latest[key] = at
+		}
+		batches[at] = append(batches[at], c)
 	}
-	return panics.Each(len(keys), parallelTables, func(i int) error {
-		if len(alike[keys[i]]) > 1 && e.describe(ctx, alike[keys[i]]) == nil {
+	return panics.Each(len(batches), parallelTables, func(i int) error {
+		if len(batches[i]) > 1 && e.describe(ctx, batches[i]) == nil {
 			return nil
 		}
 		// One at a time, an error has an owner.
-		for _, c := range alike[keys[i]] {
+		for _, c := range batches[i] {
 			if err := e.describe(ctx, []*compiledMeasure{c}); err != nil {
 				return fmt.Errorf("%s: %w", c.Name, err)
 			}
@@ -36,6 +41,12 @@ func (e *execution) findTypes(ctx context.Context, measures []*compiledMeasure) 
 		return nil
 	})
 }
+
+// describedAtOnce bounds a query's measures, since DuckDB's planning grows faster than they do.
+const describedAtOnce = 128
+
+// needsKeys reports that a measure can be checked only with its own GROUP BY: a subquery or a window may name a key.
+func (c *compiledMeasure) needsKeys() bool { return sql.Contains(sql.ReadsOtherRows, c.tree) }
 
 func (e *execution) describe(ctx context.Context, measures []*compiledMeasure) error {
 	// Each expression is listed once, with all the places that wait for its type.
@@ -61,12 +72,23 @@ func (e *execution) describe(ctx context.Context, measures []*compiledMeasure) e
 		}
 		return sql.Call("count_star")
 	}
+	secondArgument := func(n sql.Expr) sql.Expr {
+		if call := sql.AsAggregate(n); call != nil && statistics[call.Name].args == 2 && len(call.Args) == 2 {
+			return anyOne(call.Args[1])
+		}
+		return sql.Call("count_star")
+	}
 	for _, c := range measures {
+		c.secondArgTypes = typesOf(c.calls, secondArgument)
 		c.valueTypes, c.resultTypes = typesOf(c.values, itself), typesOf(c.calls, itself)
 		c.argTypes, c.keyTypes = typesOf(c.calls, argument), typesOf(c.by, anyOne)
 	}
 	first := measures[0]
-	columns, err := e.columnsOf(ctx, first.from.Selecting(list...).GroupedBy(first.by...), first.relations)
+	query := first.from.Selecting(list...)
+	if len(measures) == 1 || first.needsKeys() {
+		query = query.GroupedBy(first.by...)
+	}
+	columns, err := e.columnsOf(ctx, query, first.relations)
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,12 @@ func Call(name string, args ...Expr) *FunctionCall {
 // Cast builds a cast to a type that has no parameters, by its ID.
 func Cast(arg Expr, typeID string) *CastExpr { return &CastExpr{Arg: arg, To: Type{ID: typeID}} }
 
+// CastToDecimal builds a cast to DECIMAL(width, scale).
+func CastToDecimal(arg Expr, width, scale int) *CastExpr {
+	details := map[string]any{"type": "DECIMAL_TYPE_INFO", "alias": "", "extension_info": nil, "width": width, "scale": scale}
+	return &CastExpr{Arg: arg, To: Type{ID: "DECIMAL", Details: details}}
+}
+
 // Text builds a string constant.
 func Text(s string) *Constant { return &Constant{Value: Value{Type: Type{ID: "VARCHAR"}, Data: s}} }
 

@@ -21,26 +21,30 @@ var functionTable = map[string]Function{
 	"bool_and":                {Kind: Aggregate, Meaning: Least, Merges: true, Spark: asIs("bool_and(%s)")},
 	"bool_or":                 {Kind: Aggregate, Meaning: Greatest, Merges: true, Spark: asIs("bool_or(%s)")},
 
+	// Aggregates that merge as sums of powers and products.
+	"stddev stddev_samp": {Kind: Aggregate, Merges: true, OrderSensitive: true, Spark: onDouble("stddev_samp(%s)")},
+	"stddev_pop":         {Kind: Aggregate, Merges: true, OrderSensitive: true, Spark: onDouble("stddev_pop(%s)")},
+	"variance var_samp":  {Kind: Aggregate, Merges: true, OrderSensitive: true, Spark: onDouble("var_samp(%s)")},
+	"var_pop":            {Kind: Aggregate, Merges: true, OrderSensitive: true, Spark: onDouble("var_pop(%s)")},
+	"regr_count":         {Kind: Aggregate, Merges: true, OrderSensitive: true, ZeroOverNoRows: true},
+
+	"sem corr covar_pop covar_samp regr_intercept regr_r2 regr_slope": {Kind: Aggregate, Merges: true, OrderSensitive: true},
+	"regr_avgx regr_avgy regr_sxx regr_sxy regr_syy":                  {Kind: Aggregate, Merges: true, OrderSensitive: true},
+
 	// Aggregates that are computed over whole tables.
 	"approx_count_distinct":  {Kind: Aggregate, Meaning: Count, Secrecy: Hides, ZeroOverNoRows: true},
-	"regr_count":             {Kind: Aggregate, ZeroOverNoRows: true, OrderSensitive: true},
 	"sum_no_overflow":        {Kind: Aggregate, Meaning: Sum, Secrecy: HidesNumbers, OrderSensitive: true},
 	"geomean geometric_mean": {Kind: Aggregate, Meaning: GeometricMean},
 	"weighted_avg wavg":      {Kind: Aggregate, Meaning: WeightedMean},
 	"median":                 {Kind: Aggregate, Meaning: Median, PicksOne: true, Spark: inCode},
 	"quantile_cont":          {Kind: Aggregate, Meaning: Quantile, PicksOne: true, Spark: inCode},
 	"quantile quantile_disc": {Kind: Aggregate, Meaning: Quantile, PicksOne: true},
-	"stddev stddev_samp":     {Kind: Aggregate, OrderSensitive: true, Spark: onDouble("stddev_samp(%s)")},
-	"stddev_pop":             {Kind: Aggregate, OrderSensitive: true, Spark: onDouble("stddev_pop(%s)")},
-	"variance var_samp":      {Kind: Aggregate, OrderSensitive: true, Spark: onDouble("var_samp(%s)")},
-	"var_pop":                {Kind: Aggregate, OrderSensitive: true, Spark: onDouble("var_pop(%s)")},
 	"list array_agg":         {Kind: Aggregate, Meaning: GathersList, OrderSensitive: true},
 
 	"any_value arbitrary first last mode arg_min arg_max min_by max_by":             {Kind: Aggregate, OrderSensitive: true, PicksOne: true},
 	"argmin argmax arg_min_null arg_max_null arg_min_nulls_last arg_max_nulls_last": {Kind: Aggregate, OrderSensitive: true},
-	"corr covar_pop covar_samp kurtosis kurtosis_pop product sem skewness":          {Kind: Aggregate, OrderSensitive: true},
-	"regr_avgx regr_avgy regr_intercept regr_r2 regr_slope":                         {Kind: Aggregate, OrderSensitive: true},
-	"regr_sxx regr_sxy regr_syy approx_quantile string_agg group_concat listagg":    {Kind: Aggregate, OrderSensitive: true},
+	"kurtosis kurtosis_pop product skewness":                                        {Kind: Aggregate, OrderSensitive: true},
+	"approx_quantile string_agg group_concat listagg":                               {Kind: Aggregate, OrderSensitive: true},
 	"approx_top_k entropy histogram histogram_exact mad reservoir_quantile":         {Kind: Aggregate},
 	"bit_and bit_or bit_xor bitstring_agg":                                          {Kind: Aggregate},
 	"json_group_array json_group_object json_group_structure":                       {Kind: Aggregate},

@@ -105,8 +105,8 @@ type Opaque struct {
 	Type string
 }
 
-// opaqueDigits drops the digits of a float that DuckDB's order of work could move.
-const opaqueDigits = 12
+// StatisticDigits drops the digits of a float that DuckDB's order of work could move.
+const StatisticDigits = 12
 
 func (Opaque) Name() string { return "opaque" }
 
@@ -119,7 +119,7 @@ func (Opaque) Merge(states []State) State { return cmp.Or(states...) }
 func (o Opaque) Value(state State) plan.Value {
 	v := o.read(state, o.Type)
 	if v.Float {
-		return v.Significant(opaqueDigits)
+		return v.Significant(StatisticDigits)
 	}
 	return v
 }

@@ -45,10 +45,12 @@ func ParseKey(key string) (grouping int, labels []*string) {
 // Keys returns the keys of one grouping, sorted.
 func (r Result) Keys(grouping int) []string {
 	prefix := strconv.Itoa(grouping) + " "
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(r)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+	keys := slices.DeleteFunc(slices.Collect(maps.Keys(r)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+	slices.Sort(keys)
+	return keys
 }
 
-// Kinds holds the kind of each aggregate of a Result.
+// Kinds holds the kind of each aggregate of a Result. Where it has nil, the states aren't wanted, and may be left empty.
 type Kinds []Kind
 
 // Merge returns the result over the union of disjoint sets of rows.
@@ -88,6 +90,9 @@ func (k Kinds) MergeGroups(groups ...[]State) []State {
 	}
 	merged, states := make([]State, len(k)), make([]State, len(groups))
 	for i, kind := range k {
+		if kind == nil {
+			continue
+		}
 		for g, group := range groups {
 			states[g] = group[i]
 		}

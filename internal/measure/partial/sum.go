@@ -3,10 +3,13 @@ package partial
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"math/big"
+	"strconv"
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/measure/plan"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // additive is what counts and sums share. Their state is a fraction, or NaN or an infinity.
@@ -52,7 +55,11 @@ func (s Sum) Value(state State) plan.Value {
 // FloatSum adds floats exactly. A value is cut into three 62-bit integers, its limbs, which
 // DuckDB sums as HUGEINT. The few values that those can't hold (huge, tiny or not finite)
 // come back one by one, in digits that read back as the same double.
-type FloatSum struct{ additive }
+type FloatSum struct {
+	additive
+	// Wide doubles the limbs, so that they hold the products of ordinary values. The states are the same.
+	Wide bool
+}
 
 // How a value is cut, in numbers that DuckDB and Spark both read.
 const (
@@ -65,28 +72,61 @@ const (
 
 func (FloatSum) Name() string { return "sum" }
 
-func (FloatSum) Columns(arg string) []string {
-	x := "CAST(" + arg + " AS DOUBLE)"
-	fits := fmt.Sprintf("(abs(%s) < %s AND (abs(%[1]s) >= %[3]s OR %[1]s = 0))", x, LimbScale, LimbFloor)
-	rest := "CASE WHEN " + fits + " THEN " + x + " END"
-	var columns []string
-	for range Limbs {
-		columns = append(columns, "sum(CAST(trunc("+rest+") AS BIGINT))")
-		rest = fmt.Sprintf("((%s - trunc(%[1]s)) * %s)", rest, LimbScale)
+// limbs returns how many limbs a value has before its point, and after it.
+func (f FloatSum) limbs() (whole, fraction int) {
+	if f.Wide {
+		return 2, 2 * (Limbs - 1)
 	}
-	return append(columns, "string_agg(CAST(CASE WHEN NOT "+fits+" THEN "+x+" END AS VARCHAR), ' ')")
+	return 1, Limbs - 1
 }
 
-func (FloatSum) FromCells(cells []plan.Value) State {
+// Columns is the three steps below in one. A statement with many sums takes them one at a time,
+// since DuckDB plans and computes each copy of an expression.
+func (f FloatSum) Columns(arg string) []string { return f.Totals(f.Pieces(arg, f.Fitting(arg))) }
+
+// Fitting returns the SQL of a value if the limbs can hold it, and of null otherwise.
+func (f FloatSum) Fitting(arg string) string {
+	const fractionBits = 52
+	whole, fraction := f.limbs()
+	least, most := math.Ldexp(1, fractionBits-fraction*limbBits), math.Nextafter(math.Ldexp(1, whole*limbBits), 0)
+	return fmt.Sprintf("CASE WHEN abs(%s) BETWEEN %s AND %s OR %[1]s = 0e0 THEN %[1]s END", "CAST("+arg+" AS DOUBLE)", double(least), double(most))
+}
+
+// Pieces returns the SQL of each limb, and then of the value's text if it doesn't fit.
+func (f FloatSum) Pieces(arg, fitting string) []string {
+	shifted := func(limbs int) string {
+		if limbs == 0 {
+			return fitting
+		}
+		return "(" + fitting + " * " + double(math.Ldexp(1, limbs*limbBits)) + ")"
+	}
+	whole, fraction := f.limbs()
+	pieces := []string{"CAST(trunc(" + shifted(1-whole) + ") AS BIGINT)"}
+	for limbs := 1 - whole; limbs < fraction; limbs++ {
+		pieces = append(pieces, fmt.Sprintf("CAST(trunc((%s - trunc(%[1]s)) * %s) AS BIGINT)", shifted(limbs), LimbScale))
+	}
+	return append(pieces, "CASE WHEN "+fitting+" IS NULL THEN CAST(CAST("+arg+" AS DOUBLE) AS VARCHAR) END")
+}
+
+// Totals returns the aggregates of the pieces.
+func (FloatSum) Totals(pieces []string) []string {
+	last := len(pieces) - 1
+	return append(lists.Map(pieces[:last], func(limb string) string { return "sum(" + limb + ")" }), "string_agg("+pieces[last]+", ' ')")
+}
+
+func double(f float64) string { return strconv.FormatFloat(f, 'e', -1, 64) }
+
+func (f FloatSum) FromCells(cells []plan.Value) State {
 	var sum total
+	whole, fraction := f.limbs()
 	if !cells[0].Null() {
 		n := new(big.Int)
-		for _, limb := range cells[:Limbs] {
+		for _, limb := range cells[:whole+fraction] {
 			n.Lsh(n, limbBits).Add(n, limb.Rat.Num())
 		}
-		sum.add(new(big.Rat).SetFrac(n, new(big.Int).Lsh(big.NewInt(1), (Limbs-1)*limbBits)))
+		sum.add(new(big.Rat).SetFrac(n, new(big.Int).Lsh(big.NewInt(1), uint(fraction)*limbBits)))
 	}
-	if unfit := cells[Limbs].Text; unfit != nil {
+	if unfit := cells[whole+fraction].Text; unfit != nil {
 		for text := range strings.FieldsSeq(*unfit) {
 			sum.addFloat(text)
 		}
@@ -95,14 +135,21 @@ func (FloatSum) FromCells(cells []plan.Value) State {
 }
 
 func (FloatSum) Value(state State) plan.Value {
-	switch sum := totalOf(state); {
-	case sum.notFinite != 0:
-		return plan.FromFloat(sum.notFinite)
-	case sum.finite != nil:
-		// The last digits of the exact sum are those of binary noise: 0.1 + 0.2 is 0.3.
-		return plan.Value{Rat: sum.finite, Scale: -1, Float: true}.Significant(plan.FloatDigits)
+	sum := Total(state)
+	if sum.Rat == nil {
+		return sum
 	}
-	return plan.Value{}
+	// The last digits of the exact sum are those of binary noise: 0.1 + 0.2 is 0.3.
+	return plan.Value{Rat: sum.Rat, Scale: -1, Float: true}.Significant(plan.FloatDigits)
+}
+
+// Total returns the state of a count or a sum with all its digits. It is null if nothing was added.
+func Total(state State) plan.Value {
+	sum := totalOf(state)
+	if sum.notFinite != 0 {
+		return plan.FromFloat(sum.notFinite)
+	}
+	return plan.Value{Rat: sum.finite}
 }
 
 // total is a sum under way.

@@ -1,0 +1,136 @@
+package measure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/measure/plan"
+	"github.com/wapgate/wapgate/internal/measure/scan"
+	"github.com/wapgate/wapgate/internal/sql"
+)
+
+// delegatedAtOnce bounds the rows that one statement holds.
+const delegatedAtOnce = 2048
+
+// delegate has DuckDB fill in the values of some rows. Those whose figures have the same types go in one statement.
+func (f formula) delegate(ctx context.Context, expr sql.Expr, rows []int, values []plan.Value) error {
+	if len(rows) == 0 {
+		return nil
+	}
+	names, alike := f.names(), map[string][]int{}
+	for _, row := range rows {
+		var types strings.Builder
+		for _, name := range names {
+			_, sqlType := typedLiteral(f.rows[row][name])
+			types.WriteString(sqlType + " ")
+		}
+		alike[types.String()] = append(alike[types.String()], row)
+	}
+	for _, types := range slices.Sorted(maps.Keys(alike)) {
+		for batch := range slices.Chunk(alike[types], delegatedAtOnce) {
+			answers, err := f.only(batch).ask(ctx, expr)
+			if err != nil {
+				return err
+			}
+			for at, row := range batch {
+				values[row] = answers[at]
+			}
+		}
+	}
+	return nil
+}
+
+func (f formula) names() []string { return slices.Sorted(maps.Keys(f.rows[0])) }
+
+// ask returns DuckDB's value for each row. If that fails it halves them, so that one row's trouble moves no other's figure.
+func (f formula) ask(ctx context.Context, expr sql.Expr) (values []plan.Value, err error) {
+	secret := slices.ContainsFunc(f.rows, figures.secret)
+	err = f.selecting(ctx, []sql.Expr{sql.Cast(expr, "VARCHAR"), sql.Call("typeof", expr)}, func(query string) error {
+		values = nil
+		return f.session.DB.Text(ctx, scan.Statement{SQL: query, Secret: secret}, func(row []*string) error {
+			values = append(values, plan.ParseValue(row[0], *row[1]))
+			return nil
+		})
+	})
+	switch {
+	case err == nil && len(values) == len(f.rows):
+		return values, nil
+	case err == nil && len(f.rows) == 1:
+		// An unnest gave several values, or none. The last stands.
+		return append([]plan.Value{{}}, values...)[len(values):], nil
+	case len(f.rows) == 1 || errors.Is(err, scan.ErrLimit):
+		return nil, err
+	}
+	half := len(f.rows) / 2
+	if values, err = (formula{f.session, f.rows[:half]}).ask(ctx, expr); err != nil {
+		return nil, err
+	}
+	rest, err := formula{f.session, f.rows[half:]}.ask(ctx, expr)
+	return append(values, rest...), err
+}
+
+// selecting runs a select list over the rows. Products of decimals soon outgrow
+// DuckDB's 38 digits; if it fails on a lone row, it is given them as doubles.
+func (f formula) selecting(ctx context.Context, list []sql.Expr, run func(query string) error) error {
+	attempt := func(decimalsAsDoubles bool) error {
+		columns := []string{"NULL"}
+		for _, name := range f.names() {
+			columns = append(columns, f.column(name, decimalsAsDoubles)+" AS "+sql.Ident(name))
+		}
+		return f.session.widening(ctx, sql.Select(list...), func(query string) error {
+			return run(query + " FROM (SELECT " + strings.Join(columns, ", ") + ")")
+		})
+	}
+	err := attempt(false)
+	if err != nil && len(f.rows) == 1 && attempt(true) == nil {
+		return nil
+	}
+	return err
+}
+
+// column returns SQL that gives a name's figure in each row.
+func (f formula) column(name string, decimalsAsDoubles bool) string {
+	literals := make([]string, len(f.rows))
+	var sqlType string
+	for i, row := range f.rows {
+		v := row[name]
+		if decimalsAsDoubles && strings.HasPrefix(v.Type, "DECIMAL") {
+			v.Type = "DOUBLE"
+		}
+		literals[i], sqlType = typedLiteral(v)
+	}
+	if len(literals) == 1 {
+		return "CAST(" + literals[0] + " AS " + sqlType + ")"
+	}
+	return "CAST(unnest([" + strings.Join(literals, ", ") + "]) AS " + sqlType + ")"
+}
+
+// typedLiteral writes a figure as a SQL string, and gives its type, or a wider one if it has outgrown that.
+func typedLiteral(v plan.Value) (literal, sqlType string) {
+	switch {
+	case v.Null():
+		return "NULL", v.Type
+	case !isNumberOrNull(v):
+		return sql.Literal(*v.Text), v.Type
+	}
+	if own, exact := plan.ExactTypeOf(v.Type); exact && v.Rat != nil {
+		wider := "HUGEINT"
+		if strings.HasPrefix(v.Type, "DECIMAL") {
+			wider = fmt.Sprintf("DECIMAL(38,%d)", own.Scale)
+		}
+		for _, sqlType := range []string{v.Type, wider} {
+			if t, _ := plan.ExactTypeOf(sqlType); t.Holds(v.Rat) {
+				return sql.Literal(v.Rat.FloatString(t.Scale)), sqlType
+			}
+		}
+	}
+	if v.Type != "FLOAT" || !fitsFloat(v) {
+		v.Type = "DOUBLE"
+	}
+	return sql.Literal(strconv.FormatFloat(v.Float64(), 'g', -1, 64)), v.Type
+}
