@@ -9,8 +9,9 @@ import duckdb
 import duckdb_engine
 import great_expectations as gx
 import great_expectations.expectations as gxe
+from answers import Answer
 from planning import open_catalog, rows_of
-from workload import KEY, KPIS, TABLES, Answer, Check, checks_of, kpis_of
+from sums import KEY, KPIS, TABLES, Check, checks_of, kpis_of
 
 
 def derived_columns(table: str) -> dict[str, str]:

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+from answers import Answer
 from planning import open_catalog, rows_of
 from soda_core.contracts import verify_contract_locally
 from soda_duckdb import DuckDBDataSource
-from workload import KEY, TABLES, Answer, checks_of, kpis_of
+from sums import KEY, TABLES, checks_of, kpis_of
 
 
 def contract(table: str, with_checks: bool) -> dict[str, Any]:

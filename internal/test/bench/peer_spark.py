@@ -4,8 +4,9 @@ import os
 import sys
 from pathlib import Path
 
+from answers import Answer
 from pyspark.sql import SparkSession
-from workload import DUPLICATES, TABLES, Answer, one_query
+from sums import DUPLICATES, TABLES, one_query
 
 
 def main(lake: Path, branch: str) -> None:
@@ -27,7 +28,8 @@ def main(lake: Path, branch: str) -> None:
             rows = f"default.tpch.{table} VERSION AS OF '{ref}'"
             answer.add(spark.sql(one_query(table, rows, ref == branch, "regexp_like", with_key=False)).first().asDict())
     # Beside other aggregates, a distinct count would make Spark shuffle them all, once for each key.
-    answer.add(spark.sql(f"SELECT {DUPLICATES} FROM default.tpch.lineitem VERSION AS OF '{branch}'").first().asDict())
+    duplicates = f"SELECT {DUPLICATES} AS unique_key FROM default.tpch.lineitem VERSION AS OF '{branch}'"
+    answer.add(spark.sql(duplicates).first().asDict())
     answer.print()
     # The JVM's memory and reads count only if it is waited for. It ends with its input.
     jvm = spark.sparkContext._gateway.proc

@@ -1,8 +1,9 @@
-"""What every tool is asked: six KPIs on both refs, and twenty expectations and one uniqueness on the branch."""
+"""Six KPIs that merge, on both refs, and twenty expectations and one uniqueness on the branch."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
+
+import answers
 
 TABLES = ("lineitem", "orders")
 
@@ -61,7 +62,12 @@ CHECKS = [
 # The key of lineitem.
 KEY = ["l_orderkey", "l_linenumber"]
 # One integer is cheaper to count than a pair, and a line number is under 8.
-DUPLICATES = "count(*) - count(DISTINCT l_orderkey * 8 + l_linenumber) AS unique_key"
+PACKED_KEY = "l_orderkey * 8 + l_linenumber"
+DUPLICATES = f"count(*) - count(DISTINCT {PACKED_KEY})"
+# The checks that the branch `faulty` fails.
+FAULTS = ["between_l_quantity", "in_set_l_returnflag", "matches_o_clerk", "sql_l_receiptdate", "unique_key"]
+# This lets an overwrite or a delete pass, once its rows have been counted.
+ROUTINE = {"max_changed": "100%", "max_deleted": "100%"}
 
 
 def kpis_of(table: str) -> dict[str, str]:
@@ -72,33 +78,22 @@ def checks_of(table: str) -> list[Check]:
     return [check for check in CHECKS if check.table == table]
 
 
+def check_aggregates(table: str, matches: str = "regexp_matches", with_key: bool = True) -> dict[str, str]:
+    """Returns, for each check, an aggregate that counts the rows that fail it."""
+    counts = {c.name: f"count_if({c.fails(matches)})" for c in checks_of(table)}
+    return counts | {"unique_key": DUPLICATES} if with_key and table == "lineitem" else counts
+
+
 def one_query(table: str, rows: str, with_checks: bool, matches: str = "regexp_matches", with_key: bool = True) -> str:
     """Returns a query for all of a table's KPIs and, if asked, the rows that fail each check."""
     columns = [f"{sql} AS kpi_{name}" for name, sql in kpis_of(table).items()]
     if with_checks:
-        columns += [f"count_if({c.fails(matches)}) AS {c.name}" for c in checks_of(table)]
-        if with_key and table == "lineitem":
-            columns.append(DUPLICATES)
+        columns += [f"{sql} AS {name}" for name, sql in check_aggregates(table, matches, with_key).items()]
     return f"SELECT {', '.join(columns)} FROM {rows}"
 
 
-class Answer:
-    """The KPIs of both refs and the names of the checks that fail, as every peer prints them."""
-
-    def __init__(self) -> None:
-        self.kpis: dict[str, list[float]] = {name: [] for name in KPIS}
-        self.failing: list[str] = []
-
-    def add(self, row: dict[str, Any]) -> None:
-        """Takes a row of one_query. Main's comes first."""
-        for name, value in row.items():
-            if name.startswith("kpi_"):
-                self.kpis[name.removeprefix("kpi_")].append(float(value or 0))
-            elif value:
-                self.failing.append(name)
-
-    def print(self) -> None:
-        print(json.dumps({"kpis": self.kpis, "failing": sorted(self.failing)}))
+def wapgate_kpis(table: str) -> dict[str, Any]:
+    return {name: {"table": f"tpch.{table}", "sql": sql, "max_change": "8.5%"} for name, sql in kpis_of(table).items()}
 
 
 def wapgate_rules() -> dict[str, Any]:
@@ -111,24 +106,16 @@ def wapgate_rules() -> dict[str, Any]:
             return {"between": {"column": c.column, "min": c.value[0], "max": c.value[1]}}
         return {c.kind: {"column": c.column, "values" if c.kind == "in_set" else "pattern": c.value}}
 
-    # The routine lets the overwrite and the delete pass, once their rows have been counted.
-    routine = {"max_changed": "100%", "max_deleted": "100%"}
     tables: dict[str, Any] = {
-        f"tpch.{t}": {"routine": routine, "expect": [expectation(c) for c in checks_of(t)]} for t in TABLES
+        f"tpch.{t}": {"routine": ROUTINE, "expect": [expectation(c) for c in checks_of(t)]} for t in TABLES
     }
     tables["tpch.lineitem"]["expect"].append({"unique": KEY})
-    kpis = {
-        name: {"table": f"tpch.{t}", "sql": sql, "max_change": "8.5%"}
-        for t in TABLES
-        for name, sql in kpis_of(t).items()
-    }
-    return {"tables": tables, "kpis": kpis}
+    return {"tables": tables, "kpis": wapgate_kpis("lineitem") | wapgate_kpis("orders")}
 
 
-def wapgate_answer(report: dict[str, Any]) -> dict[str, Any]:
-    failing = []
+def wapgate_answer(report: dict[str, Any]) -> answers.Answer:
+    answer = answers.of_report(report)
     for finding in next(g for g in report["gates"] if g["name"] == "expectations")["findings"]:
         named = [c.name for c in CHECKS if f"{c.kind}({c.column}" in finding["subject"]]
-        failing.append("unique_key" if finding["rule"] == "unique" else named[0])
-    kpis = {k["name"]: [float(k["baseline"]), float(k["branch"])] for k in report["kpis"]}
-    return {"kpis": kpis, "failing": sorted(failing)}
+        answer.failing.append("unique_key" if finding["rule"] == "unique" else named[0])
+    return answer
