@@ -8,7 +8,7 @@ class Case:
     # A key of WORKLOADS in workloads.py.
     workload: str
     branch: str
-    # A start of wapgate, which is named for it, or a peer.
+    # A key of TITLES: what wapgate does, or the peer in peer_TOOL.py.
     tool: str
     # The lake: a key of SIZES.
     size: str = "full"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-# A lake that was built with another version is built again. Raise it when lakes.py writes something else.
+# A lake that was built with another version is built again. Raise it when its files or KEPT change.
 VERSION = "2"
 # The catalog as it was before main's last commit.
 BEFORE_SEAL = "before-seal.db"

@@ -14,11 +14,9 @@ import rebuild
 import seven
 import sums
 from answers import Answer, first_row
-from changes import Change, keep_main
+from changes import Change, files_of, keep_main
+from files import union
 from layout import KEPT
-from planning import open_catalog, rows_of, union
-from pyiceberg.conversions import from_bytes
-from pyiceberg.table import Table
 
 Figures = dict[str, Decimal]
 Changes = dict[str, Change]
@@ -56,7 +54,7 @@ def add_sums(answer: Answer, figures: Figures, table: str) -> None:
         answer.add({f"kpi_{name}": total / divisor[0] if divisor else total})
 
 
-def audit_sums(tables: dict[str, Table], changes: Changes, main: Figures) -> Answer:
+def audit_sums(changes: Changes, main: Figures) -> Answer:
     answer, head = Answer(), dict(main)
     for table, change in changes.items():
         if change.removed:
@@ -68,25 +66,19 @@ def audit_sums(tables: dict[str, Table], changes: Changes, main: Figures) -> Ans
             found = measure(summands(table) | checks | keys, union(change.added))
             merge(head, 1, {term: found[term] for term in summands(table)})
             if keys:
-                found["unique_key"] += keys_taken(tables[table], change, int(found["low"]), int(found["high"]))
+                found["unique_key"] += keys_taken(change, int(found["low"]), int(found["high"]))
             answer.add({name: found[name] for name in checks})
         add_sums(answer, main, table)
         add_sums(answer, head, table)
     return answer
 
 
-def keys_taken(table: Table, change: Change, low: int, high: int) -> int:
-    """Counts the old rows that have a new row's key. It opens only the files whose bounds could hold one."""
-    column = table.schema().find_field("l_orderkey")
-
-    def bound(bounds: dict[int, bytes]) -> int:
-        return from_bytes(column.field_type, bounds[column.field_id])
-
-    files = [task.file for task in change.tasks if task.file.file_path in change.stayed.deletes]
-    near = [f.file_path for f in files if bound(f.lower_bounds) <= high and bound(f.upper_bounds) >= low]
+def keys_taken(change: Change, low: int, high: int) -> int:
+    """Counts the old rows that have a new row's key."""
+    near = change.old_rows_near(low, high)
     if not near:
         return 0
-    old = f"{union(change.stayed.only(near).live())} WHERE l_orderkey BETWEEN {low} AND {high}"
+    old = f"{union(near)} WHERE l_orderkey BETWEEN {low} AND {high}"
     new = f"SELECT {sums.PACKED_KEY} FROM {union(change.added)}"
     return first_row(f"SELECT count(*) AS taken FROM {old} AND {sums.PACKED_KEY} IN ({new})")["taken"]
 
@@ -104,7 +96,7 @@ def audit_seven(changes: Changes, main: Figures) -> Answer:
         merge(head, sign, measure(MOMENTS, union(rows)))
         merge(head, sign, promo_revenue(union(rows), union(products.head.live())))
     for sign, rows in products.signed():
-        merge(head, sign, promo_revenue(union(lines.base), union(rows)))
+        merge(head, sign, promo_revenue(union(lines.base.live()), union(rows)))
     for table, aggregates in SCANNED.items():
         if changes[table]:
             head |= measure(aggregates, union(changes[table].head.live()))
@@ -130,30 +122,27 @@ def audit_rebuild(change: Change, main: Figures) -> Answer:
         "SELECT count_if(o.id IS NULL) AS added, count_if(n.id IS NULL) AS removed, "
         f"count_if(o.cells <> n.cells) AS changed FROM {old} o FULL JOIN {new} n ON o.id = n.id"
     )
+    print(json.dumps(counts))
     answer.figures = rebuild.figures(**counts)
     return answer
 
 
 def keep(lake: Path) -> None:
-    catalog = open_catalog(lake)
-    rows = {table: rows_of(catalog, table, "main") for table in seven.TABLES}
+    tables = {table: keep_main(lake, table) for table in seven.TABLES}
+    rows = {table: union(files_of(main["manifests"]).live()) for table, main in tables.items()}
     figures = measure(MOMENTS, rows["lineitem"]) | promo_revenue(rows["lineitem"], rows["part"])
     for table in sums.TABLES:
         figures |= measure(summands(table) | SCANNED[table], rows[table])
-    tables = {table: keep_main(catalog.load_table(("tpch", table))) for table in seven.TABLES}
     (lake / KEPT).write_text(json.dumps({"tables": tables, "figures": figures}, default=str))
 
 
 def audit(lake: Path, branch: str, workload: str) -> Answer:
     kept: dict[str, Any] = json.loads((lake / KEPT).read_text())
     main = {name: Decimal(figure) for name, figure in kept["figures"].items()}
-    # PyIceberg's default way to read metadata imports PyArrow, which takes longer than the planning does.
-    catalog = open_catalog(lake, {"py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO"})
     names = {"sums": sums.TABLES, "seven": seven.TABLES, "rebuild": (rebuild.TABLE,)}[workload]
-    tables = {name: catalog.load_table(("tpch", name)) for name in names}
-    changes = {name: Change(table, branch, kept["tables"][name]) for name, table in tables.items()}
+    changes = {name: Change(lake, name, branch, kept["tables"][name]) for name in names}
     if workload == "sums":
-        return audit_sums(tables, changes, main)
+        return audit_sums(changes, main)
     if workload == "seven":
         return audit_seven(changes, main)
     return audit_rebuild(changes[rebuild.TABLE], main)

@@ -8,9 +8,9 @@ import sums
 TABLE = "lineitem"
 
 
-def wapgate_rules() -> dict[str, Any]:
-    # The rebuild changes 1% of the rows and deletes 0.01%, so it passes only if wapgate tells the two apart.
-    table = {"key": sums.KEY, "routine": {"max_changed": "2%", "max_deleted": "0.1%"}}
+def wapgate_rules(max_changed: int | str = "2%", max_deleted: int | str = "0.1%") -> dict[str, Any]:
+    """The rebuild changes 1% of the rows and deletes 0.01%, so it passes only if wapgate tells the two apart."""
+    table = {"key": sums.KEY, "routine": {"max_changed": max_changed, "max_deleted": max_deleted}}
     return {"tables": {f"tpch.{TABLE}": table}, "kpis": sums.wapgate_kpis(TABLE)}
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import answers
 import layout
+import rebuild
 import results
 import sums
 import tables
@@ -156,12 +157,30 @@ class Bench:
             self.measure(peer, result)
             require_agreement(peer.name, result.answer or answers.Answer(), ours.name, expected)
 
+    def confirm_changed_rows(self, cases: list[Case]) -> None:
+        """A report doesn't split its removed rows into changed and deleted ones, but a routine's limits do.
+
+        If the audit passes with DuckDB's two counts as the limits, and has their sum, then it has both counts.
+        """
+        if not any(case.workload == "totals" for case in cases):
+            return
+        peer = Case("totals", "rebuild", "careful", "tenth")
+        self.prepare(peer)
+        output = run_peer(peer.tool, self.lake(peer), peer.branch, WORKLOADS[peer.workload].argument).output
+        counts = json.loads(output.splitlines()[0])
+        rules = rebuild.wapgate_rules(counts["changed"], counts["removed"])
+        auditor = Auditor(self.args.wapgate, self.lake(peer), "exact limits", rules)
+        auditor.prepare("first")
+        answer = rebuild.wapgate_answer(json.loads(auditor.audit(peer.branch, "first").output))
+        require_agreement(replace(peer, tool="first").name, answer, peer.name, answers.of_peer(output))
+
     def run(self, cases: list[Case]) -> None:
         for case in cases:
             self.prepare(case)
         if self.args.prepare:
             return
         self.confirm_faults(cases)
+        self.confirm_changed_rows(cases)
         try:
             for comparison in COMPARISONS:
                 self.compare([case for case in comparison if case in cases])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import timing
-from cases import CASES, SMALL_FILES, STARTS, Case
+from cases import CASES, SMALL_FILES, STARTS, TITLES, Case
 from results import Result
 
 Results = dict[str, Result]
@@ -53,10 +53,19 @@ def ratios() -> list[Ratio]:
     for start in ("warm", "sealed"):
         found += [
             Ratio(f"The seven, {start}, against careful DuckDB", seven(start), seven("careful"), at_least_faster=20),
-            Ratio("The same on a third of the table", seven(start, "third"), seven("careful", "third"), 8),
-            Ratio(f"The seven, {start}, against a tenth of the table", seven(start), seven(start, "tenth"), None, 1.5),
+            Ratio(
+                "The same on a third of the table", seven(start, "third"), seven("careful", "third"), at_least_faster=8
+            ),
+            Ratio(
+                f"The seven, {start}, against a tenth of the table",
+                seven(start),
+                seven(start, "tenth"),
+                at_most_time=1.5,
+            ),
         ]
-    found.append(Ratio("The seven, first audit, against plain DuckDB", seven("first"), seven("duckdb"), None, 1.5))
+    found.append(
+        Ratio("The seven, first audit, against plain DuckDB", seven("first"), seven("duckdb"), at_most_time=1.5)
+    )
     for branch, title in {"delete": "a delete", "categories": "a change of categories"}.items():
         ours, careful = seven("warm", branch=branch), seven("careful", branch=branch)
         found.append(Ratio(f"The seven, warm, on {title}, against careful DuckDB", ours, careful))
@@ -68,7 +77,11 @@ def ratios() -> list[Ratio]:
         Ratio("Sums, warm, against the floor", sums("warm"), sums("floor"), at_most_time=1),
         Ratio("Sums, warm, against careful DuckDB", sums("warm"), sums("careful")),
         Ratio("Sums, warm, against a tenth of the table", sums("warm"), sums("warm", "tenth"), at_most_time=1.3),
-        Ratio("Sums, first audit, against plain DuckDB", sums("first"), sums("duckdb"), at_least_faster=1.8),
+        Ratio("Sums, warm, against plain DuckDB", sums("warm"), sums("duckdb"), at_least_faster=30),
+        *(
+            Ratio(f"Sums, first audit, against {TITLES[peer]}", sums("first"), sums(peer), at_least_faster=times)
+            for peer, times in {"duckdb": 1.8, "soda": 5, "gx": 5, "spark": 5}.items()
+        ),
         Ratio("A publish, against a tenth of the table", sums("publish"), sums("publish", "tenth")),
         Ratio("A rebuild, against careful DuckDB's totals and keyed full join", rebuilt, joined, at_most_time=1),
         Ratio("500 KPIs against 50, warm", five_hundred, fifty, at_most_time=10),
@@ -101,15 +114,16 @@ def kept_state(results: Results) -> list[list[str]]:
         result = results.get(case.name)
         if result and result.table_bytes and case.tool in ("warm", "sealed") and case.workload not in SMALL_FILES:
             sizes = [f"{result.kept_bytes / 1e6:,.2f}", f"{result.table_bytes / 1e6:,.0f}", f"{kept_share(result):.2%}"]
-            rows.append([case.name, *sizes, ", ".join(result.full_scans)])
+            rows.append([case.name, *sizes, str(len(result.full_scans))])
     return rows
 
 
+NEW_ROWS = "New rows, and their keys against the old"
 # The README's rows: each tool, and what it checks.
 TOOLS = {
-    "warm": ("wapgate, warm", "The new rows, and their keys against the table"),
-    "first": ("wapgate, first audit", "The same"),
-    "careful": ("Careful DuckDB, which has kept main's figures", "The same"),
+    "warm": ("wapgate, warm", NEW_ROWS),
+    "first": ("wapgate, first audit", NEW_ROWS),
+    "careful": ("Careful DuckDB, which has kept `main`'s figures", NEW_ROWS),
     "duckdb": ("Plain DuckDB", "Every row"),
     "soda": ("Soda Core", "Every row"),
     "gx": ("Great Expectations", "Every row"),
@@ -137,7 +151,7 @@ def render(results: Results) -> str:
     parts = [
         table("Measure | Target | Measured | Met", "---|---|---|---", targets(results)),
         "\n".join([timing.HEADER, *figures]),
-        table("Case | Kept, MB | Tables, MB | Share | Full scans", "---|--:|--:|--:|---", kept_state(results)),
+        table("Case | Kept, MB | Tables, MB | Share | Full scans", "---|--:|--:|--:|--:", kept_state(results)),
         table("Tool | Checks | Six sums and 21 checks | Seven other KPIs", "---|---|--:|--:", summary(results)),
     ]
     if len(binaries) > 1:
