@@ -28,6 +28,9 @@ type check struct {
 	label   string
 	// due reports that it bears on this change.
 	due bool
+	// twins and orphans say which rows could fail a check on keys.
+	twins   *plan.Twins
+	orphans *plan.Orphans
 }
 
 // errLost marks a check whose column the change takes away.

@@ -11,7 +11,8 @@ import (
 )
 
 // Uniqueness and references look a few keys up in a whole table. They name those
-// keys in a plan.Near, so that only files whose bounds could match are read.
+// keys in a plan.Near, so that only files whose bounds could match are read. They also
+// say which rows could fail, so that a cluster can leave out the others.
 
 func (c *check) planUnique(_ context.Context) error {
 	columns := c.rule.Unique
@@ -25,6 +26,7 @@ func (c *check) planUnique(_ context.Context) error {
 	if !c.table.Changed() || c.Scope != "table" && len(c.table.Added) == 0 {
 		return nil
 	}
+	c.twins = &plan.Twins{Table: c.Table, Columns: columns, NullsEqual: c.rule.NullsEqual}
 	if c.rule.NullsEqual {
 		c.askTwinsWithNulls(columns[0], cells)
 		return nil
@@ -77,10 +79,17 @@ func (c *check) askFailing(fails, relation string, near []plan.Near) {
 
 // askQueries takes a query that counts the rows judged and those that fail, and one for the failing rows.
 func (c *check) askQueries(near []plan.Near, judgedAndFailing, failingRows string) {
-	counted := c.subject.sheet.Query(plan.Query{Name: c.label, Raw: true, Near: near, SQL: judgedAndFailing})
-	c.then(func() {
-		c.setCounts(counted.Rows[0][0].Int(), counted.Rows[0][1].Int(), plan.Query{Near: near, SQL: failingRows})
-	})
+	query := func(text string) plan.Query {
+		return plan.Query{Name: c.label, Raw: true, Near: near, Twins: c.twins, Orphans: c.orphans, SQL: text}
+	}
+	counted := c.subject.sheet.Query(query(judgedAndFailing))
+	judged := func() int64 { return counted.Rows[0][0].Int() }
+	if c.Scope == "table" && c.subject.Session.Cluster != nil {
+		// The query may see only the rows that could fail.
+		whole := askCounts(&c.subject.sheet, plan.Measure{Name: c.label, Table: c.Table, Rows: plan.Head, Apart: true, Values: []string{allRows}})
+		judged = func() int64 { return whole.of(allRows) }
+	}
+	c.then(func() { c.setCounts(judged(), counted.Rows[0][1].Int(), query(failingRows)) })
 }
 
 func (c *check) planReferences(ctx context.Context) error {
@@ -110,12 +119,13 @@ func (c *check) planReferences(ctx context.Context) error {
 	case !sortAlike(c.table, r.Column, parent, toName):
 	case len(parent.Removed) == 0:
 		near = []plan.Near{{Relation: parent.Name, Column: toName, Keys: wanted}}
-	case parent != c.table:
+	default:
 		near = []plan.Near{{Relation: parent.Name, Column: toName, Keys: wanted + " UNION ALL " + lostKeys}, {Relation: c.Table, Column: r.Column, Keys: lostKeys}}
 	}
 	switch {
 	case !c.table.Changed() && len(parent.Removed) == 0:
 	case c.Scope == "table":
+		c.orphans = &plan.Orphans{Table: c.Table, Column: r.Column, Parent: parent.Name, To: toName}
 		c.askFailing(orphan, c.judged(), nil)
 	case len(parent.Removed) == 0:
 		c.askFailing(orphan, c.judged(), near)

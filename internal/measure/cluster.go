@@ -13,10 +13,12 @@ import (
 	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
-// Cluster computes aggregates over whole snapshots, in DuckDB's place.
+// Cluster reads whole snapshots, in DuckDB's place.
 type Cluster interface {
 	// Totals returns a row for each group of each grouping, in any order.
 	Totals(ctx context.Context, t Totals) ([]Total, error)
+	Compare(ctx context.Context, c Comparison) error
+	Search(ctx context.Context, s Search) error
 	Close()
 }
 
@@ -59,7 +61,7 @@ type Total struct {
 	Key, Values []*string
 }
 
-// overSides reports whether a target reads only whole snapshots. Changed rows are found by DuckDB.
+// overSides reports whether a target reads only whole snapshots. Changed rows are measured by DuckDB.
 func (q *sharedQuery) overSides(t *target) bool {
 	return t.view != addedView && !slices.ContainsFunc(q.relations, func(r relation) bool { return r.view == addedView || r.view == removedView })
 }

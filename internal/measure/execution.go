@@ -23,7 +23,7 @@ type execution struct {
 func (e *execution) run(ctx context.Context) error {
 	var finish []func() error
 	for _, q := range e.order {
-		ix := e.index(ctx, q, "duckdb")
+		ix := e.index(ctx, q, e.localEngine())
 		var base *pendingTotal
 		for _, t := range q.targets {
 			key := q.dataKey(t)

@@ -93,7 +93,7 @@ func (s *Session) query(ctx context.Context, q plan.Query, output func(scan.Colu
 	if err != nil {
 		return err
 	}
-	secret := false
+	secret, sources := false, s.rowsOf(q, b)
 	definitions := make([]string, len(b.relations))
 	for i, r := range b.relations {
 		read := columnsRead(r.table, b.tree)
@@ -102,7 +102,7 @@ func (s *Session) query(ctx context.Context, q plan.Query, output func(scan.Colu
 		if err != nil {
 			return err
 		}
-		rows, err := s.rows(ctx, r, &target{view: headView}, read, near)
+		rows, err := sources.of(ctx, r, near)
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.table.Name, err)
 		}
@@ -160,10 +160,15 @@ func (s *Session) describeQuery(ctx context.Context, q plan.Query, b binding) ([
 }
 
 func (s *Session) nearFor(ctx context.Context, q plan.Query, r relation) (*keyRanges, error) {
-	for _, near := range q.Near {
-		if near.Relation == string(r.view)+"."+r.table.Name || r.view == headView && near.Relation == r.table.Name {
-			return s.rangesOf(ctx, r.table, near)
-		}
+	nears := nearsOf(q, r)
+	if len(nears) != 1 {
+		return nil, nil
 	}
-	return nil, nil
+	return s.rangesOf(ctx, r.table, nears[0])
+}
+
+func nearsOf(q plan.Query, r relation) []plan.Near {
+	return slices.DeleteFunc(slices.Clone(q.Near), func(near plan.Near) bool {
+		return near.Relation != string(r.view)+"."+r.table.Name && (r.view != headView || near.Relation != r.table.Name)
+	})
 }

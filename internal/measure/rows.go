@@ -74,7 +74,7 @@ func (s *Session) rows(ctx context.Context, r relation, t *target, columns []ice
 	}
 	key := r.table.UUID + set.key()
 	if s.diffs[key] == "" {
-		name, err := s.diff(ctx, r.table, set)
+		name, err := s.compare(ctx, r.table, set)
 		if err != nil {
 			return "", err
 		}

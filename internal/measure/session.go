@@ -44,7 +44,7 @@ type Options struct {
 	Now      time.Time
 	TimeZone string
 	Cache    Cache
-	// Cluster, if set, computes the totals of whole tables.
+	// Cluster, if set, computes the totals of whole tables, compares rows and looks up keys.
 	Cluster Cluster
 	// Progress, if set, hears how many of a table's files have been read.
 	Progress func(label string, done, total int64)

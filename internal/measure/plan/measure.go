@@ -106,10 +106,25 @@ type Query struct {
 	Adhoc bool
 	// Near lists what the query can do without.
 	Near []Near
+	// Twins and Orphans say more of that. Only a cluster heeds them.
+	Twins   *Twins
+	Orphans *Orphans
 }
+
+// Twins says that a query needs only those rows of Table's head that equal another in Columns.
+type Twins struct {
+	Table      string
+	Columns    []string
+	NullsEqual bool
+}
+
+// Orphans says that a query needs only those rows of Table's head whose Column holds a value
+// that no row of Parent's head has in To. Given only those, it needs no other row of Parent.
+type Orphans struct{ Table, Column, Parent, To string }
 
 // Near says that a query needs only those rows of Relation whose Column holds a
 // value that the query Keys gives, so that files can be skipped by their bounds.
+// With several for one relation, it needs the rows of each.
 type Near struct {
 	Relation, Column, Keys string
 	// Nulls says that a null among the keys is looked for too. Bounds can't rule one out.

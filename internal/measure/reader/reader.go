@@ -206,7 +206,7 @@ func (o Opener) openCluster(ctx context.Context, change *lake.Change, db *scan.D
 		return nil, fmt.Errorf("there is no engine %q; use duckdb or spark", engine)
 	}
 	for _, t := range change.Tables {
-		if err := spark.Readable(t); err != nil {
+		if err := spark.Readable(ctx, t); err != nil {
 			return nil, err
 		}
 	}

@@ -1,4 +1,5 @@
-// Package spark computes the totals of measures on a Spark cluster, over Spark Connect.
+// Package spark reads whole snapshots on a Spark cluster, over Spark Connect: it computes
+// the totals of measures, compares rows, and looks up keys.
 //
 // Measures are written in DuckDB's SQL. Each expression is rebuilt in Spark's so
 // that it gives DuckDB's result: DuckDB says what type it has, and works out its
@@ -13,6 +14,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/measure"
@@ -26,6 +28,8 @@ type Cluster struct {
 	catalog string
 	db      *scan.DB
 	zone    string
+	// views counts the session's views, to name them.
+	views atomic.Int64
 }
 
 // Open connects to the cluster. The DB's time zone is zone, and its timeout bounds
@@ -57,6 +61,8 @@ func Open(ctx context.Context, cfg config.Spark, db *scan.DB, zone string) (*Clu
 	session, err := Connect(ctx, cfg.Remote, settings)
 	return &Cluster{Session: session, catalog: cfg.Catalog, db: db, zone: zone}, err
 }
+
+var errMalformed = errors.New("the reply of Spark doesn't fit the query")
 
 // groupingsAtOnce keeps a query within Spark's limit of 64 grouping columns.
 const groupingsAtOnce = 16
@@ -154,9 +160,8 @@ func (c *Cluster) run(ctx context.Context, q totalsQuery, request measure.Totals
 	if len(rows) > request.MaxRows {
 		return nil, fmt.Errorf("it has more than %d groups; group by something coarser", request.MaxRows-1)
 	}
-	malformed := errors.New("the reply of Spark doesn't fit the query")
 	if slices.ContainsFunc(rows, func(row []*string) bool { return len(row) != len(q.columns) || row[0] == nil }) {
-		return nil, malformed
+		return nil, errMalformed
 	}
 	for i, v := range q.columns {
 		if err := c.reprint(ctx, rows, i, v.typ); err != nil {
@@ -167,7 +172,7 @@ func (c *Cluster) run(ctx context.Context, q totalsQuery, request measure.Totals
 	for r, row := range rows {
 		total := &totals[r]
 		if total.Grouping, err = strconv.Atoi(*row[0]); err != nil || total.Grouping < 0 || total.Grouping >= len(q.keys) {
-			return nil, malformed
+			return nil, errMalformed
 		}
 		total.Key = lists.Map(q.keys[total.Grouping], func(at int) *string { return row[at] })
 		for _, places := range q.aggregates {
@@ -176,7 +181,7 @@ func (c *Cluster) run(ctx context.Context, q totalsQuery, request measure.Totals
 				cell, ok = exactSum(row[places[0]:][:len(places)])
 			}
 			if !ok {
-				return nil, malformed
+				return nil, errMalformed
 			}
 			total.Values = append(total.Values, cell)
 		}

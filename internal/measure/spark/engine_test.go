@@ -53,8 +53,7 @@ func (s servers) pinning(t *testing.T) {
 	l.onBranch("etl", func() { l.exec("INSERT INTO orders VALUES (5, 'north', 0.50)") })
 	l.exec("INSERT INTO orders VALUES (6, 'west', 6.00)")
 
-	_, stderr := g.run(2, "eval", "etl", "--engine", "spark")
-	wantText(t, stderr, "wapgate rebase")
+	wantRevenue(t, g.report(0, "eval", "etl", "--engine", "spark"), "106.00 106.50")
 	g.run(0, "rebase", "etl")
 	// An approval that was given on one engine's audit holds for the other's.
 	digest := g.report(0, "eval", "etl").Digest

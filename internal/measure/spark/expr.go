@@ -18,20 +18,24 @@ type translation struct {
 	*Cluster
 	ctx     context.Context
 	request measure.Totals
-	// owner is the measure whose SQL is at hand.
+	// owner is the measure whose SQL is at hand, if any.
 	owner string
 	types map[string]string
 	err   error
 }
 
 func (t *translation) fail(err error) {
-	if t.err == nil && err != nil {
+	if t.err != nil || err == nil {
+		return
+	}
+	t.err = err
+	if t.owner != "" {
 		t.err = fmt.Errorf("%s: %w", t.owner, err)
 	}
 }
 
 func (t *translation) refuse(format string, args ...any) value {
-	t.fail(fmt.Errorf("%s doesn't carry over to Spark; use --engine duckdb", fmt.Sprintf(format, args...)))
+	t.fail(measure.Declined{Reason: fmt.Sprintf(format, args...) + " doesn't carry over to Spark"})
 	return value{}
 }
 

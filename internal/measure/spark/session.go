@@ -105,6 +105,16 @@ func (s *Session) release() error {
 // Query returns a query's rows as text, with nil for null. If secret is set, an
 // error that arose while rows flowed keeps only its class, as it may quote a cell.
 func (s *Session) Query(ctx context.Context, query string, secret bool) ([][]*string, error) {
+	table, err := s.table(ctx, query, secret)
+	if err != nil {
+		return nil, err
+	}
+	defer table.Release()
+	return textOf(table), nil
+}
+
+// table is Query for rows of any type. The caller releases them.
+func (s *Session) table(ctx context.Context, query string, secret bool) (arrow.Table, error) {
 	// This only analyses the query, and reads no row.
 	frame, err := s.spark.Sql(ctx, query)
 	if err != nil {
@@ -118,8 +128,27 @@ func (s *Session) Query(ctx context.Context, query string, secret bool) ([][]*st
 	if *table == nil {
 		return nil, fmt.Errorf("no result from Spark at %s", s.remote.address)
 	}
-	defer (*table).Release()
-	return textOf(*table), nil
+	return *table, nil
+}
+
+// Exec runs a statement that reads no row, and drops its result.
+func (s *Session) Exec(ctx context.Context, statement string) error {
+	if _, err := s.spark.Sql(ctx, statement); err != nil {
+		return s.explain(ctx, err, false)
+	}
+	return nil
+}
+
+// send makes a view of some rows, which lasts as long as the session.
+func (s *Session) send(ctx context.Context, view string, rows arrow.Table, secret bool) error {
+	frame, err := s.spark.CreateDataFrameFromArrow(ctx, rows)
+	if err == nil {
+		err = frame.CreateTempView(ctx, view, true, false)
+	}
+	if err != nil {
+		return s.explain(ctx, err, secret)
+	}
+	return nil
 }
 
 func textOf(table arrow.Table) [][]*string {
@@ -158,7 +187,7 @@ func (s *Session) explain(ctx context.Context, err error, secret bool) error {
 	}
 	// What follows is the SQL that wapgate built, a plan or a stack trace.
 	text := e.Message
-	for _, end := range []string{"\n== SQL", "; line ", "\n\tat ", "\nJVM stacktrace"} {
+	for _, end := range []string{"\n== SQL", "; line ", ";\n", "\n\tat ", "\nJVM stacktrace"} {
 		text, _, _ = strings.Cut(text, end)
 	}
 	return errors.New("in Spark: " + strings.TrimSpace(text))

@@ -10,51 +10,84 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
-// Readable returns an error unless the table's head is a snapshot in the catalog,
-// which is all that Spark can be pinned to.
-func Readable(t *lake.TableChange) error {
-	if len(t.Commits) > 0 && (!t.FastForward || t.Head.Snapshot == nil || t.Table.SnapshotByID(t.Head.Snapshot.SnapshotID) == nil) {
-		return fmt.Errorf("main of %s has moved, so the head to audit is not a snapshot that Spark can read; run `wapgate rebase` first, or use --engine duckdb", t.Name)
-	}
-	return nil
-}
-
-// source returns a query for a side of a table. Spark reads a snapshot with the
-// schema that it records, and an audit with the head's, so fields are matched by id.
+// source returns a query for a side of a table.
 func (t *translation) source(s measure.Source) string {
-	t.fail(Readable(s.Table.TableChange))
-	snapshot := s.Table.Head.Snapshot
-	if s.Base || len(s.Table.Commits) == 0 {
-		snapshot = s.Table.Base.Snapshot
+	parts := []part{{snapshot: s.Table.Base.Snapshot}}
+	if !s.Base {
+		parts = t.head(s.Table)
 	}
-	p := projection{translation: t, table: s.Table, snapshot: snapshot}
-	from, recorded := "range(0)", []iceberg.NestedField(nil)
-	if snapshot != nil {
-		id := strconv.FormatInt(snapshot.SnapshotID, 10)
-		if s.Table.Table.SnapshotByName(id) != nil {
-			t.fail(fmt.Errorf("%s has a ref named %s, which Spark could take for the snapshot with that id; remove it", s.Table.Name, id))
-		}
-		name := s.Table.Ident()
-		if t.catalog != "" {
-			name = slices.Concat([]string{t.catalog}, name)
-		}
-		from, recorded = ident(name...)+" VERSION AS OF "+literal(id), p.schemaOf(snapshot).Fields()
-	}
-	columns := lists.Map(s.Columns, func(c iceberg.NestedField) string { return p.field(c, recorded, "") + " AS " + ident(c.Name) })
-	return "SELECT " + cmp.Or(strings.Join(columns, ", "), "1") + " FROM " + from
+	return t.union(s.Table, parts, func(p projection) []string {
+		return lists.Map(s.Columns, func(c iceberg.NestedField) string { return p.field(c, p.recorded(), "") + " AS " + ident(c.Name) })
+	})
 }
 
+func (t *translation) head(of *measure.Table) []part {
+	parts, err := headOf(t.ctx, of.TableChange)
+	t.fail(err)
+	return parts
+}
+
+// union returns a query for the rows of some parts of a table, each with the select list that it is given.
+func (t *translation) union(of *measure.Table, parts []part, selected func(projection) []string) string {
+	queries := lists.Map(parts, func(each part) string {
+		p := projection{translation: t, table: of, snapshot: each.snapshot}
+		return "SELECT " + cmp.Or(strings.Join(selected(p), ", "), "1") + " FROM " + p.from() + p.where(each)
+	})
+	return strings.Join(queries, " UNION ALL ")
+}
+
+// projection reads one snapshot. Spark reads it with the schema that it records, and
+// an audit with the head's, so fields are matched by id.
 type projection struct {
 	*translation
 	table    *measure.Table
 	snapshot *table.Snapshot
+}
+
+func (p projection) from() string {
+	if p.snapshot == nil {
+		return "range(0)"
+	}
+	id := strconv.FormatInt(p.snapshot.SnapshotID, 10)
+	if p.table.Table.SnapshotByName(id) != nil {
+		p.fail(fmt.Errorf("%s has a ref named %s, which Spark could take for the snapshot with that id; remove it", p.table.Name, id))
+	}
+	name := p.table.Ident()
+	if p.catalog != "" {
+		name = slices.Concat([]string{p.catalog}, name)
+	}
+	return ident(name...) + " VERSION AS OF " + literal(id)
+}
+
+// fileColumn is where Iceberg gives the path of a row's data file.
+const fileColumn = "_file"
+
+// where keeps the rows of a part's files.
+func (p projection) where(each part) string {
+	if p.snapshot == nil || each.files == nil {
+		return ""
+	}
+	if slices.ContainsFunc(p.recorded(), func(f iceberg.NestedField) bool { return strings.EqualFold(f.Name, fileColumn) }) {
+		p.refuse("the column %s of %s, which hides Iceberg's own,", fileColumn, p.table.Name)
+	}
+	in := " IN "
+	if each.except {
+		in = " NOT IN "
+	}
+	return " WHERE " + fileColumn + in + call("", lists.Map(each.files, literal)...)
+}
+
+func (p projection) recorded() []iceberg.NestedField {
+	if p.snapshot == nil {
+		return nil
+	}
+	return p.schemaOf(p.snapshot).Fields()
 }
 
 func (p projection) schemaOf(s *table.Snapshot) *iceberg.Schema {
@@ -79,8 +112,7 @@ func (p projection) field(want iceberg.NestedField, recorded []iceberg.NestedFie
 	} else {
 		p.checkAbsent(want)
 	}
-	typ, _ := scan.SQLType(want.Type)
-	typ = strings.Replace(typ, "TIMESTAMPTZ", zoned, 1)
+	typ := sqlTypeOf(want.Type)
 	switch fields, isStruct := want.Type.(*iceberg.StructType); {
 	case at < 0 && want.InitialDefault != nil:
 		initial, err := scan.Constant(want.InitialDefault, want.Type)
