@@ -98,6 +98,35 @@ func (s servers) equalRows(t *testing.T) {
 	})
 }
 
+// manyRows has Spark rebuild a table twice on a branch. The rows that differ come back in several batches.
+func (s servers) manyRows(t *testing.T) {
+	l := laketest.New(t)
+	rows := l.Create("x.t", "id long, tags list<string>, m map<long, struct<x: double>>")
+	writer, err := spark.Connect(t.Context(), s.spark, jdbcSettings(l.Dir+"/catalog.db", l.Props["warehouse"]))
+	check(t, err)
+	defer writer.Close()
+	write := func(into string, every int) {
+		check(t, writer.Exec(t.Context(), fmt.Sprintf("INSERT OVERWRITE default.%s SELECT id, CASE WHEN id %% 5 > 0 THEN array_repeat(string(id), int(id %% 3)) END, "+
+			"map(id, named_struct('x', CASE WHEN id %% %d > 0 THEN id / 7 END)) FROM range(1, 24001)", into, every)))
+	}
+	write("x.t", 2)
+	rows.Branch("etl").Cut()
+	write("x.t.branch_etl", 4)
+	write("x.t.branch_etl", 3)
+
+	e := s.engines(t, l, "UTC")
+	commit := l.Resolve("etl", "x.t").Table("x.t").Commits[0].Snapshot
+	got := changedRows(t, e.spark, "x.t")
+	first, err := e.figures(e.spark, plan.Measure{Table: "x.t", Rows: plan.Committed, Commit: commit, Values: []string{"count(*)", "count(m[id].x)"}})
+	check(t, err)
+	if files, _ := e.spark.DB.Stats(); files > 0 || len(got) != 24000 || first[0] != `[]["6000 6000"]` {
+		t.Errorf("DuckDB opened %d files, %d rows differ, and the first commit adds %s", files, len(got), first[0])
+	}
+	if !slices.Equal(got, changedRows(t, e.duckdb, "x.t")) {
+		t.Error("the engines find different rows")
+	}
+}
+
 // threeFiles makes a table whose main has the ids 1 to 6, two in each file.
 func threeFiles(l *laketest.Lake, name string, options ...laketest.Option) *laketest.Table {
 	rows := l.Create(name, "id int, n int", options...)

@@ -47,6 +47,7 @@ func TestSlowSpark(t *testing.T) {
 		{"TotalsAreNotComputedTwice", s.caching},
 		{"RowsAreEqualAsInDuckDB", s.equalRows},
 		{"RowsAreComparedOverDeletesSchemasAndReplays", s.rewrites},
+		{"RowsComeBackInBatches", s.manyRows},
 		{"RowsThatDuckDBCompares", s.comparisonsLeftToDuckDB},
 		{"RowsThatCannotBeComparedAreAnError", s.failedComparison},
 		{"KeysOfARebuild", s.keysOfARebuild},
