@@ -6,11 +6,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/apache/iceberg-go"
+
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/report/format"
-	"github.com/wapgate/wapgate/internal/sql"
 )
 
 // planFresh measures the age of a column's newest value on the head, by the wall clock.
@@ -22,16 +23,16 @@ func (c *check) planFresh(ctx context.Context) error {
 	if err != nil || !c.table.Changed() {
 		return err
 	}
-	ask := func(filter string) (*plan.Result, error) {
+	ask := func(sheet *plan.Sheet, filter string) (*plan.Result, error) {
 		// The cast reads a date or a plain timestamp in the config's zone.
 		value := "epoch_ms(CAST(max(" + cell + ")" + filter + " AS TIMESTAMPTZ))"
 		m := plan.Measure{Name: c.label, Table: c.Table, Rows: plan.Head, Values: []string{value}, Apart: filter != ""}
 		if _, err := s.guardedQuery(ctx, m); err != nil {
 			return nil, err
 		}
-		return s.sheet.Measure(m), nil
+		return sheet.Measure(m), nil
 	}
-	newest, err := ask("")
+	newest, err := ask(&s.sheet, "")
 	if err != nil {
 		return err
 	}
@@ -39,15 +40,23 @@ func (c *check) planFresh(ctx context.Context) error {
 	year, month, day := s.Now.In(s.Config.Location).Date()
 	horizon, aside := time.Date(year, month, day+2, 0, 0, 0, 0, s.Config.Location), ""
 	s.thenTry(func() (err error) {
-		// The horizon is in the cache's key, so only a table that needs it is read with it.
+		// The filter makes a pass of its own, so only a table that needs it is read with it.
 		if v := newest.Head[0].Values[0]; !v.Null() && v.Int() >= horizon.UnixMilli() {
 			aside = " before the end of tomorrow"
-			newest, err = ask(" FILTER (WHERE " + cell + " < " + sql.Literal(horizon.Format(time.DateOnly)) + ")")
+			newest, err = ask(&s.atWallClock, " FILTER (WHERE "+cell+" < "+c.horizon()+")")
 		}
 		s.then(func() { c.setAge(newest.Head[0].Values[0], aside) })
 		return err
 	})
 	return nil
+}
+
+// horizon is SQL for the day after tomorrow. It reads the clock, so that the cache holds from day to day.
+func (c *check) horizon() string {
+	if f, _ := c.table.field(c.rule.Fresh.Column); f.Type.Equals(iceberg.PrimitiveTypes.String) {
+		return "CAST(current_date + 2 AS VARCHAR)"
+	}
+	return "current_date + 2"
 }
 
 // setAge takes the newest value, in milliseconds, and the words that say which were left out.

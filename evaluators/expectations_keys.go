@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/apache/iceberg-go"
+
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/sql"
 )
@@ -28,7 +30,7 @@ func (c *check) planUnique(_ context.Context) error {
 	}
 	c.twins = &plan.Twins{Table: c.Table, Columns: columns, NullsEqual: c.rule.NullsEqual}
 	if c.rule.NullsEqual {
-		c.askTwinsWithNulls(columns[0], cells)
+		c.askTwinsWithNulls(columns, cells)
 		return nil
 	}
 	key := cells[0]
@@ -44,14 +46,24 @@ func (c *check) planUnique(_ context.Context) error {
 		if len(cells) > 1 {
 			keys = "SELECT * FROM (" + keys + ") AS near(k) WHERE k IN (SELECT " + key + " FROM " + c.judged() + ")"
 		}
-		near = []plan.Near{{Relation: c.Table, Column: columns[0], Keys: "SELECT " + cells[0] + " FROM " + c.judged()}}
+		near = c.nearJudged(columns, cells)
 	}
 	c.askFailing(key+" IN ("+keys+" GROUP BY 1 HAVING count(*) > 1)", c.judged(), near)
 	return nil
 }
 
-// askTwinsWithNulls is for a key in which a null equals a null. first names the column of cells[0].
-func (c *check) askTwinsWithNulls(first string, cells []string) {
+// nearJudged says that a twin of a judged row has one of their values in each of the key's columns.
+func (c *check) nearJudged(columns, cells []string) []plan.Near {
+	each := make([]plan.Near, len(columns))
+	for i, column := range columns {
+		each[i] = plan.Near{Relation: c.Table, Column: column, Keys: "SELECT " + cells[i] + " FROM " + c.judged(), Nulls: c.rule.NullsEqual}
+	}
+	each[0].Also = each[1:]
+	return each[:1]
+}
+
+// askTwinsWithNulls is for a key in which a null equals a null.
+func (c *check) askTwinsWithNulls(columns, cells []string) {
 	names, equal := make([]string, len(cells)), make([]string, len(cells))
 	for i, cell := range cells {
 		names[i] = sql.Ident(fmt.Sprint("wapgate key ", i))
@@ -66,7 +78,7 @@ func (c *check) askTwinsWithNulls(first string, cells []string) {
 	var near []plan.Near
 	if c.Scope != "table" {
 		rows = among(rows, "SELECT "+key+" FROM "+c.judged())
-		near = []plan.Near{{Relation: c.Table, Column: first, Keys: "SELECT " + cells[0] + " FROM " + c.judged(), Nulls: true}}
+		near = c.nearJudged(columns, cells)
 	}
 	twins := among(c.judged(), "SELECT "+key+" FROM "+rows+" GROUP BY "+key+" HAVING count(*) > 1")
 	c.askQueries(near, "SELECT (SELECT count(*) FROM "+c.judged()+"), count(*) FROM "+twins, "SELECT * FROM "+twins)
@@ -118,9 +130,12 @@ func (c *check) planReferences(ctx context.Context) error {
 	switch {
 	case !sortAlike(c.table, r.Column, parent, toName):
 	case len(parent.Removed) == 0:
-		near = []plan.Near{{Relation: parent.Name, Column: toName, Keys: wanted}}
+		near = []plan.Near{{Relation: parent.Name, Column: toName, Keys: wanted, OnlyKeys: true}}
 	default:
-		near = []plan.Near{{Relation: parent.Name, Column: toName, Keys: wanted + " UNION ALL " + lostKeys}, {Relation: c.Table, Column: r.Column, Keys: lostKeys}}
+		near = []plan.Near{
+			{Relation: parent.Name, Column: toName, Keys: wanted + " UNION ALL " + lostKeys, OnlyKeys: from != to || parent != c.table},
+			{Relation: c.Table, Column: r.Column, Keys: lostKeys},
+		}
 	}
 	switch {
 	case !c.table.Changed() && len(parent.Removed) == 0:
@@ -143,7 +158,13 @@ func (c *check) planReferences(ctx context.Context) error {
 func sortAlike(a *table, x string, b *table, y string) bool {
 	kind := func(t *table, column string) string {
 		f, _ := t.field(column) // The caller has found it.
-		return strings.Replace(f.Type.String(), "long", "int", 1)
+		if decimal, ok := f.Type.(iceberg.DecimalType); ok {
+			return fmt.Sprint("a number of scale ", decimal.Scale())
+		}
+		if name := f.Type.String(); name != "int" && name != "long" {
+			return name
+		}
+		return "a number of scale 0"
 	}
 	return kind(a, x) == kind(b, y)
 }

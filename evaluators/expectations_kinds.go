@@ -26,7 +26,7 @@ type kind struct {
 // kinds has an entry for each of config.ExpectationKinds.
 var kinds = map[string]kind{
 	"not_null": {(*check).planNotNull, func(x config.Expectation) []string { return x.NotNull }},
-	"unique": {(*check).planUnique, func(x config.Expectation) []string {
+	"unique": {inheriting((*check).planUnique), func(x config.Expectation) []string {
 		if x.NullsEqual {
 			return one("%s: nulls equal", sortedText(x.Unique))
 		}
@@ -41,7 +41,7 @@ var kinds = map[string]kind{
 	"matches": {(*check).planMatches, func(x config.Expectation) []string {
 		return one("%s: %s", x.Matches.Column, x.Matches.Pattern)
 	}},
-	"references": {(*check).planReferences, func(x config.Expectation) []string {
+	"references": {inheriting((*check).planReferences), func(x config.Expectation) []string {
 		return one("%s: %s.%s", x.References.Column, x.References.Table, cmp.Or(x.References.To, x.References.Column))
 	}},
 	"fresh": {(*check).planFresh, func(x config.Expectation) []string {

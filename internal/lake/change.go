@@ -99,6 +99,8 @@ type Group struct {
 	// Files and Rows come from the manifest list; Rows ignores deletes.
 	Files int
 	Rows  int64
+	// Sequence is higher for a manifest that was written later, in tables that number them.
+	Sequence int64
 	// Units lists the group, reading its manifest on the first call only. It is
 	// safe for concurrent use.
 	Units func(context.Context) ([]Unit, error)

@@ -97,7 +97,7 @@ func (r *reader) group(ctx context.Context, data *manifest, deletes []*manifest)
 	key := digest(ids...)
 	return intern(r, r.groups, key, func() *Group {
 		var units lazy[[]Unit]
-		return &Group{Key: key, Files: count, Rows: rows, Units: func(ctx context.Context) ([]Unit, error) {
+		return &Group{Key: key, Files: count, Rows: rows, Sequence: data.SequenceNum(), Units: func(ctx context.Context) ([]Unit, error) {
 			return units.get(func() ([]Unit, error) { return r.units(ctx, data, reaching) })
 		}}
 	}), nil

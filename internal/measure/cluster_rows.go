@@ -13,7 +13,6 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
-	"github.com/wapgate/wapgate/internal/sql"
 )
 
 // The cluster holds the table, and DuckDB the change. The cluster judges no row: it only
@@ -168,14 +167,14 @@ func (s *Session) rowsOf(q plan.Query, b binding) queryRows {
 	return queryRows{Session: s, query: q, bound: b, found: map[*Table]string{}}
 }
 
-// of is Session.rows. Of a head in which the query looks keys up, the cluster finds the rows that it needs.
+// of is Session.neededRows. Of a head in which the query looks keys up, the cluster finds the rows that it needs.
 func (q queryRows) of(ctx context.Context, r relation, near *keyRanges) (string, error) {
 	if q.Cluster != nil && r.view == headView {
 		if found, err := q.onCluster(ctx, r.table, near); found != "" || err != nil {
 			return found, err
 		}
 	}
-	return q.rows(ctx, r, &target{view: headView}, columnsRead(r.table, q.bound.tree), near)
+	return q.neededRows(ctx, q.query, r, columnsRead(r.table, q.bound.tree), near)
 }
 
 // onCluster returns a query for the rows that are needed of a head, or "" if DuckDB is to read them.
@@ -274,8 +273,7 @@ func (s *Session) keySet(ctx context.Context, t *Table, near plan.Near) (set Key
 	if set.Field, err = t.field(near.Column); err != nil {
 		return set, err
 	}
-	asItIs := func(c scan.Column) string { return sql.Ident(c.Name) }
-	err = s.query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: near.Keys}, asItIs, func(keys scan.Statement, _ []string) error {
+	err = s.withKeys(ctx, near, func(keys scan.Statement) error {
 		set.Keys = keys
 		return nil
 	})

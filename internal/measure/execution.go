@@ -139,7 +139,8 @@ func (e *execution) lookUp(ctx context.Context, ix *index, q *sharedQuery, t *ta
 	}
 	ix.use(key, t.view == headView)
 	for _, g := range p.groups {
-		ix.use(p.groupKey(g), t.view == headView)
+		// What is asked of main alone is sealed too, since the next main has most of its units.
+		ix.use(p.groupKey(g), t.view == headView || t.view == baseView && len(q.targets) == 1)
 	}
 	if len(p.groups) == 0 || ix.has(ctx, key) {
 		return p, nil

@@ -49,6 +49,8 @@ func (b bounds) join(other bounds) bounds {
 type keyRanges struct {
 	column iceberg.NestedField
 	ranges []bounds
+	// also, if set, holds another column of the same keys.
+	also *keyRanges
 }
 
 func (k *keyRanges) mayHold(b bounds) bool {
@@ -59,18 +61,31 @@ func (k *keyRanges) mayHold(b bounds) bool {
 	return !b.onlyNulls && at < len(k.ranges) && k.ranges[at].low <= b.high
 }
 
-// rangesOf runs a Near's query. It returns nil if bounds can't tell where the keys are.
-func (s *Session) rangesOf(ctx context.Context, t *Table, near plan.Near) (k *keyRanges, err error) {
-	column, ok := t.column(near.Column)
-	if !ok || boundKey(column.Type) == "" {
-		return nil, nil
+// rangesOf runs a Near's queries, until one clears main. It returns nil if bounds can't tell where the keys are.
+func (s *Session) rangesOf(ctx context.Context, t *Table, near plan.Near) (all *keyRanges, err error) {
+	for _, one := range append([]plan.Near{near}, near.Also...) {
+		column, ok := t.column(one.Column)
+		if !ok || boundKey(column.Type) == "" || all != nil && len(s.groupsNear(ctx, t, t.Base.Groups, all)) == 0 {
+			continue
+		}
+		err := s.withKeys(ctx, one, func(keys scan.Statement) error {
+			k, err := s.rangesOfKeys(ctx, t, column, keys, one.Nulls)
+			if k != nil && err == nil {
+				k.also, all = all, k
+			}
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
 	}
+	return all, nil
+}
+
+// withKeys makes a Near's query ready to run.
+func (s *Session) withKeys(ctx context.Context, near plan.Near, run func(scan.Statement) error) error {
 	asItIs := func(c scan.Column) string { return sql.Ident(c.Name) }
-	err = s.query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: near.Keys}, asItIs, func(keys scan.Statement, _ []string) error {
-		k, err = s.rangesOfKeys(ctx, t, column, keys, near.Nulls)
-		return err
-	})
-	return k, err
+	return s.query(ctx, plan.Query{Name: "the keys to look for", Raw: true, SQL: near.Keys}, asItIs, func(keys scan.Statement, _ []string) error { return run(keys) })
 }
 
 // rangesOfKeys describes the keys that a statement of one column gives. With nulls,
@@ -193,22 +208,26 @@ func (s *Session) unitsNear(ctx context.Context, t *Table, side *lake.Side, near
 		listed, err := listUnits(ctx, side.Groups)
 		return slices.Concat(listed...), err
 	}
-	ix, groups := s.boundsIndex(ctx, t, near.column), s.groupsNear(ctx, t, side.Groups, near)
+	groups := s.groupsNear(ctx, t, side.Groups, near)
 	listed, err := listUnits(ctx, groups)
 	if err != nil {
 		return nil, err
 	}
-	var units []lake.Unit
-	for i, g := range groups {
-		keepBounds(ix, g, listed[i], near.column)
-		units = append(units, near.among(listed[i])...)
+	for k := near; k != nil; k = k.also {
+		ix := s.boundsIndex(ctx, t, k.column)
+		for i, g := range groups {
+			keepBounds(ix, g, listed[i], k.column)
+		}
 	}
-	return units, nil
+	return near.among(slices.Concat(listed...)), nil
 }
 
 // among returns the units that may hold a key. With no ranges to go by, all may.
 func (k *keyRanges) among(units []lake.Unit) []lake.Unit {
-	return slices.DeleteFunc(slices.Clone(units), func(u lake.Unit) bool { return k != nil && !k.mayHold(boundsOf(u.Data, k.column)) })
+	if k == nil {
+		return units
+	}
+	return k.also.among(slices.DeleteFunc(slices.Clone(units), func(u lake.Unit) bool { return !k.mayHold(boundsOf(u.Data, k.column)) }))
 }
 
 // boundsOfGroups lists only the groups whose bounds aren't cached.
@@ -228,7 +247,7 @@ func (s *Session) boundsOfGroups(ctx context.Context, t *Table, groups []*lake.G
 	return lists.Map(groups, func(g *lake.Group) bounds { return cachedBounds(ix, g.Key) }), nil
 }
 
-// keepBounds caches the bounds of a group, given its units, if they all have some.
+// keepBounds caches the bounds of a group, given its units.
 func keepBounds(ix *index, g *lake.Group, units []lake.Unit, column iceberg.NestedField) {
 	if ix.entry(g.Key) != nil {
 		return
@@ -242,6 +261,8 @@ func keepBounds(ix *index, g *lake.Group, units []lake.Unit, column iceberg.Nest
 		ix.put(g.Key, partial.Result{"only nulls": {""}}, nil)
 	case all.known:
 		ix.put(g.Key, partial.Result{"bounds": {partial.State(strconv.QuoteToASCII(all.low)), partial.State(strconv.QuoteToASCII(all.high))}}, nil)
+	default:
+		ix.put(g.Key, partial.Result{}, nil)
 	}
 }
 
@@ -253,11 +274,15 @@ func (s *Session) boundsIndex(ctx context.Context, t *Table, column iceberg.Nest
 
 // groupsNear leaves out the groups that are known to hold none of the keys.
 func (s *Session) groupsNear(ctx context.Context, t *Table, groups []*lake.Group, near *keyRanges) []*lake.Group {
+	if near == nil {
+		return groups
+	}
 	ix, inHead := s.boundsIndex(ctx, t, near.column), keysOf(t.Head.Groups)
-	return slices.DeleteFunc(slices.Clone(groups), func(g *lake.Group) bool {
+	groups = slices.DeleteFunc(slices.Clone(groups), func(g *lake.Group) bool {
 		ix.use(g.Key, inHead[g.Key])
 		return len(near.ranges) == 0 || ix.has(ctx, g.Key) && !near.mayHold(cachedBounds(ix, g.Key))
 	})
+	return s.groupsNear(ctx, t, groups, near.also)
 }
 
 func cachedBounds(ix *index, key string) bounds {

@@ -129,6 +129,10 @@ type Near struct {
 	Relation, Column, Keys string
 	// Nulls says that a null among the keys is looked for too. Bounds can't rule one out.
 	Nulls bool
+	// OnlyKeys says that the query asks only whether a key is there: one row that holds nothing else will do.
+	OnlyKeys bool
+	// Also holds the same of other columns, for rows that are needed only if they meet them all.
+	Also []Near
 }
 
 // Table is the result of a Query.
