@@ -8,6 +8,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -37,12 +38,15 @@ type property struct {
 	fixed    string
 }
 
-// properties holds those of each struct in a tree.
-var properties = map[reflect.Type][]property{}
+// properties holds those of each struct in a tree, and sortedProperties has them in the order of their paths.
+var properties, sortedProperties = map[reflect.Type][]property{}, map[reflect.Type][]property{}
 
 func init() {
 	for _, n := range nodeTypes {
 		readTags(reflect.TypeOf(n).Elem())
+	}
+	for t, all := range properties {
+		sortedProperties[t] = slices.SortedStableFunc(slices.Values(all), func(a, b property) int { return slices.Compare(a.path, b.path) })
 	}
 }
 
@@ -196,41 +200,79 @@ func refuseRemains(o object, t reflect.Type) error {
 }
 
 // Encode writes a node as DuckDB's JSON. Equal trees give equal text, so it also serves as a key.
-func Encode(n Node) string {
-	text, err := json.Marshal(encode(reflect.ValueOf(&n).Elem()))
-	if err != nil {
-		panic("sql: a type or a literal holds something that isn't JSON: " + err.Error())
-	}
-	return string(text)
-}
+// An audit encodes each expression many times, so the text is written with nothing in between.
+func Encode(n Node) string { return string(encode(nil, reflect.ValueOf(&n).Elem())) }
 
-func encode(v reflect.Value) any {
+func encode(text []byte, v reflect.Value) []byte {
 	switch {
+	case v.Kind() == reflect.String:
+		return encodeString(text, v.String())
+	case v.Kind() == reflect.Bool:
+		return strconv.AppendBool(text, v.Bool())
 	case v.Type() == reflect.TypeFor[any]():
 	case v.Kind() == reflect.Interface, v.Kind() == reflect.Pointer:
 		if v.IsNil() {
-			return nil
+			return append(text, "null"...)
 		}
-		return encode(v.Elem())
+		return encode(text, v.Elem())
 	case v.Kind() == reflect.Slice:
-		items := make([]any, v.Len())
-		for i := range items {
-			items[i] = encode(v.Index(i))
+		text = append(text, '[')
+		for i := range v.Len() {
+			text = encode(separated(text), v.Index(i))
 		}
-		return items
+		return append(text, ']')
 	case v.Kind() == reflect.Struct:
-		o := object{}
-		for _, p := range properties[v.Type()] {
-			holder, key := p.in(o)
-			if p.field == nil {
-				holder[key] = p.fixed
-			} else if field := v.FieldByIndex(p.field); !p.optional || !field.IsZero() {
-				holder[key] = encode(field)
-			}
-		}
-		return o
+		return encodeObject(text, v, sortedProperties[v.Type()], 0)
 	}
-	return v.Interface()
+	return encodePlain(text, v.Interface())
+}
+
+// encodeObject writes sorted properties whose paths agree up to a depth.
+func encodeObject(text []byte, v reflect.Value, sorted []property, depth int) []byte {
+	text = append(text, '{')
+	for len(sorted) > 0 {
+		p, within := sorted[0], 1
+		for within < len(sorted) && sorted[within].path[depth] == p.path[depth] {
+			within++
+		}
+		key := func() []byte { return append(encodeString(separated(text), p.path[depth]), ':') }
+		switch {
+		case len(p.path) > depth+1:
+			text = encodeObject(key(), v, sorted[:within], depth+1)
+		case p.field == nil:
+			text = encodeString(key(), p.fixed)
+		case !p.optional || !v.FieldByIndex(p.field).IsZero():
+			text = encode(key(), v.FieldByIndex(p.field))
+		}
+		sorted = sorted[within:]
+	}
+	return append(text, '}')
+}
+
+// separated adds a comma, unless a list or an object has just begun.
+func separated(text []byte) []byte {
+	if last := text[len(text)-1]; last == '[' || last == '{' {
+		return text
+	}
+	return append(text, ',')
+}
+
+func encodeString(text []byte, s string) []byte {
+	mayBeEscaped := func(r rune) bool {
+		return r < ' ' || r > '~' || r == '"' || r == '\\' || r == '<' || r == '>' || r == '&'
+	}
+	if strings.ContainsFunc(s, mayBeEscaped) {
+		return encodePlain(text, s)
+	}
+	return append(append(append(text, '"'), s...), '"')
+}
+
+func encodePlain(text []byte, value any) []byte {
+	plain, err := json.Marshal(value)
+	if err != nil {
+		panic("sql: a type or a literal holds something that isn't JSON: " + err.Error())
+	}
+	return append(text, plain...)
 }
 
 // Same reports whether two trees are equal.
