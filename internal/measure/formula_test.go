@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"regexp"
 	"strings"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
+	"github.com/wapgate/wapgate/internal/sql"
 )
 
 func sessionWithoutTables(t *testing.T) *Session {
@@ -175,5 +177,45 @@ func TestFormulasPastDuckDBsTypes(t *testing.T) {
 		if got, err := derive(t, s, expr, figures); err == nil || errors.Is(err, scan.ErrOverflow) || !strings.Contains(err.Error(), "Conversion") {
 			t.Errorf("%s is %s, %v; want DuckDB's refusal", expr, shown(got), err)
 		}
+	}
+}
+
+// A row's figure is the same whichever rows it is worked out with, though some outgrow their type or DuckDB's digits.
+func TestFormulasGiveEachRowItsOwnFigure(t *testing.T) {
+	s := sessionWithoutTables(t)
+	var rows []map[string]plan.Value
+	for _, row := range [][2]string{{"2.5", "3"}, {"NULL", "0"}, {"-4", "NULL"}, {"3000000000", "7"}, {"0.0000000001", "36893488147419103233"}, {"9", "-2"}} {
+		d, n := must(duckDBs(t, s, row[0]+"::DECIMAL(38,10)", "SELECT 1")), must(duckDBs(t, s, row[1]+"::HUGEINT", "SELECT 1"))
+		n.Type = "BIGINT"
+		rows = append(rows, map[string]plan.Value{"d": d, "n": n})
+	}
+	for _, expr := range []string{
+		"greatest(d, n, 0)", "floor(d * d)", "n // 2", "coalesce(n // 0, d, sign(n))",
+		"CASE WHEN n > 0 THEN ln(n) WHEN d IS NULL OR n = 0 THEN '1' ELSE ceil(d) END",
+	} {
+		for i, got := range must(s.Derive(t.Context(), expr, rows)) {
+			if alone := must(derive(t, s, expr, rows[i])); shown(got) != shown(alone) {
+				t.Errorf("%s is %s in row %d, and %s for that row alone", expr, shown(got), i, shown(alone))
+			}
+		}
+	}
+	if _, err := s.Derive(t.Context(), "ln(n)", rows); err == nil || !strings.Contains(err.Error(), "logarithm of zero") {
+		t.Errorf("got %v, want the error of the first row that has one", err)
+	}
+}
+
+func TestAFormulaTakesOneStatementForAllGroups(t *testing.T) {
+	f := formula{session: sessionWithoutTables(t)}
+	for n := range int64(1000) {
+		f.rows = append(f.rows, figures{"n": {Rat: big.NewRat(n, 1), Type: "BIGINT"}})
+	}
+	// Each figure is the hash of the statement that gave it.
+	expr := must(sql.ParseExpr(t.Context(), f.session.DB, "CASE WHEN n % 2 = 0 THEN hash(current_query()) ELSE greatest(hash(current_query(), 1), 0) END"))
+	statements := map[string]bool{}
+	for _, v := range must(f.eval(t.Context(), expr)) {
+		statements[shown(v)] = true
+	}
+	if len(statements) != 2 {
+		t.Errorf("%d statements gave the figures, want one for each branch", len(statements))
 	}
 }

@@ -15,31 +15,35 @@ import (
 const (
 	partColumns   = 256
 	partGroupings = 16
-	// partWaste bounds the columns that are computed for a grouping which doesn't need them.
-	partWaste = 256
+	// partWaste bounds the columns that are computed for a grouping which doesn't need them. Any more cost more than reading the rows again.
+	partWaste = 48
+	// planningCells is about how many cells DuckDB aggregates in the time that it takes to plan a statement.
+	planningCells = 500_000
 )
 
-// withinBounds takes a statement's columns and groupings, and how many of their pairs are needed.
-func withinBounds(columns, groupings, needed int) bool {
-	return columns <= partColumns && groupings <= partGroupings && columns*groupings-needed <= partWaste
+// load is the size of a statement: its columns and groupings, and how many of their pairs are needed.
+type load struct{ columns, groupings, needed int }
+
+func (l load) within(waste int) bool {
+	return l.columns <= partColumns && l.groupings <= partGroupings && l.columns*l.groupings-l.needed <= waste
 }
 
-// demand is what a measure asks of a statement.
+// demand is what some measures of one grouping ask of a statement.
 type demand struct {
-	*compiledMeasure
-	// keys is empty for a total.
+	measures []*compiledMeasure
+	// keys is empty for totals.
 	keys string
-	// widths holds the number of columns that each of its calls takes.
+	// widths holds the number of columns that each call takes.
 	widths map[string]int
 }
 
 // part is the demands that one statement meets.
 type part struct {
+	load
 	widths map[string]int
-	// needs holds the calls of each grouping. Totals come from the first grouping's groups.
-	needs           map[string]map[string]bool
-	first           string
-	columns, needed int
+	// needs holds the calls of each grouping. Totals come from the groups of the first.
+	needs map[string]map[string]bool
+	first string
 }
 
 // divide gives each measure its part.
@@ -53,25 +57,64 @@ func divide(measures []*compiledMeasure) {
 		}
 	}
 	for _, alike := range demands {
-		// Those of one grouping come together. Totals come last, since most find their calls in a part already.
-		slices.SortStableFunc(alike, func(a, b demand) int { return cmp.Compare(b.keys, a.keys) })
-		var parts []*part
+		parts := place(nil, slices.DeleteFunc(slices.Clone(alike), func(d demand) bool { return d.keys == "" }))
+		// Totals come last, since many find their calls in a part already.
+		var totals []demand
 		for _, d := range alike {
-			d.part = slices.IndexFunc(parts, func(p *part) bool { return p.meets(d) })
-			if d.part >= 0 {
+			if d.keys != "" {
 				continue
 			}
-			if len(parts) == 0 || !withinBounds(parts[len(parts)-1].grownBy(d)) {
-				parts = append(parts, &part{widths: map[string]int{}, needs: map[string]map[string]bool{}, first: d.keys})
+			if d.measures[0].part = slices.IndexFunc(parts, d.isComputedBy); d.measures[0].part < 0 {
+				totals = append(totals, d)
 			}
-			d.part = len(parts) - 1
-			parts[d.part].add(d)
 		}
+		place(parts, totals)
 	}
 }
 
+// place puts each demand in the first part that has room for it, or in a new one.
+func place(parts []*part, demands []demand) []*part {
+	for _, d := range bundled(demands) {
+		at := slices.IndexFunc(parts, func(p *part) bool { return p.grownBy(d).within(partWaste) })
+		if at < 0 {
+			at, parts = len(parts), append(parts, &part{widths: map[string]int{}, needs: map[string]map[string]bool{}, first: d.keys})
+		}
+		parts[at].add(d)
+		for _, c := range d.measures {
+			c.part = at
+		}
+	}
+	return parts
+}
+
+// bundled joins the demands of each grouping, as far as a part can hold them.
+func bundled(demands []demand) (bundles []demand) {
+	latest := map[string]int{}
+	for _, d := range demands {
+		at, ok := latest[d.keys]
+		if !ok || columnsOfBoth(bundles[at].widths, d.widths) > partColumns {
+			at, bundles = len(bundles), append(bundles, demand{keys: d.keys, widths: map[string]int{}})
+			latest[d.keys] = at
+		}
+		bundles[at].measures = append(bundles[at].measures, d.measures...)
+		maps.Copy(bundles[at].widths, d.widths)
+	}
+	return bundles
+}
+
+// columnsOfBoth counts the columns of two sets of calls, and those of a call that is in both once.
+func columnsOfBoth(first, second map[string]int) (sum int) {
+	for _, columns := range first {
+		sum += columns
+	}
+	for call, columns := range second {
+		sum += columns - first[call]
+	}
+	return sum
+}
+
 func (c *compiledMeasure) demand() demand {
-	d := demand{compiledMeasure: c, widths: map[string]int{}}
+	d := demand{measures: []*compiledMeasure{c}, widths: map[string]int{}}
 	if len(c.by) > 0 {
 		d.keys = digest(lists.Map(c.by, func(key sql.Expr) string { return sql.Encode(key) }))
 	}
@@ -81,49 +124,41 @@ func (c *compiledMeasure) demand() demand {
 		if s := c.spreadOf(at); s != nil {
 			aggregates = lists.Map(slices.Concat(s.terms[:]...), func(t term) *aggregate { return t.aggregate })
 		}
-		width := 0
-		for _, agg := range aggregates {
-			if agg != nil {
-				width += len(agg.kind.Columns(""))
-			}
-		}
-		if width > 0 {
-			d.widths[sql.Encode(call)] = width
+		if columns := width(aggregates); columns > 0 {
+			d.widths[sql.Encode(call)] = columns
 		}
 	}
 	return d
 }
 
-// meets reports whether the part computes all of a demand as it is.
-func (p *part) meets(d demand) bool {
+func (d demand) isComputedBy(p *part) bool {
 	for call := range d.widths {
-		if d.keys == "" && p.widths[call] == 0 || d.keys != "" && !p.needs[d.keys][call] {
+		if p.widths[call] == 0 {
 			return false
 		}
 	}
-	return d.keys == "" || p.needs[d.keys] != nil
+	return true
 }
 
-// grownBy returns the part's counts with a demand added.
-func (p *part) grownBy(d demand) (columns, groupings, needed int) {
-	columns, groupings, needed = p.columns, len(p.needs), p.needed
-	needs := p.needs[cmp.Or(d.keys, p.first)]
+// grownBy returns the part's load with a demand added.
+func (p *part) grownBy(d demand) load {
+	l, needs := p.load, p.needs[cmp.Or(d.keys, p.first)]
 	if needs == nil {
-		groupings++
+		l.groupings++
 	}
-	for call, width := range d.widths {
+	for call, columns := range d.widths {
 		if p.widths[call] == 0 {
-			columns += width
+			l.columns += columns
 		}
 		if !needs[call] {
-			needed += width
+			l.needed += columns
 		}
 	}
-	return columns, groupings, needed
+	return l
 }
 
 func (p *part) add(d demand) {
-	p.columns, _, p.needed = p.grownBy(d)
+	p.load = p.grownBy(d)
 	maps.Copy(p.widths, d.widths)
 	keys := cmp.Or(d.keys, p.first)
 	if p.needs[keys] == nil {
@@ -134,20 +169,32 @@ func (p *part) add(d demand) {
 	}
 }
 
-// inStatements puts as many of a scan's queries in each statement as the bounds of a part allow.
-func inStatements(queries []*sharedQuery) (statements [][]*sharedQuery) {
-	var columns, groupings, needed int
+// inStatements puts as many of a scan's queries in each statement as is worth it for so many rows.
+func inStatements(queries []*sharedQuery, rows int64) (statements [][]*sharedQuery) {
+	waste := partWaste + int(min(planningCells/max(rows, 1), partColumns))
+	var sum load
 	for _, q := range queries {
-		width := 0
-		for _, agg := range q.aggregates {
-			width += len(agg.kind.Columns(""))
-		}
-		own := width * max(len(q.groupings), 1)
-		columns, groupings, needed = columns+width, groupings+len(q.groupings), needed+own
-		if statements == nil || !withinBounds(columns, groupings, needed) {
-			statements, columns, groupings, needed = append(statements, nil), width, len(q.groupings), own
+		own := q.load()
+		sum = load{sum.columns + own.columns, sum.groupings + own.groupings, sum.needed + own.needed}
+		if statements == nil || !sum.within(waste) {
+			statements, sum = append(statements, nil), own
 		}
 		statements[len(statements)-1] = append(statements[len(statements)-1], q)
 	}
 	return statements
+}
+
+func (q *sharedQuery) load() load {
+	columns := width(q.aggregates)
+	return load{columns, len(q.groupings), columns * max(len(q.groupings), 1)}
+}
+
+// width returns how many columns some aggregates take. Those that are nil take none.
+func width(aggregates []*aggregate) (columns int) {
+	for _, agg := range aggregates {
+		if agg != nil {
+			columns += len(agg.kind.Columns(""))
+		}
+	}
+	return columns
 }

@@ -131,7 +131,7 @@ func (ts *tableScan) run(ctx context.Context, s *Session, progress func(string, 
 // read runs one statement over some units, or for very many measures several. The files are fetched once for all.
 func (ts *tableScan) read(ctx context.Context, s *Session, units []lake.Unit, parallel int) error {
 	totals := ts.needs[units[0].Key]
-	statements := inStatements(lists.Map(totals, func(pending *pendingTotal) *sharedQuery { return pending.query }))
+	statements := inStatements(lists.Map(totals, func(pending *pendingTotal) *sharedQuery { return pending.query }), lake.Rows(units))
 	results := make([][][]partial.Result, len(statements))
 	err := panics.Each(len(statements), parallel, func(at int) (err error) {
 		if results[at], err = s.computePartials(ctx, statements[at], ts.target, units); err != nil {

@@ -35,6 +35,7 @@ func TestKindsMergeExactlyInAnySplitAndOrder(t *testing.T) {
 		"count":         counts.check,
 		"sum":           decimalSums.check,
 		"float sum":     floatSums.check,
+		"wide sum":      wideSums.check,
 		"min of floats": extremes(Extreme{Type: "DOUBLE"}, anyFloat, nanLast, floatCell).check,
 		"max of floats": extremes(Extreme{Type: "DOUBLE", Greatest: true}, anyFloat, nanLast, floatCell).check,
 		"min decimal":   extremes(Extreme{Type: "DECIMAL(38,2)"}, anyCents, (*big.Int).Cmp, decimalCell).check,
@@ -212,27 +213,32 @@ func sumOfCents(values []*big.Int) []plan.Value {
 	return decimalCell(sum)
 }
 
-var floatSums = model[float64]{kind: FloatSum{}, draw: anyFloat, cells: limbCells, figure: exactFloatSum}
+var floatSums = model[float64]{kind: FloatSum{}, draw: anyFloat, cells: limbCells(3, 0x1p-72, 0x1p62), figure: exactFloatSum}
+
+var wideSums = model[float64]{kind: FloatSum{Wide: true}, draw: anyFloat, cells: limbCells(6, 0x1p-196, 0x1p124), figure: exactFloatSum}
 
 // limbCells does in Go what FloatSum's SQL does.
-func limbCells(values []float64) []plan.Value {
-	cells := make([]plan.Value, 4)
-	var unfit []string
-	for _, f := range values {
-		if size := math.Abs(f); !(size < 0x1p62) || size < 0x1p-72 && f != 0 {
-			unfit = append(unfit, strconv.FormatFloat(f, 'g', -1, 64))
-			continue
+func limbCells(limbs int, least, limit float64) func([]float64) []plan.Value {
+	return func(values []float64) []plan.Value {
+		cells := make([]plan.Value, limbs+1)
+		var unfit []string
+		for _, f := range values {
+			if size := math.Abs(f); !(size < limit) || size < least && f != 0 {
+				unfit = append(unfit, strconv.FormatFloat(f, 'g', -1, 64))
+				continue
+			}
+			f *= 0x1p62 / limit
+			for i := range limbs {
+				whole, fraction := math.Modf(f)
+				cells[i].Rat = new(big.Rat).Add(cmp.Or(cells[i].Rat, new(big.Rat)), big.NewRat(int64(whole), 1))
+				f = fraction * 0x1p62
+			}
 		}
-		for i := range 3 {
-			whole, fraction := math.Modf(f)
-			cells[i].Rat = new(big.Rat).Add(cmp.Or(cells[i].Rat, new(big.Rat)), big.NewRat(int64(whole), 1))
-			f = fraction * 0x1p62
+		if unfit != nil {
+			cells[limbs] = textCell(strings.Join(unfit, " "))[0]
 		}
+		return cells
 	}
-	if unfit != nil {
-		cells[3] = textCell(strings.Join(unfit, " "))[0]
-	}
-	return cells
 }
 
 // exactFloatSum adds in a binary float so wide that no sum of doubles rounds.

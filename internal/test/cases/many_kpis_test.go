@@ -39,6 +39,23 @@ func withManyKPIs(w *world, forms []string, count int) (write func(branch string
 	return func(branch string) { orders.Branch(branch).Cut().Append(row{6, "north", "2024-03-04", "0.25", 0.125}) }
 }
 
+func TestManyKPIsKeepTheirOwnFigures(t *testing.T) {
+	w := newWorld(t)
+	withManyKPIs(w, manyKPIs["own segments"], 100)("b")
+	r := w.audit("b")
+	if warm := w.audit("b"); withoutScan(warm) != withoutScan(r) || warm.Scan.FilesRead > 1 {
+		t.Errorf("the second audit read %d files, or gave another report", warm.Scan.FilesRead)
+	}
+	for n := range 100 {
+		name := fmt.Sprint("k", n)
+		moves(t, r, name, fmt.Sprint(7.5*float64(n)), fmt.Sprint(7.625*float64(n)))
+		// The ids 0, 3 and 6 are one segment.
+		if s := kpiOf(t, r, name).Segments[n%3]; text(s.Baseline) != fmt.Sprint(1.75*float64(n)) || text(s.Branch) != fmt.Sprint(1.875*float64(n)) {
+			t.Errorf("%s has the segment %s", name, asJSON(s))
+		}
+	}
+}
+
 // BenchmarkManyKPIs should take ten times as long for ten times the KPIs, at most.
 func BenchmarkManyKPIs(b *testing.B) {
 	for name, forms := range manyKPIs {
