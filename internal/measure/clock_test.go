@@ -236,3 +236,24 @@ func TestTheClockCostsTheFilesThatItCrosses(t *testing.T) {
 		audit(i, days+1)
 	}
 }
+
+// In each case the condition fails at both of the file's bounds, and holds between them.
+func TestBoundsDoNotSettleAConditionThatFlipsBack(t *testing.T) {
+	for _, c := range []struct {
+		zone, now, condition string
+		cells                []string
+	}{
+		{"America/New_York", "2024-11-03T05:30:00Z", "ts::TIMESTAMP < localtimestamp", []string{"2024-11-03T05:50:00Z", "2024-11-03T06:10:00Z", "2024-11-03T06:55:00Z"}},
+		{"UTC", "2023-02-28T12:00:00Z", "ts + INTERVAL 1 MONTH < now()", []string{"2023-01-28T23:00:00Z", "2023-01-30T01:00:00Z", "2023-01-31T23:00:00Z"}},
+		{"UTC", "2024-01-01T12:00:00Z", "hour(ts) < hour(now())", []string{"2024-01-01T20:00:00Z", "2024-01-02T01:00:00Z", "2024-01-02T20:00:00Z"}},
+		{"UTC", "2024-01-02T12:00:00Z", "ts = now()", []string{"2024-01-01T12:00:00Z", "2024-01-02T12:00:00Z", "2024-01-03T12:00:00Z"}},
+	} {
+		l := laketest.New(t)
+		l.Create("shop.events", "ts timestamptz").Branch("b").Append([]any{c.cells[0]}, []any{c.cells[1]}, []any{c.cells[2]})
+		s := sessionOn(t, l, Options{Now: must(time.Parse(time.RFC3339, c.now)), TimeZone: c.zone}, "shop.events")
+		r := measureAll(t, s, plan.Measure{Name: c.condition, From: "shop.events WHERE " + c.condition, Values: []string{"count(*)"}})[0]
+		if got := r.Head[0].Values[0].Int(); got != 1 {
+			t.Errorf("%s holds on %d rows, want 1", c.condition, got)
+		}
+	}
+}

@@ -122,11 +122,45 @@ func TestScatteredIntegerKeysAreReadOnce(t *testing.T) {
 	s.land("first")
 	s.load("second", oneOfEachDay(2)...)
 	s.passesReading("second", 2)
+	holds(t, s.onDisk(), `"keys"`)
 
 	// What is kept of a file doesn't outlive its rows.
 	s.customers.Main().DeletePositions(laketest.Where("id", 23))
 	s.load("third", oneOfEachDay(3)...)
 	holds(t, findings(t, s.audit("third"), "expectations/references")[0].Message, "1 of the 22 rows")
+}
+
+func TestAFreshRunnerKnowsWhatAPublishFoundOfKeys(t *testing.T) {
+	s := newDailyShop(t, "long", buyerExists)
+	s.configure(expecting(buyerExists, "{unique: [id], scope: table}") + "\nstate: state")
+	s.load("first", oneOfEachDay(1)...)
+	_, err := s.open().Publish(t.Context(), "first", engine.PublishOptions{})
+	must(t, err)
+	s.cache = t.TempDir()
+	s.load("second", oneOfEachDay(2)...)
+	s.passesReading("second", 2)
+}
+
+func TestRestrictedKeysAreNotKept(t *testing.T) {
+	s := newDailyShop(t, "long", buyerExists)
+	s.configure("tables:\n  sales.products: {owner: finance, columns: {id: {tags: [pii], mask: on_read}}}\n  sales.orders: {owner: finance, expect: [{" + buyerExists + "}]}")
+	s.load("b", oneOfEachDay(1)...)
+	holds(t, asJSON(s.audit("b").Scan.FullScans), "references(buyer")
+	lacks(t, s.onDisk(), `"keys"`)
+}
+
+func TestAFreshRunnerKnowsTheRowsOfARoutine(t *testing.T) {
+	w, orders, _ := shop(t, "id long, status string")
+	for day := range daysLoaded {
+		orders.Main().Append(row{2 * day, "open"}, row{2*day + 1, "paid"})
+	}
+	w.configure("state: state\ntables: {sales.orders: {owner: finance, routine: {where: status = 'open', max_deleted: 20%}}}")
+	orders.Branch("first").Delete(laketest.Where("id", 0))
+	_, err := w.open().Publish(t.Context(), "first", engine.PublishOptions{})
+	must(t, err)
+	w.cache = t.TempDir()
+	orders.Branch("second").Delete(laketest.Where("id", 2))
+	w.passesReading("second", 3)
 }
 
 func TestAKeyCheckThatReadsEverythingSaysSo(t *testing.T) {
