@@ -129,6 +129,9 @@ func Rows(units []Unit) (rows int64) {
 	return rows
 }
 
+// Without returns the units, less one for each of the others that has its key.
+func Without(units, others []Unit) []Unit { return without(units, others, unitKey) }
+
 // OnlyIn returns the units whose data file none of the others has. One whose deletes changed is in both.
 func OnlyIn(units, others []Unit) []Unit {
 	elsewhere := map[string]bool{}

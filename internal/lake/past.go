@@ -72,3 +72,22 @@ func rowsGained(s *table.Snapshot) (rows int64) {
 	}
 	return rows
 }
+
+// Since returns the change from any snapshot of the table to the base, with no commits. Nil is the empty table.
+// Both of its sides are read with the head's schema.
+func (c *TableChange) Since(ctx context.Context, id *int64) (*TableChange, error) {
+	from, err := snapshotOf(c.Table, id)
+	if err != nil {
+		return nil, err
+	}
+	before, err := c.reader.view(ctx, from)
+	if err != nil {
+		return nil, err
+	}
+	since := *c
+	since.Base = Side{Snapshot: from, Schema: c.Head.Schema, Groups: before.groups}
+	since.Head = Side{Snapshot: c.Base.Snapshot, Schema: c.Head.Schema, Groups: c.Base.Groups}
+	since.Commits = nil
+	since.Added, since.Removed, err = diff(ctx, before, &view{groups: c.Base.Groups})
+	return &since, err
+}

@@ -132,6 +132,14 @@ func (s Side) Rows() (rows int64) {
 	return rows
 }
 
+// Files counts the side's data files.
+func (s Side) Files() (files int) {
+	for _, g := range s.Groups {
+		files += g.Files
+	}
+	return files
+}
+
 func unitsOf(ctx context.Context, groups []*Group) ([]Unit, error) {
 	lists, err := each(groups, func(g *Group) ([]Unit, error) { return g.Units(ctx) })
 	return slices.Concat(lists...), err

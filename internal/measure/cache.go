@@ -46,12 +46,28 @@ type entry struct {
 	// Pack is the digest of the file that holds the partial of each unit.
 	Pack string `json:"pack,omitempty"`
 	Made int64  `json:"made"`
+	// A followed result has the snapshot of each of its query's tables, and may have a tally, whose runs are packs too.
+	Snapshots []*int64     `json:"snapshots,omitempty"`
+	Tally     *storedTally `json:"tally,omitempty"`
 
 	decoded partial.Result
 	// packed is that file, if this session made it.
 	packed []byte
 	// open reads the pack, if that is a profile which has been asked for.
 	open func() (profile.Periods, error)
+}
+
+// packs names the entry's files.
+func (e *entry) packs() (names []string) {
+	if e.Pack != "" {
+		names = append(names, e.Pack)
+	}
+	if e.Tally != nil {
+		for _, r := range e.Tally.Runs {
+			names = append(names, r.Pack)
+		}
+	}
+	return names
 }
 
 // index holds the known results of queries of one shape.
@@ -71,6 +87,8 @@ type index struct {
 	sealed   map[string]*entry
 	searched map[string]bool
 	dirty    bool
+	// runs holds, by name, those that the local cache lacks, or that there is none for.
+	runs map[string][]byte
 	// spares is how many entries it keeps beyond those in use.
 	spares int
 	// packing ends when the entries whose packs are still being made have them.
@@ -93,7 +111,7 @@ func (s *Session) indexFor(ctx context.Context, shape string, ephemeral bool) *i
 		return ix
 	}
 	ix := &index{
-		shape: shape, entries: map[string]*entry{}, units: map[string]partial.Result{}, spares: spareEntries,
+		shape: shape, entries: map[string]*entry{}, units: map[string]partial.Result{}, spares: spareEntries, runs: map[string][]byte{},
 		used: map[string]bool{}, ofHead: map[string]bool{}, searched: map[string]bool{}, unopened: map[string]json.RawMessage{},
 	}
 	s.indexes[shape] = ix
@@ -106,6 +124,9 @@ func (s *Session) indexFor(ctx context.Context, shape string, ephemeral bool) *i
 	}
 	return ix
 }
+
+// lasts reports whether what is put in the index can outlive the session.
+func (ix *index) lasts() bool { return ix.cache.Local != nil || ix.cache.Sign != nil }
 
 func (ix *index) finishPacking() {
 	for _, ended := range ix.packing {
@@ -219,7 +240,9 @@ func (s *Session) saveIndexes(ctx context.Context) {
 			dropped = append(dropped, ix.entries[key])
 			delete(ix.entries, key)
 		}
-		_ = ix.write(ctx, ix.cache.Local, ix.entries, dropped, func(e *entry) []byte { return e.packed })
+		if ix.write(ctx, ix.cache.Local, ix.entries, dropped, ix.held) == nil {
+			clear(ix.runs)
+		}
 	}
 }
 
@@ -234,18 +257,20 @@ func (s *Session) Seal(ctx context.Context, to Blobs) error {
 			continue
 		}
 		before := ix.read(ctx, to, signedIndex)
-		if maps.EqualFunc(before, head, func(a, b *entry) bool { return a.Pack == b.Pack }) {
+		if maps.EqualFunc(before, head, func(a, b *entry) bool { return slices.Equal(a.packs(), b.packs()) }) {
 			continue
 		}
 		there := map[string]bool{}
 		for _, e := range before {
-			there[e.Pack] = true
+			for _, name := range e.packs() {
+				there[name] = true
+			}
 		}
-		err := ix.write(ctx, to, head, slices.Collect(maps.Values(before)), func(e *entry) []byte {
-			if there[e.Pack] {
+		err := ix.write(ctx, to, head, slices.Collect(maps.Values(before)), func(e *entry, name string) []byte {
+			if there[name] {
 				return nil
 			}
-			return ix.pack(ctx, e)
+			return ix.packNamed(ctx, e, name)
 		})
 		if err != nil {
 			return err

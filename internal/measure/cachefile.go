@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 )
 
 // Each shape has a folder, which holds its indexes and its packs. A pack is
@@ -52,7 +53,7 @@ func (ix *index) read(ctx context.Context, from Blobs, name string) map[string]*
 	}
 	for _, e := range entries {
 		// A pack's name becomes a path, to read and in time to delete.
-		if e == nil || e.Pack != "" && !isChecksum(e.Pack) {
+		if e == nil || e.Tally != nil && slices.Contains(e.Tally.Runs, nil) || slices.ContainsFunc(e.packs(), func(name string) bool { return !isChecksum(name) }) {
 			return none
 		}
 	}
@@ -61,17 +62,20 @@ func (ix *index) read(ctx context.Context, from Blobs, name string) map[string]*
 
 // write stores entries, with the packs that packOf gives, and then removes the
 // packs that only the dropped entries had.
-func (ix *index) write(ctx context.Context, to Blobs, entries map[string]*entry, dropped []*entry, packOf func(*entry) []byte) error {
-	kept := map[string]bool{"": true}
+func (ix *index) write(ctx context.Context, to Blobs, entries map[string]*entry, dropped []*entry, packOf func(e *entry, name string) []byte) error {
+	kept := map[string]bool{}
 	for _, e := range entries {
-		if !kept[e.Pack] {
-			if data := packOf(e); data != nil {
-				if err := to.Put(ctx, ix.shape+"/"+e.Pack, data); err != nil {
+		for _, name := range e.packs() {
+			if kept[name] {
+				continue
+			}
+			kept[name] = true
+			if data := packOf(e, name); data != nil {
+				if err := to.Put(ctx, ix.shape+"/"+name, data); err != nil {
 					return err
 				}
 			}
 		}
-		kept[e.Pack] = true
 	}
 	body := encode(entries)
 	text := ix.signedText(checksum(body))
@@ -87,8 +91,10 @@ func (ix *index) write(ctx context.Context, to Blobs, entries map[string]*entry,
 		return err
 	}
 	for _, e := range dropped {
-		if !kept[e.Pack] {
-			_ = to.Delete(ctx, ix.shape+"/"+e.Pack) // One left behind only takes room.
+		for _, name := range e.packs() {
+			if !kept[name] {
+				_ = to.Delete(ctx, ix.shape+"/"+name) // One left behind only takes room.
+			}
 		}
 	}
 	return nil
@@ -96,17 +102,56 @@ func (ix *index) write(ctx context.Context, to Blobs, entries map[string]*entry,
 
 // pack returns an entry's file of unit partials, or nil.
 func (ix *index) pack(ctx context.Context, e *entry) []byte {
-	if e.packed != nil || e.Pack == "" {
+	if e.Pack == "" {
+		return nil
+	}
+	return ix.packNamed(ctx, e, e.Pack)
+}
+
+// packNamed returns one of an entry's files, or nil.
+func (ix *index) packNamed(ctx context.Context, e *entry, name string) []byte {
+	if data := ix.held(e, name); data != nil {
+		return data
+	}
+	if data := ix.packIn(ctx, ix.cache.Local, name); data != nil {
+		return data
+	}
+	return ix.packIn(ctx, ix.cache.Sealed, name)
+}
+
+// held returns one of an entry's files if it is in memory.
+func (ix *index) held(e *entry, name string) []byte {
+	if name == e.Pack {
 		return e.packed
 	}
-	for _, from := range []Blobs{ix.cache.Local, ix.cache.Sealed} {
-		if from != nil {
-			if data, err := from.Get(ctx, ix.shape+"/"+e.Pack); err == nil && checksum(data) == e.Pack {
-				return data
-			}
+	return ix.runs[name]
+}
+
+func (ix *index) packIn(ctx context.Context, from Blobs, name string) []byte {
+	if from != nil {
+		if data, err := from.Get(ctx, ix.shape+"/"+name); err == nil && checksum(data) == name {
+			return data
 		}
 	}
 	return nil
+}
+
+// run returns a tally's run, or nil. One from the baseline is saved in the local cache, since a later publish may remove it.
+func (ix *index) run(ctx context.Context, name string) []byte {
+	if ix.runs[name] == nil {
+		if data := ix.packIn(ctx, ix.cache.Local, name); data != nil {
+			return data
+		}
+		ix.runs[name] = ix.packIn(ctx, ix.cache.Sealed, name)
+	}
+	return ix.runs[name]
+}
+
+// addRun takes a new run, and returns its name.
+func (ix *index) addRun(data []byte) string {
+	name := checksum(data)
+	ix.runs[name] = data
+	return name
 }
 
 func encode(v any) []byte {

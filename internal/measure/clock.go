@@ -55,7 +55,7 @@ type clockedQuery struct {
 func (e *execution) runByTheClock(ctx context.Context, measures []*compiledMeasure) error {
 	var clocked []*clockedQuery
 	for _, q := range e.order {
-		served := slices.DeleteFunc(slices.Clone(measures), func(c *compiledMeasure) bool { return !c.usesNow || c.merged != q && c.opaque != q })
+		served := slices.DeleteFunc(slices.Clone(measures), func(c *compiledMeasure) bool { return !c.usesNow || c.merged != q && !slices.Contains(c.unmerged, q) })
 		if len(served) == 0 || slices.ContainsFunc(q.targets, func(t *target) bool { return t.view == addedView }) {
 			continue
 		}
@@ -129,7 +129,7 @@ func (e *execution) windowsOf(q *clockedQuery) (windows []*window) {
 	}
 	for _, tree := range q.trees() {
 		for query := range sql.All[*sql.SelectQuery](tree) {
-			t := (&compiledMeasure{binding: binding{relations: q.relations}, from: query}).driver()
+			t := plainDriver(query.From, q.relations)
 			if query == q.from && q.driver != nil {
 				t = q.driver
 			}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/lake"
-	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/sql"
 )
@@ -18,6 +17,7 @@ import (
 // Its fields are in the order in which compile fills them in.
 type compiledMeasure struct {
 	plan.Measure
+	number int
 	binding
 	// from is the bound query, with no select list.
 	from       *sql.SelectQuery
@@ -33,9 +33,10 @@ type compiledMeasure struct {
 	usesNow bool
 	// part tells apart the queries of one FROM clause that has too many measures for one.
 	part int
-	// merged computes the aggregates that merge, and opaque those that don't.
-	merged, opaque *sharedQuery
-	grouping       int
+	// merged computes the aggregates that merge, and unmerged those that don't.
+	merged   *sharedQuery
+	unmerged []*sharedQuery
+	grouping int
 	// operands say where each of the calls is computed.
 	operands   []operand
 	base, head []*target
@@ -63,6 +64,7 @@ func (e *execution) compile(ctx context.Context, measures []plan.PendingMeasure)
 		if compiled[i], err = e.bindMeasure(ctx, m.Measure); err != nil {
 			return nil, fmt.Errorf("%s: %w", m.Name, err)
 		}
+		compiled[i].number = i
 	}
 	if err := e.findTypes(ctx, compiled); err != nil {
 		return nil, err
@@ -73,6 +75,9 @@ func (e *execution) compile(ctx context.Context, measures []plan.PendingMeasure)
 		if err := c.aim(); err != nil {
 			return nil, fmt.Errorf("%s: %w", c.Name, err)
 		}
+	}
+	for _, q := range e.order {
+		e.chooseFollower(q)
 	}
 	return compiled, nil
 }
@@ -116,13 +121,8 @@ func (e *execution) assign(c *compiledMeasure) {
 				o.divisor = c.merged.addAggregate(divisor, c.Name)
 			}
 		} else {
-			if c.opaque == nil {
-				c.opaque = e.newQuery(c, whyUnmergeable(call))
-				c.opaque.opaque = true
-				c.opaque.addGrouping(c)
-			}
-			whole := &aggregate{kind: partial.Opaque{Type: c.resultTypes[i]}, arg: call, sqlType: c.resultTypes[i]}
-			o.query, o.aggregate = c.opaque, c.opaque.addAggregate(whole, c.Name)
+			q, whole := e.unmergedQuery(c, i)
+			o.query, o.aggregate = q, q.addAggregate(whole, c.Name)
 		}
 		c.operands = append(c.operands, o)
 	}
@@ -164,7 +164,7 @@ func split(value sql.Expr, calls *[]sql.Expr) (sql.Expr, error) {
 	}
 	return sql.Rewrite(value, func(n sql.Node) sql.Node {
 		if call := sql.AsAggregate(n); call != nil {
-			return lift(call)
+			return lift(withoutWithinGroup(call))
 		}
 		return nil
 	}), nil
@@ -194,10 +194,7 @@ func inOrder[N sql.Node](tree N) N {
 
 // aim says over which rows the measure's queries are wanted.
 func (c *compiledMeasure) aim() error {
-	queries := []*sharedQuery{c.merged}
-	if c.opaque != nil {
-		queries = append(queries, c.opaque)
-	}
+	queries := append([]*sharedQuery{c.merged}, c.unmerged...)
 	if c.Rows == plan.Sides || c.Rows == plan.Base || c.Rows == plan.Head {
 		for _, q := range queries {
 			if c.Rows != plan.Head {

@@ -23,7 +23,10 @@ type execution struct {
 func (e *execution) run(ctx context.Context) error {
 	var finish []func() error
 	for _, q := range e.order {
-		ix := e.index(ctx, q, e.localEngine())
+		if q.follower != nil {
+			finish = append(finish, func() error { return e.follow(ctx, q) })
+			continue
+		}
 		var base *pendingTotal
 		for _, t := range q.targets {
 			key := q.dataKey(t)
@@ -83,11 +86,7 @@ func (e *execution) whole(ctx context.Context, q *sharedQuery, t *target) (parti
 		}
 		return result, nil
 	}
-	results, err := e.computePartials(ctx, []*sharedQuery{q}, t, nil)
-	if err != nil {
-		return nil, e.blame(ctx, err, []*sharedQuery{q}, t, nil)
-	}
-	return results[0][0], nil
+	return e.merged(ctx, q, t)
 }
 
 // dataKey names the rows that a target reads.

@@ -15,6 +15,8 @@ type aggregate struct {
 	sqlType string
 	// key is the digest of the above, and owner the first measure that asked for it.
 	key, owner string
+	// count is the place of the aggregate that counts a sum's values, in a query that is followed.
+	count int
 }
 
 // mergeableAggregates returns the aggregates that compute a call: its value and, for a

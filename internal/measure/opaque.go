@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -22,61 +21,41 @@ func (q *sharedQuery) keys() []sql.Expr {
 	return q.groupings[0].Keys
 }
 
-// opaque computes a query whose aggregates don't merge. DuckDB has them as they were written, but for large quantiles.
-func (s *Session) opaque(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
-	result, keys, sorted := partial.Result{}, q.keys(), q.largeQuantiles(t)
+// opaque computes a query whose aggregates don't merge, over all of a target's rows. DuckDB has them as they were written, but for quantiles.
+func (s *Session) opaque(ctx context.Context, q *sharedQuery, t *target) (result partial.Result, err error) {
+	if plain, ok := q.values.(*quantile); ok {
+		return plain.compute(ctx, s, q, t)
+	}
+	keys := q.keys()
 	list := slices.Clone(keys)
 	var cells []string
 	for i := range keys {
 		cells = append(cells, fmt.Sprintf("CAST(#%d AS VARCHAR)", i+1))
 	}
-	var asWritten []int
-	for at, agg := range q.aggregates {
-		if sorted[at] == nil {
-			asWritten, list = append(asWritten, at), append(list, agg.arg)
-			cells = append(cells, plan.Cell(fmt.Sprintf("#%d", len(list)), agg.sqlType))
-		}
+	for _, agg := range q.aggregates {
+		list = append(list, agg.arg)
+		cells = append(cells, plan.Cell(fmt.Sprintf("#%d", len(list)), agg.sqlType))
 	}
-	if len(asWritten) > 0 {
-		outer := func(rows string) string { return "SELECT " + strings.Join(cells, ", ") + " FROM (" + rows + ")" }
-		if err := s.fill(ctx, q, t, result, asWritten, q.from.Selecting(list...).GroupedBy(keys...), outer); err != nil {
-			return nil, err
-		}
-	}
-	for _, at := range slices.Sorted(maps.Keys(sorted)) {
-		outer := func(rows string) string { return sorted[at].sql(rows, len(keys)) }
-		if err := s.fill(ctx, q, t, result, []int{at}, q.from.Selecting(sorted[at].inputs(keys)...), outer); err != nil {
-			return nil, err
-		}
-	}
-	return result, nil
-}
-
-// fill puts some aggregates, given by their places in q, into each group of result.
-// The SQL that outer makes of inner's selects a group's labels, and then a cell for each.
-func (s *Session) fill(ctx context.Context, q *sharedQuery, t *target, result partial.Result, places []int, inner sql.Query, outer func(rows string) string) error {
-	inner = inOrder(inner)
-	definitions, secret, err := s.define(ctx, q, inner, t, nil)
+	tree := inOrder(q.from.Selecting(list...).GroupedBy(keys...))
+	definitions, secret, err := s.define(ctx, q, tree, t, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return s.widening(ctx, inner, func(rows string) error {
-		filled := map[string]bool{}
-		return s.DB.Rows(ctx, scan.Statement{SQL: with(q.relations, definitions, outer(rows)), Secret: secret}, scan.Limit{}, func(row scan.Row) error {
+	err = s.widening(ctx, tree, func(rows string) error {
+		result = partial.Result{}
+		query := with(q.relations, definitions, "SELECT "+strings.Join(cells, ", ")+" FROM ("+rows+")")
+		return s.DB.Rows(ctx, scan.Statement{SQL: query, Secret: secret}, scan.Limit{}, func(row scan.Row) error {
 			values := row.Values()
-			key, cells := groupKey(0, values[:len(q.keys())]), values[len(q.keys()):]
-			if result[key] == nil {
-				result[key] = make([]partial.State, len(q.aggregates))
+			key, states := groupKey(0, values[:len(keys)]), make([]partial.State, len(q.aggregates))
+			for i, agg := range q.aggregates {
+				states[i] = agg.kind.FromCells(values[len(keys)+i:][:1])
 			}
-			for i, at := range places {
-				state := q.aggregates[at].kind.FromCells(cells[i : i+1])
-				if filled[key] && result[key][at] != state {
-					return errors.New("the SQL gives a figure for each row, and must give one for them all")
-				}
-				result[key][at] = state
+			if result[key] != nil && !slices.Equal(result[key], states) {
+				return errors.New("the SQL gives a figure for each row, and must give one for them all")
 			}
-			filled[key] = true
+			result[key] = states
 			return nil
 		})
 	})
+	return result, err
 }

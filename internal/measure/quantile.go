@@ -1,114 +1,228 @@
 package measure
 
 import (
+	"context"
+	"errors"
 	"fmt"
-	"math/big"
 	"strconv"
 	"strings"
 
-	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/plan"
+	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/sql"
-	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
-// heldValues is how many values a query's quantiles may keep in memory. DuckDB holds
-// them all, outside its limit; past this they are sorted, which is slower but spills.
-// It doesn't follow --memory-limit, so that every machine takes the same way.
-const heldValues = 20_000_000
+// A quantile needs the values near its rank, and of the others only how many lie below and above. So its
+// tally has, in each group, one row for each value within a window, and one pool at each end. A pool has the
+// side -1 or 1, and counts every value up to its own, or from its own. A change is counted into these rows.
+// Only if it moves the rank into a pool are the tables read again.
+const sideColumn = "__wapgate_side"
 
-// quantile is an aggregate that picks the value some share of the way through its input.
+// valueWindow says which values a quantile keeps. Tests make it small.
+var valueWindow = struct {
+	// It reaches share of a group's rows each way, or else the group's part of rows. Up to whole values are all kept.
+	share       float64
+	rows, whole int
+	// In a table of over four times sample rows, a sample of that many places a wider window first.
+	sample int64
+}{share: 0.005, rows: 25_000, whole: 1 << 16, sample: 500_000}
+
+const errOutsideWindow = lostError("its rank has moved past the values that were kept")
+
+// quantile follows an aggregate that picks the value some share of the way through its input.
 type quantile struct {
-	name  string
-	share *big.Rat
-	// literal is the share as it was written, or "" for a median.
-	literal       string
-	sqlType       string
-	value, filter sql.Expr
+	counted
+	name string
+	// share is SQL, of the type that it was written in.
+	share      string
+	resultType string
 }
 
-// quantileOf returns the plain quantile that an aggregate computes, or nil.
-func quantileOf(agg *aggregate) *quantile {
-	call := sql.AsAggregate(agg.arg)
-	if call == nil || call.Distinct || len(call.OrderBy) > 0 || sql.Contains(sql.ReadsOtherRows, call) || !partial.HasOrder(agg.sqlType) {
+// quantileOf returns the plain quantile that a call computes, or nil.
+func quantileOf(call *sql.FunctionCall, in counted, resultType string) *quantile {
+	if !partial.HasOrder(in.valueType) || !partial.HasOrder(resultType) {
 		return nil
 	}
-	q := &quantile{name: call.Name, share: big.NewRat(1, 2), sqlType: agg.sqlType}
+	q := &quantile{counted: in, name: call.Name, share: "0.5", resultType: resultType}
 	switch meaning := call.Function().Meaning; {
 	case meaning == sql.Median && len(call.Args) == 1:
-	case meaning == sql.Quantile && len(call.Args) == 2:
-		// With a float or a long fraction, the rank depends on rounding.
-		const mostDecimals = 4
-		share, _ := constant(call.Args[1])
-		if share.Rat == nil || share.Rat.Sign() < 0 || share.Scale < 0 || share.Scale > mostDecimals {
-			return nil
-		}
-		q.share, q.literal = share.Rat, share.Rat.FloatString(share.Scale)
-	default:
+		return q
+	case meaning != sql.Quantile || len(call.Args) != 2:
 		return nil
 	}
-	q.value, q.filter = call.Args[0], call.Filter
-	if q.filter == nil {
-		q.filter = sql.Text("true")
+	share, _ := constant(call.Args[1])
+	switch {
+	case share.Rat == nil || share.Rat.Sign() < 0:
+		return nil
+	case share.Scale < 0:
+		q.share = strconv.FormatFloat(share.Float64(), 'e', -1, 64)
+	default:
+		q.share = share.Rat.FloatString(share.Scale)
 	}
 	return q
 }
 
-// inputs is the select list of the rows that sql reads.
-func (q *quantile) inputs(keys []sql.Expr) []sql.Expr {
-	list := []sql.Expr{sql.As(q.value, "v"), sql.As(sql.Cast(q.filter, "BOOLEAN"), "kept")}
-	for i, key := range keys {
-		list = append(list, sql.As(key, keyName(i)))
+// withoutWithinGroup turns `percentile_cont(0.9) WITHIN GROUP (ORDER BY x)` into `quantile_cont(x, 0.9)`, and likewise for mode.
+func withoutWithinGroup(call *sql.FunctionCall) *sql.FunctionCall {
+	ofOrder := call.Function().Meaning == sql.Quantile && len(call.Args) == 1 || call.Name == "mode" && len(call.Args) == 0
+	if !ofOrder || len(call.OrderBy) != 1 || call.OrderBy[0].Direction == "DESCENDING" {
+		return call
 	}
-	return list
+	plain := *call
+	plain.Args, plain.OrderBy = append([]sql.Expr{call.OrderBy[0].Expr}, call.Args...), nil
+	return &plain
 }
 
-func keyName(i int) string { return "k" + strconv.Itoa(i) }
-
-// sql selects each group's labels and quantile. With a share of a/b, dropping
-// a values from the bottom for each b-a from the top leaves the answer where it
-// is, so DuckDB's own function is given only the few that remain.
-func (q *quantile) sql(rows string, keyCount int) string {
-	keys := make([]string, keyCount)
-	for i := range keys {
-		keys[i] = keyName(i)
-	}
-	partition, grouping, call := "", "", q.name+"(v)"
-	if len(keys) > 0 {
-		partition, grouping = "PARTITION BY "+strings.Join(keys, ", "), " GROUP BY "+strings.Join(keys, ", ")
-	}
-	if q.literal != "" {
-		call = q.name + "(v, " + q.literal + ")"
-	}
-	selected := lists.Map(keys, func(key string) string { return "CAST(" + key + " AS VARCHAR)" })
-	selected = append(selected, plan.Cell(call, q.sqlType))
-	a, b := q.share.Num().Int64(), q.share.Denom().Int64()
-	// Counting equal values first is faster on prices, but runs out of memory where few are equal.
-	ranked := fmt.Sprintf("SELECT *, row_number() OVER (%s ORDER BY v) AS i, count(*) OVER (%[1]s) AS n FROM (%s) WHERE kept AND v IS NOT NULL", partition, rows)
-	rounds := fmt.Sprintf("greatest(0, (n - 1) // %d - 1)", b)
-	middle := fmt.Sprintf("i > %d * %s AND i <= n - %d * %[2]s", a, rounds, b-a)
-	return "SELECT " + strings.Join(selected, ", ") + " FROM (" + ranked + ") WHERE " + middle + grouping
+// compute works the quantile out over any target. DuckDB's own function would hold every value in memory, outside its limit.
+func (q *quantile) compute(ctx context.Context, s *Session, query *sharedQuery, t *target) (result partial.Result, err error) {
+	err = s.widening(ctx, q.tree(query), func(own string) error {
+		rows, err := q.rowsOf(ctx, s, query, t, own, 1)
+		if err == nil {
+			result, _, err = q.ofRows(ctx, s, query, rows, sampledRows(query, t))
+		}
+		return err
+	})
+	return result, err
 }
 
-// largeQuantiles returns the quantiles of a query, by their place among its aggregates, if they are too large to hold.
-func (q *sharedQuery) largeQuantiles(t *target) map[int]*quantile {
-	var rows int64
-	for _, r := range q.relations {
-		side, set := r.resolve(t)
-		if side != nil {
-			rows += side.Rows()
-		}
-		rows += lake.Rows(set.plus)
+// sampledRows returns the driver's rows if there are enough to sample, or else 0. A subquery that groups would be computed twice.
+func sampledRows(q *sharedQuery, t *target) int64 {
+	if q.flow == nil || len(q.flow.Keys) > 0 || t.only != nil {
+		return 0
 	}
-	found := map[int]*quantile{}
-	for i, agg := range q.aggregates {
-		if plain := quantileOf(agg); plain != nil {
-			found[i] = plain
+	if side, _ := (relation{q.driver, headView}).resolve(t); side != nil && side.Rows() > 4*valueWindow.sample {
+		return side.Rows()
+	}
+	return 0
+}
+
+// ofRows ranks weighted values, and picks from them. The sample moves no figure: if its window misses the rank, all values are ranked.
+func (q *quantile) ofRows(ctx context.Context, s *Session, query *sharedQuery, rows string, sampled int64) (partial.Result, string, error) {
+	if sampled > 0 {
+		// The margin is the window's, and six standard errors. Values that are few need no window.
+		margin := fmt.Sprintf("(%g + 3 / sqrt(len(sorted)))", max(valueWindow.share, float64(valueWindow.rows)/float64(sampled)))
+		edges := fmt.Sprintf(`SELECT %s FROM (
+			SELECT %s FROM (FROM (%s) WHERE random() < %e) GROUP BY ALL) WHERE list_unique(sorted) > least(len(sorted) / 4, %d)`,
+			q.grouped(
+				fmt.Sprintf("sorted[CAST(greatest(0, len(sorted) * (%s - %s)) AS BIGINT)] AS low", q.share, margin),
+				fmt.Sprintf("sorted[CAST(len(sorted) * (%s + %s) AS BIGINT) + 1] AS high", q.share, margin)),
+			q.grouped("list_sort(list("+valueColumn+")) AS sorted"), rows, float64(valueWindow.sample)/float64(sampled), valueWindow.whole/2)
+		result, ranked, err := q.rank(ctx, s, query, q.pooledPast(rows, edges, ""))
+		if !errors.Is(err, errOutsideWindow) {
+			return result, ranked, err
 		}
 	}
-	if rows*int64(len(found)) <= heldValues {
+	return q.rank(ctx, s, query, q.pool("SELECT *, 0 AS "+sideColumn+" FROM ("+rows+")"))
+}
+
+// pooledPast pools the values that lie past their group's edges, low and high. With orEqual "=", it pools those on the edges too.
+func (q *quantile) pooledPast(rows, edges, orEqual string) string {
+	return q.pool(fmt.Sprintf("SELECT a.*, CASE WHEN %s <%s low THEN -1 WHEN %[1]s >%[2]s high THEN 1 ELSE 0 END AS %s FROM (%s) AS a LEFT JOIN (%s) AS b ON %s",
+		valueColumn, orEqual, sideColumn, rows, edges, q.sameGroup()))
+}
+
+// pool makes a tally's rows of values that have a side and a weight.
+func (q *quantile) pool(rows string) string {
+	return fmt.Sprintf("SELECT %s, CAST(sum(r.%s) AS BIGINT) AS %[2]s FROM (%s) AS r GROUP BY %s HAVING sum(r.%[2]s) <> 0",
+		q.grouped(fmt.Sprintf("CASE WHEN r.%s < 0 THEN max(r.%s) ELSE min(r.%[2]s) END AS %[2]s", sideColumn, valueColumn), sideColumn), weightColumn, rows,
+		q.grouped("r."+sideColumn, fmt.Sprintf("CASE WHEN r.%s = 0 THEN r.%s END", sideColumn, valueColumn)))
+}
+
+// place is SQL for the quantile's place among a group's values, from 0, as DuckDB works it out. It may lie between two.
+func (q *quantile) place() string {
+	if q.name == "median" || q.name == "quantile_cont" {
+		return "(total - 1) * CAST(" + q.share + " AS DOUBLE)"
+	}
+	return "greatest(1, total - floor(total - total * " + q.share + ")) - 1"
+}
+
+// rank keeps a tally's rows with their running counts, and returns the quantile of each group and the table's name.
+func (q *quantile) rank(ctx context.Context, s *Session, query *sharedQuery, rows string) (partial.Result, string, error) {
+	statement := func(text string) scan.Statement { return scan.Statement{SQL: text, Secret: query.secret()} }
+	group := ""
+	if len(q.keys) > 0 {
+		group = "PARTITION BY " + q.grouped()
+	}
+	ranked, err := s.DB.Keep(ctx, statement(fmt.Sprintf(`SELECT *, CAST(%s AS DOUBLE) AS place FROM (SELECT *,
+		CAST(sum(%s) OVER (%s ORDER BY %s ROWS UNBOUNDED PRECEDING) AS BIGINT) AS upto, CAST(sum(%[2]s) OVER (%[3]s) AS BIGINT) AS total FROM (%[5]s))`,
+		q.place(), weightColumn, group, valueColumn, rows)))
+	if err != nil {
+		return nil, "", err
+	}
+	holding := func(place string) string {
+		return fmt.Sprintf("SELECT *, place - floor(place) AS fraction FROM %s WHERE upto - %s <= %s AND %[3]s < upto", ranked, weightColumn, place)
+	}
+	pairs := holding("floor(place)") + " UNION ALL " + holding("ceil(place)")
+	var fractions []string
+	err = s.DB.Rows(ctx, statement(fmt.Sprintf("SELECT fraction, count(*) FILTER (%s <> 0) FROM (%s) GROUP BY ALL", sideColumn, pairs)), scan.Limit{}, func(row scan.Row) error {
+		fraction, _ := row.Float(0)
+		if fractions = append(fractions, strconv.FormatFloat(fraction, 'e', -1, 64)); row.Int(1) > 0 {
+			return errOutsideWindow
+		}
 		return nil
+	})
+	if err != nil || len(fractions) == 0 {
+		return partial.Result{}, ranked, err
 	}
-	return found
+	// DuckDB's own function goes between the two, so that it rounds as it would have.
+	between := "min(" + valueColumn + ")"
+	switch q.name {
+	case "median":
+		between = "median(" + valueColumn + ")"
+	case "quantile_cont":
+		between = fmt.Sprintf("quantile_cont(%s, [%s])[list_position([%[2]s], min(fraction))]", valueColumn, strings.Join(fractions, ", "))
+	}
+	result, err := q.figures(ctx, s, query, fmt.Sprintf("SELECT %s FROM (%s) GROUP BY %s", q.labelled(plan.Cell(between, q.resultType)), pairs, q.grouped("fraction")))
+	return result, ranked, err
+}
+
+func (q *quantile) start(ctx context.Context, st *step, side *target) (known, error) {
+	if st.ix.secret || !q.fitsTally() {
+		return regrouper{}.start(ctx, st, side)
+	}
+	return st.startWith(ctx, side, func(empty *tally) (known, error) {
+		rows, err := q.rows(ctx, st, side, 1)
+		if err != nil {
+			return known{}, err
+		}
+		result, ranked, err := q.ofRows(ctx, st.Session, st.q, rows, sampledRows(st.q, side))
+		if err != nil {
+			return known{}, err
+		}
+		return q.keep(ctx, st, empty, result, ranked)
+	})
+}
+
+func (q *quantile) advance(ctx context.Context, st *step, from known) (known, error) {
+	if from.tally == nil {
+		return st.withoutTally(ctx, from)
+	}
+	change, err := q.change(ctx, st)
+	if err != nil || change == "" {
+		return from, err
+	}
+	kept, err := st.read(ctx, from.tally)
+	if err != nil {
+		return known{}, err
+	}
+	edges := fmt.Sprintf("SELECT %s FROM (%s) GROUP BY ALL", q.grouped(
+		fmt.Sprintf("max(%s) FILTER (%s < 0) AS low, min(%[1]s) FILTER (%[2]s > 0) AS high", valueColumn, sideColumn)), q.fromRun(kept))
+	rows := fmt.Sprintf("SELECT * EXCLUDE (%s) FROM (%s) UNION ALL %s", sideColumn, q.fromRun(kept), change)
+	result, ranked, err := q.rank(ctx, st.Session, st.q, q.pooledPast(rows, edges, "="))
+	if err != nil {
+		return known{}, err
+	}
+	to, err := q.keep(ctx, st, from.tally, result, ranked)
+	return known{to.result, to.tally.ifSmall(st.q.driver.Head.Rows())}, err
+}
+
+// keep narrows ranked values to the window, and makes that the tally's one run.
+func (q *quantile) keep(ctx context.Context, st *step, t *tally, result partial.Result, ranked string) (known, error) {
+	sided := fmt.Sprintf(`SELECT * REPLACE (CASE
+			WHEN %s <> 0 OR all_values <= %d THEN %[1]s WHEN upto < place - reach THEN -1 WHEN upto - %[3]s > place + reach THEN 1 ELSE 0 END AS %[1]s)
+		FROM (SELECT *, 1 + total * greatest(%[4]g, %[5]d / all_rows) AS reach FROM %[6]s, (SELECT count(*) AS all_values, sum(%[3]s) AS all_rows FROM %[6]s))`,
+		sideColumn, valueWindow.whole, weightColumn, valueWindow.share, valueWindow.rows, ranked)
+	window, err := st.save(ctx, q.toRun(q.pool(sided)))
+	return known{result, t.withRuns(window)}, err
 }

@@ -40,10 +40,10 @@ func (c *compiledMeasure) rows(ctx context.Context, s *Session, targets []*targe
 	if len(keys) > maxGroups {
 		return nil, fmt.Errorf("it has %d groups, and the limit is %d; group by something coarser", len(keys), maxGroups)
 	}
-	if c.opaque != nil {
-		results[c.opaque], secret = targets[1].result, secret || s.secret(c.opaque)
+	for i, q := range c.unmerged {
+		results[q], secret = targets[1+i].result, secret || s.secret(q)
 		if len(c.By) > 0 {
-			results[c.opaque] = c.labelled(c.opaque, targets[1].result, 0)
+			results[q] = c.labelled(q, results[q], 0)
 		}
 	}
 	rows := make([]plan.Row, len(keys))

@@ -59,6 +59,8 @@ func sideKey(side lake.Side) string {
 func (s *Session) rows(ctx context.Context, r relation, t *target, columns []iceberg.NestedField, near *keyRanges) (string, error) {
 	side, set := r.resolve(t)
 	switch {
+	case t.only[r.table] != nil:
+		return t.only[r.table](columns)
 	case side != nil:
 		units, err := s.unitsNear(ctx, r.table, side, near)
 		if err != nil {

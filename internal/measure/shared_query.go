@@ -16,10 +16,11 @@ type sharedQuery struct {
 	relations  []relation
 	aggregates []*aggregate
 	groupings  []Grouping
-	// driver is the table whose units the query is computed over, one by one. If it
-	// is nil, the query is computed over whole tables, and reason says why.
+	// driver is the table whose units the query is computed over, one by one, or whose changes are
+	// followed. If it is nil, the query is computed over whole tables, and reason says why.
 	driver *Table
 	reason string
+	following
 	// scanKey is the same for the queries that one statement can compute over the driver.
 	scanKey string
 	opaque  bool
@@ -42,9 +43,11 @@ type Grouping struct {
 
 // target is a query's result over some rows: the base, the head, or a row set of one table.
 type target struct {
-	view   view
-	rows   rowSet
-	table  *Table
+	view  view
+	rows  rowSet
+	table *Table
+	// only stands in for the sides of some tables.
+	only   map[*Table]someRows
 	result partial.Result
 }
 
@@ -52,7 +55,7 @@ type target struct {
 // when they can, so that the files are read once.
 func (e *execution) mergedQuery(c *compiledMeasure) *sharedQuery {
 	reason := ""
-	driver := c.driver()
+	driver := plainDriver(c.from.From, c.relations)
 	if driver == nil || sql.Contains(sql.ReadsOtherRows, c.from.Selecting(c.by...)) {
 		reason = "its FROM clause is more than a table or a plain join"
 	}
@@ -76,10 +79,14 @@ func (e *execution) mergedQuery(c *compiledMeasure) *sharedQuery {
 			q.scanKey = digest(from, driver.Name)
 		}
 	}
-	if !slices.Contains(q.owners, c.Name) {
-		q.owners = append(q.owners, c.Name)
-	}
+	q.addOwner(c.Name)
 	return q
+}
+
+func (q *sharedQuery) addOwner(name string) {
+	if !slices.Contains(q.owners, name) {
+		q.owners = append(q.owners, name)
+	}
 }
 
 func (e *execution) newQuery(c *compiledMeasure, reason string) *sharedQuery {
@@ -94,36 +101,6 @@ func relationsIn(tree sql.Query, all []relation) []relation {
 		named[table.Name] = true
 	}
 	return slices.DeleteFunc(slices.Clone(all), func(r relation) bool { return !named[r.name()] })
-}
-
-// driver picks the largest table whose rows each add to the FROM clause's
-// result on their own: one that appears once, and on no outer join's optional side.
-func (c *compiledMeasure) driver() *Table {
-	uses, eligible := map[string]int{}, map[string]bool{}
-	var visit func(n sql.TableRef, preserved bool) bool
-	visit = func(n sql.TableRef, preserved bool) bool {
-		switch n := n.(type) {
-		case *sql.NamedTable:
-			uses[n.Name]++
-			eligible[n.Name] = preserved && len(n.Columns) == 0
-			return true
-		case *sql.Join:
-			left := slices.Contains([]string{"INNER", "LEFT", "SEMI", "ANTI"}, n.Kind)
-			right := (n.Kind == "INNER" || n.Kind == "RIGHT") && n.Match != "ASOF"
-			return n.Match != "POSITIONAL" && visit(n.Left, preserved && left) && visit(n.Right, preserved && right)
-		}
-		return false
-	}
-	if !visit(c.from.From, true) {
-		return nil
-	}
-	var driver *Table
-	for _, r := range c.relations {
-		if r.view == headView && uses[r.name()] == 1 && eligible[r.name()] && (driver == nil || r.table.Head.Rows() > driver.Head.Rows()) {
-			driver = r.table
-		}
-	}
-	return driver
 }
 
 func (q *sharedQuery) addAggregate(agg *aggregate, owner string) int {
@@ -180,6 +157,8 @@ func (q *sharedQuery) trees() []sql.Node {
 }
 
 // secret reports whether the query reads a restricted column.
-func (q *sharedQuery) secret() bool {
-	return slices.ContainsFunc(q.relations, func(r relation) bool { return r.table.secret(columnsRead(r.table, q.trees()...)) })
+func (q *sharedQuery) secret() bool { return q.readsRestricted(q.trees()...) }
+
+func (q *sharedQuery) readsRestricted(trees ...sql.Node) bool {
+	return slices.ContainsFunc(q.relations, func(r relation) bool { return r.table.secret(columnsRead(r.table, trees...)) })
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
@@ -22,7 +21,7 @@ const arrowBatchRows = 16 << 10
 // Unlike those of Rows, they wait in a scratch Parquet file, so that one batch is in
 // memory at a time. Parquet has no HUGEINT: the caller casts it, or gets a double.
 func (db *DB) Arrow(ctx context.Context, s Statement, limit Limit, use func(array.RecordReader) error) (err error) {
-	path := filepath.Join(db.scratch.Path, db.newName()+".parquet")
+	path := db.newParquetPath()
 	if err := db.execAround(ctx, "COPY (", s, limit, ") TO "+sql.Literal(path)+" (FORMAT parquet)"); err != nil {
 		return err
 	}

@@ -1,0 +1,247 @@
+package measure
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/flow"
+	"github.com/wapgate/wapgate/internal/measure/scan"
+	"github.com/wapgate/wapgate/internal/sql"
+)
+
+const (
+	// fewRows cost too little to plan around.
+	fewRows = 10_000
+	// A change that reaches more than one in mostReached of the driver's unchanged rows costs less to measure anew.
+	mostReached = 8
+	// prunedFiles is how many files a joined table needs before it pays to look at their bounds.
+	prunedFiles = 4
+)
+
+// step is a query, and the change from the base of its tables to their head.
+type step struct {
+	*Session
+	q  *sharedQuery
+	ix *index
+}
+
+// someRows gives some of a table's rows, with at least these columns.
+type someRows func(columns []iceberg.NestedField) (string, error)
+
+// reach is a query's rows that a change reaches, as they were and as they are. It may hold
+// others too, which are alike in both. A target is nil if it has no rows.
+type reach struct{ before, after *target }
+
+// reach cuts the driver down to the rows that a change reaches by a flow: its changed units, the
+// rows that are joined to another table's changed rows, and all that are in a group with one of those.
+func (st *step) reach(ctx context.Context, f *flow.Flow) (reach, error) {
+	joined, err := st.joinedKeys(ctx, f)
+	if err != nil {
+		return reach{}, err
+	}
+	return st.reachAround(ctx, f, joined)
+}
+
+// reachAround is reach, given the joined keys.
+func (st *step) reachAround(ctx context.Context, f *flow.Flow, joined []keySet) (reach, error) {
+	reached, err := st.unchangedRows(ctx, f, joined, "a table that it joins changed, on keys that are in most files")
+	if err != nil {
+		return reach{}, err
+	}
+	driver := st.q.driver
+	if len(f.Keys) > 0 && (reached != "" || len(driver.Added)+len(driver.Removed) > 0) {
+		groups, err := st.keysIn(ctx, driver, f.Keys, st.driverRows(ctx, slices.Concat(driver.Added, driver.Removed), reached))
+		if err != nil {
+			return reach{}, err
+		}
+		if reached, err = st.unchangedRows(ctx, f, []keySet{groups}, "the groups that changed may have rows in most files"); err != nil {
+			return reach{}, err
+		}
+	}
+	return reach{st.over(ctx, baseView, driver.Removed, reached), st.over(ctx, headView, driver.Added, reached)}, nil
+}
+
+// over returns the target whose driver has only some units, and the rows of a table that unchangedRows made.
+func (st *step) over(ctx context.Context, side view, units []lake.Unit, reached string) *target {
+	if len(units) == 0 && reached == "" {
+		return nil
+	}
+	return st.drivenBy(ctx, side, st.driverRows(ctx, units, reached))
+}
+
+// drivenBy returns the target whose driver has only some rows. The tables joined to it keep only the files that those could meet.
+func (st *step) drivenBy(ctx context.Context, side view, rows someRows) *target {
+	t := &target{view: side, only: map[*Table]someRows{st.q.driver: rows}}
+	for _, r := range st.q.relations {
+		link, ok := st.q.flow.Links[r.name()]
+		whole, _ := r.resolve(t)
+		if !ok || st.relation(link.Parent).table != st.q.driver || whole.Files() < prunedFiles {
+			continue
+		}
+		t.only[r.table] = func(columns []iceberg.NestedField) (string, error) {
+			keys, err := st.keysIn(ctx, st.q.driver, columnsNamed(link.ParentColumns), rows)
+			if err != nil {
+				return "", err
+			}
+			keys.of, keys.nulls = columnsNamed(link.Columns), false
+			units, err := st.unitsHolding(ctx, r, side, keys)
+			if err != nil {
+				return "", err
+			}
+			return st.DB.Relation(ctx, r.table.Source(), units, columns)
+		}
+	}
+	return t
+}
+
+func (st *step) driverRows(ctx context.Context, units []lake.Unit, reached string) someRows {
+	return func(columns []iceberg.NestedField) (string, error) {
+		rows, err := st.DB.Relation(ctx, st.q.driver.Source(), units, columns)
+		if reached == "" {
+			return rows, err
+		}
+		return pick(rows, columns, unmasked) + " UNION ALL " + pick("FROM "+reached, columns, unmasked), err
+	}
+}
+
+func (st *step) relation(name string) relation {
+	return st.q.relations[slices.IndexFunc(st.q.relations, func(r relation) bool { return r.name() == name })]
+}
+
+func (st *step) driverRelation() relation { return relation{st.q.driver, headView} }
+
+// unchangedUnits lists the driver's units that are on both sides, and could hold a key of one of the sets.
+func (st *step) unchangedUnits(ctx context.Context, sets []keySet) ([]lake.Unit, error) {
+	var units []lake.Unit
+	for _, keys := range sets {
+		holding, err := st.unitsHolding(ctx, st.driverRelation(), baseView, keys)
+		if err != nil {
+			return nil, err
+		}
+		units = append(units, lake.Without(holding, units)...)
+	}
+	return lake.Without(units, st.q.driver.Removed), nil
+}
+
+// unchangedRows keeps the rows of those units that do hold such a key, and returns their table, or "" for no units.
+// If it has to look in most files, that is a full scan, and why says why.
+func (st *step) unchangedRows(ctx context.Context, f *flow.Flow, sets []keySet, why string) (string, error) {
+	units, err := st.unchangedUnits(ctx, sets)
+	if err != nil || len(units) == 0 {
+		return "", err
+	}
+	driver := st.q.driver
+	columns := columnsRead(driver, append(st.q.trees(), sql.Select(f.Keys...))...)
+	rows, err := st.DB.Relation(ctx, driver.Source(), units, columns)
+	if err != nil {
+		return "", err
+	}
+	if rows, err = st.holdingAny(ctx, rows, sets); err != nil {
+		return "", err
+	}
+	most := driver.Base.Rows()/mostReached + fewRows
+	name, err := st.DB.Keep(ctx, st.statement(fmt.Sprintf("%s LIMIT %d", pick(rows, columns, unmasked), most)))
+	if err != nil {
+		return "", err
+	}
+	if n, err := st.count(ctx, name); err != nil || n == most {
+		return "", orLost(err, "the change reaches much of the table")
+	}
+	st.noteIfMost(units, why)
+	return name, nil
+}
+
+// noteIfMost notes a full scan if some units are most of the driver.
+func (st *step) noteIfMost(units []lake.Unit, why string) {
+	if 2*lake.Rows(units) > st.q.driver.Base.Rows() {
+		st.noteFullScans(why)
+	}
+}
+
+func orLost(err error, why string) error {
+	if err != nil {
+		return err
+	}
+	return lostError(why)
+}
+
+// joinedKeys returns the keys of the driver's rows that are joined to a changed row, for each table that leads to one.
+func (st *step) joinedKeys(ctx context.Context, f *flow.Flow) ([]keySet, error) {
+	for _, r := range st.q.relations {
+		_, linked := f.Links[r.name()]
+		if r.table != st.q.driver && !linked && hasChanged(r.table) {
+			return nil, lostError(r.table.Name + " changed, and is not joined by equal columns")
+		}
+	}
+	return st.keysBelow(ctx, f, st.driverRelation())
+}
+
+func hasChanged(t *Table) bool { return len(t.Added)+len(t.Removed) > 0 }
+
+// keysBelow is joinedKeys for any table. The rows of a table joined to it count as
+// changed if the query can tell them apart, or if they lead to such rows in turn.
+func (st *step) keysBelow(ctx context.Context, f *flow.Flow, parent relation) (sets []keySet, err error) {
+	for _, r := range st.q.relations {
+		link := f.Links[r.name()]
+		if link.Parent != parent.name() {
+			continue
+		}
+		below, err := st.keysBelow(ctx, f, r)
+		if err != nil {
+			return nil, err
+		}
+		if len(below) == 0 && !hasChanged(r.table) {
+			continue
+		}
+		changed := func([]iceberg.NestedField) (string, error) { return st.changedRows(ctx, r, below) }
+		keys, err := st.keysIn(ctx, r.table, columnsNamed(link.Columns), changed)
+		if err != nil {
+			return nil, err
+		}
+		keys.of, keys.nulls = columnsNamed(link.ParentColumns), false
+		sets = append(sets, keys)
+	}
+	return sets, nil
+}
+
+// changedRows selects a joined table's rows that differ in a column which the query reads, or that hold a key of one of the sets.
+func (st *step) changedRows(ctx context.Context, r relation, sets []keySet) (string, error) {
+	columns := columnsRead(r.table, st.q.trees()...)
+	var signed []string
+	for i, units := range [][]lake.Unit{r.table.Added, r.table.Removed} {
+		rows, err := st.DB.Relation(ctx, r.table.Source(), units, columns)
+		if err != nil {
+			return "", err
+		}
+		signed = append(signed, fmt.Sprintf("SELECT *, %d AS %s FROM (%s)", 1-2*i, weightColumn, pick(rows, columns, unmasked)))
+	}
+	differing := pick(fmt.Sprintf("SELECT * EXCLUDE (%s), sum(%[1]s) AS %[1]s FROM (%[2]s) GROUP BY ALL HAVING sum(%[1]s) <> 0",
+		weightColumn, strings.Join(signed, " UNION ALL ")), columns, unmasked)
+	if len(sets) == 0 {
+		return differing, nil
+	}
+	all, err := st.rows(ctx, r, &target{view: baseView}, columns, nil)
+	if err != nil {
+		return "", err
+	}
+	leading, err := st.holdingAny(ctx, all, sets)
+	return differing + " UNION ALL " + pick(leading, columns, unmasked), err
+}
+
+// statement marks SQL over the query's columns as secret if the query is.
+func (st *step) statement(query string) scan.Statement {
+	return scan.Statement{SQL: query, Secret: st.ix.secret}
+}
+
+func (st *step) count(ctx context.Context, table string) (n int64, err error) {
+	err = st.DB.Rows(ctx, scan.Statement{SQL: "SELECT count(*) FROM " + table}, scan.Limit{}, func(row scan.Row) error {
+		n = row.Int(0)
+		return nil
+	})
+	return n, err
+}

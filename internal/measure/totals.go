@@ -1,0 +1,162 @@
+package measure
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/partial"
+	"github.com/wapgate/wapgate/internal/support/lists"
+)
+
+// totals follows aggregates that merge, over a join or a subquery. It takes away what the
+// rows that a change reaches gave before, and adds what they give now.
+type totals struct{}
+
+func (totals) start(ctx context.Context, st *step, side *target) (k known, err error) {
+	if !st.q.byUnits {
+		k.result, err = st.merged(ctx, st.q, side)
+		return k, err
+	}
+	alone := *st.q
+	alone.follower, alone.targets = nil, []*target{side}
+	if err := st.runAlone(ctx, &alone); err != nil {
+		return k, err
+	}
+	// A rollup only saves time, so one that can't be made is done without.
+	if r, err := st.rollup(ctx); err == nil && r != nil {
+		k.tally, _ = r.start(ctx, side)
+	}
+	k.result = side.result
+	return k, ctx.Err()
+}
+
+func (totals) advance(ctx context.Context, st *step, from known) (known, error) {
+	joined, err := st.joinedKeys(ctx, st.q.flow)
+	if err != nil {
+		return known{}, err
+	}
+	to, rejoined := from, false
+	if from.tally != nil {
+		r, err := st.rollup(ctx)
+		if err != nil || r == nil {
+			return known{}, orLost(err, "its sums by join key no longer apply")
+		}
+		if to.tally, err = r.advance(ctx, from.tally); err != nil {
+			return known{}, err
+		}
+		if to.result, rejoined, err = r.rejoin(ctx, from, joined); err != nil {
+			return known{}, err
+		}
+	}
+	// Once the base's rows are joined to the other tables' heads, only the driver is left to change.
+	reached := reach{st.over(ctx, headView, st.q.driver.Removed, ""), st.over(ctx, headView, st.q.driver.Added, "")}
+	if !rejoined {
+		if reached, err = st.reachAround(ctx, st.q.flow, joined); err != nil {
+			return known{}, err
+		}
+	}
+	before, after, err := reached.measure(func(t *target) (partial.Result, error) { return st.partialOf(ctx, st.q, t) })
+	if err != nil {
+		return known{}, err
+	}
+	to.result, err = st.q.replace(to.result, before, after)
+	return to, err
+}
+
+// partialOf computes a query's partial over all of a target's rows.
+func (s *Session) partialOf(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
+	results, err := s.computePartials(ctx, []*sharedQuery{q}, t, nil)
+	if err != nil {
+		return nil, err
+	}
+	return results[0][0], nil
+}
+
+// merged is partialOf with an error that names its cause.
+func (s *Session) merged(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
+	result, err := s.partialOf(ctx, q, t)
+	if err != nil {
+		return nil, s.blame(ctx, err, []*sharedQuery{q}, t, nil)
+	}
+	return result, nil
+}
+
+// countOf returns the aggregate that counts the values of a sum, or nil for another kind.
+func countOf(agg *aggregate) *aggregate {
+	if _, counts := agg.kind.(partial.Count); counts || !partial.Adds(agg.kind) {
+		return nil
+	}
+	return &aggregate{kind: partial.Count{}, arg: agg.arg, filter: agg.filter}
+}
+
+// countWhatIsSummed gives each sum its count, by which replace tells a sum of 0 from one of no values.
+func (q *sharedQuery) countWhatIsSummed() {
+	for _, agg := range q.aggregates {
+		if count := countOf(agg); count != nil {
+			agg.count = q.addAggregate(count, agg.owner)
+		}
+	}
+}
+
+// replace returns a result in which the rows of before have given way to those of after.
+func (q *sharedQuery) replace(all, before, after partial.Result) (partial.Result, error) {
+	result, none := maps.Clone(all), make([]partial.State, len(q.aggregates))
+	states := func(r partial.Result, key string) []partial.State {
+		if r[key] == nil {
+			return none
+		}
+		return r[key]
+	}
+	for _, key := range slices.Concat(slices.Collect(maps.Keys(before)), slices.Collect(maps.Keys(after))) {
+		group, known := make([]partial.State, len(none)), make([]bool, len(none))
+		for i, agg := range q.aggregates {
+			group[i], known[i] = partial.Replace(agg.kind, states(all, key)[i], states(before, key)[i], states(after, key)[i])
+		}
+		count := func(at int) int64 { return partial.Count{}.Value(group[at]).Int() }
+		for i, agg := range q.aggregates {
+			if agg.count > 0 && count(agg.count) == 0 {
+				group[i], known[i] = "", true
+			}
+		}
+		// The first aggregate counts the rows.
+		switch result[key] = group; {
+		case count(0) == 0:
+			delete(result, key)
+		case count(0) < 0 || slices.Contains(known, false):
+			return nil, lostError("the change removes a least or greatest value, a NaN or an infinity")
+		}
+	}
+	return result, nil
+}
+
+// runAlone fills in one query's targets.
+func (s *Session) runAlone(ctx context.Context, q *sharedQuery) error {
+	return (&execution{Session: s, order: []*sharedQuery{q}}).run(ctx)
+}
+
+// unitsWhere computes a query over one table unit by unit, and lists the base's units but for those whose partial
+// fails a test. If some units' partials all fail it, their merge must too.
+func (s *Session) unitsWhere(ctx context.Context, q *sharedQuery, test func(partial.Result) bool) ([]lake.Unit, error) {
+	base := q.want(target{view: baseView})
+	q.want(target{view: headView}) // It is the next audit's base.
+	if err := s.runAlone(ctx, q); err != nil {
+		return nil, err
+	}
+	p := &pendingTotal{ix: s.index(ctx, q, "duckdb"), query: q, others: q.othersKey(base)}
+	groups := slices.DeleteFunc(slices.Clone(q.driver.Base.Groups), func(g *lake.Group) bool {
+		if !p.ix.has(ctx, p.groupKey(g)) {
+			return false
+		}
+		total, err := p.ix.total(p.groupKey(g))
+		return err == nil && !test(total)
+	})
+	listed, err := listUnits(ctx, groups)
+	units := slices.Concat(listed...)
+	p.ix.findUnits(ctx, lists.Map(units, p.unitKey), lists.Map(groups, p.groupKey))
+	return slices.DeleteFunc(units, func(u lake.Unit) bool {
+		own, ok := p.ix.units[p.unitKey(u)]
+		return ok && !test(own)
+	}), err
+}
