@@ -27,6 +27,7 @@ func (e *execution) run(ctx context.Context) error {
 			finish = append(finish, func() error { return e.follow(ctx, q) })
 			continue
 		}
+		ix := e.index(ctx, q, e.localEngine())
 		var base *pendingTotal
 		for _, t := range q.targets {
 			key := q.dataKey(t)

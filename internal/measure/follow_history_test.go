@@ -182,7 +182,7 @@ func (h *salesHistory) round(branch string, measures []plan.Measure) {
 			h.t.Fatal(err)
 		}
 	}
-	for _, m := range []measured{cold, warm, sealed} {
+	for _, m := range []audited{cold, warm, sealed} {
 		// A scan gives the right figure too, and would hide a fault in following.
 		if strings.Contains(m.reasons(), "could not be measured apart") {
 			h.t.Errorf("%s: %s", branch, m.reasons())

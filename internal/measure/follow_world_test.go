@@ -60,14 +60,14 @@ func (s *shop) freshRunner() Cache {
 	}
 }
 
-// measured is a session that has run.
-type measured struct {
+// audited is a session that has run.
+type audited struct {
 	*Session
 	results []*plan.Result
 }
 
 // measure runs measures on a branch. The caller closes the DB.
-func (s *shop) measure(branch string, cache Cache, measures ...plan.Measure) measured {
+func (s *shop) measure(branch string, cache Cache, measures ...plan.Measure) audited {
 	s.t.Helper()
 	tables := map[string]*Table{}
 	for _, change := range s.Resolve(branch, s.tables...).Tables {
@@ -75,7 +75,7 @@ func (s *shop) measure(branch string, cache Cache, measures ...plan.Measure) mea
 	}
 	db := must(scan.Open(s.t.Context(), scan.Options{Folders: []string{s.Dir}}))
 	s.t.Cleanup(func() { _ = db.Close() })
-	m := measured{Session: NewSession(Options{
+	m := audited{Session: NewSession(Options{
 		DB: db, TimeZone: "UTC", Cache: cache, Table: func(_ context.Context, name string) (*Table, error) { return tables[name], nil },
 	})}
 	var sheet plan.Sheet
@@ -89,12 +89,12 @@ func (s *shop) measure(branch string, cache Cache, measures ...plan.Measure) mea
 	return m
 }
 
-func (m measured) filesRead() int {
+func (m audited) filesRead() int {
 	files, _ := m.DB.Stats()
 	return files
 }
 
-func (m measured) reasons() string { return fmt.Sprint(m.FullScans()) }
+func (m audited) reasons() string { return fmt.Sprint(m.FullScans()) }
 
 // groupLines writes a side's groups, with numbers to some digits.
 func groupLines(rows []plan.Row, digits int) []string {
@@ -114,7 +114,7 @@ func groupLines(rows []plan.Row, digits int) []string {
 }
 
 // plain has DuckDB compute a measure in one query, over a whole side. Only ties and rounding need its input in order.
-func (m measured) plain(t *testing.T, measure plan.Measure, side string) []plan.Row {
+func (m audited) plain(t *testing.T, measure plan.Measure, side string) []plan.Row {
 	t.Helper()
 	ctx := t.Context()
 	measure.From = strings.ReplaceAll(measure.From, "shop.", side+"shop.")
@@ -133,7 +133,7 @@ func (m measured) plain(t *testing.T, measure plan.Measure, side string) []plan.
 }
 
 // agreesWithDuckDB allows for the digits that DuckDB's floats lose.
-func (m measured) agreesWithDuckDB(t *testing.T, measures []plan.Measure) {
+func (m audited) agreesWithDuckDB(t *testing.T, measures []plan.Measure) {
 	t.Helper()
 	const digits = 10
 	for i, measure := range measures {
@@ -145,7 +145,7 @@ func (m measured) agreesWithDuckDB(t *testing.T, measures []plan.Measure) {
 	}
 }
 
-func (m measured) agreesWith(t *testing.T, how string, other measured, measures []plan.Measure) {
+func (m audited) agreesWith(t *testing.T, how string, other audited, measures []plan.Measure) {
 	t.Helper()
 	const digits = 60
 	for i, measure := range measures {

@@ -144,7 +144,7 @@ func (s *Session) unitsWhere(ctx context.Context, q *sharedQuery, test func(part
 	if err := s.runAlone(ctx, q); err != nil {
 		return nil, err
 	}
-	p := &pendingTotal{ix: s.index(ctx, q, "duckdb"), query: q, others: q.othersKey(base)}
+	p := &pendingTotal{ix: s.index(ctx, q, s.localEngine()), query: q, others: q.othersKey(base)}
 	groups := slices.DeleteFunc(slices.Clone(q.driver.Base.Groups), func(g *lake.Group) bool {
 		if !p.ix.has(ctx, p.groupKey(g)) {
 			return false
