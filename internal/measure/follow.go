@@ -131,7 +131,7 @@ func (st *step) start(ctx context.Context, side *target) (known, error) {
 
 func (st *step) advance(ctx context.Context, from known) (known, error) {
 	driver := st.q.driver
-	if removed := lake.Rows(driver.Removed); removed > max(driver.Base.Rows()-removed, fewRows) {
+	if removed := lake.Rows(driver.Removed); removed > max(driver.Base.Rows()-removed, slightRows) {
 		return known{}, errRebuilt
 	}
 	return st.q.follower.advance(ctx, st, from)

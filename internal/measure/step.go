@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// fewRows cost too little to plan around.
-	fewRows = 10_000
+	// slightRows cost too little to plan around.
+	slightRows = 10_000
 	// A change that reaches more than one in mostReached of the driver's unchanged rows costs less to measure anew.
 	mostReached = 8
 	// prunedFiles is how many files a joined table needs before it pays to look at their bounds.
@@ -144,7 +144,7 @@ func (st *step) unchangedRows(ctx context.Context, f *flow.Flow, sets []keySet, 
 	if rows, err = st.holdingAny(ctx, rows, sets); err != nil {
 		return "", err
 	}
-	most := driver.Base.Rows()/mostReached + fewRows
+	most := driver.Base.Rows()/mostReached + slightRows
 	name, err := st.DB.Keep(ctx, st.statement(fmt.Sprintf("%s LIMIT %d", pick(rows, columns, unmasked), most)))
 	if err != nil {
 		return "", err
