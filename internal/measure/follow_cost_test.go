@@ -28,6 +28,7 @@ func newDailyShop(t *testing.T, days int) *dailyShop {
 	for day := range days {
 		s.sales.Main().Append(salesOf(day)...)
 	}
+	s.products.Branch("none").Cut()
 	return s
 }
 
@@ -96,9 +97,18 @@ func TestAFreshRunnerFollowsPublishAfterPublish(t *testing.T) {
 		}
 	}
 	s.products.Branch("moved").Update(laketest.Where("sku", 1), func(r laketest.Row) { r["category"] = "toys" })
-	s.reads(2, "moved", s.freshRunner(), measures...)
-	if files := len(s.sealed.all()); files > 2*(1+mostRuns/2) {
-		t.Errorf("the baseline holds %d files, so it keeps runs that were merged", files)
+	for _, ix := range s.reads(2, "moved", s.freshRunner(), measures...).indexes {
+		for _, e := range ix.sealed {
+			files := 0
+			for key := range s.sealed.all() {
+				if strings.HasPrefix(key, ix.shape) {
+					files++
+				}
+			}
+			if e.Tally != nil && (len(e.Tally.Runs) > mostRuns/2 || files != 1+len(e.Tally.Runs)) {
+				t.Errorf("a tally has %d runs in %d files, so they were not merged, or not removed", len(e.Tally.Runs), files)
+			}
+		}
 	}
 }
 
