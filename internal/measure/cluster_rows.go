@@ -213,7 +213,7 @@ func (q queryRows) search(ctx context.Context, t *Table, near *keyRanges) (strin
 		return "", err
 	}
 	if search.Among == nil && search.Twins == nil && search.Orphans == nil {
-		return "", Declined{"the cluster doesn't run such SQL"}
+		return "", Declined{"the cluster runs no custom SQL, and matches no keys of different types"}
 	}
 	search.Columns = columns
 	if search.Into, err = q.destination(ctx, t, columns); err != nil {

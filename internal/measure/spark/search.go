@@ -13,6 +13,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/mask"
+	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 )
 
@@ -130,7 +131,7 @@ func (h *keyedHead) query() string {
 
 // joinable declines keys of two types, which the engines might cast differently.
 func joinable(a, b string) error {
-	if a == b || isInteger(a) && isInteger(b) {
+	if a == b || plan.IsExact(a) && plan.IsExact(b) && plan.ScaleOf(a) == plan.ScaleOf(b) {
 		return nil
 	}
 	return measure.Declined{Reason: "comparing " + a + " with " + b + " doesn't carry over to Spark"}

@@ -63,8 +63,8 @@ func (s servers) keysOfARebuild(t *testing.T) {
 	l := laketest.New(t)
 	staff := l.Create("x.staff", "id int, boss long, card string '[PII]'")
 	staff.Main().Append([]any{1, nil, "4111-1"}, []any{2, 1, "4111-2"}, []any{3, 2, "4111-3"}, []any{4, 1, "4111-4"}, []any{5, 77, "4111-4"})
-	orders := l.Create("x.orders", "id int, clerk int")
-	orders.Main().Append([]any{1, 1}, []any{2, 2}, []any{3, 2}, []any{4, 66}, []any{5, nil})
+	orders := l.Create("x.orders", "id int, clerk decimal(5,0)")
+	orders.Main().Append([]any{1, "1"}, []any{2, "2"}, []any{3, "2"}, []any{4, "66"}, []any{5, nil})
 	// 2 leaves, and 6 comes with the card of 1 and a boss who isn't there. The faults of 4 and 5 are old.
 	staff.Branch("etl").Overwrite(laketest.Where("id", 2), []any{6, 88, "4111-1"})
 
