@@ -55,10 +55,10 @@ type clockedQuery struct {
 func (e *execution) runByTheClock(ctx context.Context, measures []*compiledMeasure) error {
 	var clocked []*clockedQuery
 	for _, q := range e.order {
-		served := slices.DeleteFunc(slices.Clone(measures), func(c *compiledMeasure) bool { return !c.usesNow || c.merged != q && !slices.Contains(c.unmerged, q) })
-		if len(served) == 0 || slices.ContainsFunc(q.targets, func(t *target) bool { return t.view == addedView }) {
+		if !q.volatile || slices.ContainsFunc(q.targets, func(t *target) bool { return t.view == addedView }) {
 			continue
 		}
+		served := slices.DeleteFunc(slices.Clone(measures), func(c *compiledMeasure) bool { return c.merged != q && !slices.Contains(c.unmerged, q) })
 		c := &clockedQuery{sharedQuery: q, measures: served}
 		if err := e.applyWindows(ctx, c); err != nil {
 			return fmt.Errorf("%s: %w", q.owners[0], err)

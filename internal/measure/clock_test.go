@@ -99,7 +99,8 @@ func clockMeasure(random *rand.Rand) plan.Measure {
 			"sum(n) FILTER (WHERE " + condition() + ")", "count(*) FILTER (WHERE " + condition() + ")", "count(*)", "max(ts) < now()",
 			"sum(CASE WHEN " + condition() + " THEN n ELSE 1 END)", "count(DISTINCT CASE WHEN " + condition() + " THEN n END)",
 			"median(n) FILTER (WHERE " + condition() + ")", "sum(current_date - day) FILTER (WHERE " + condition() + ")",
-		}[random.IntN(8)])
+			"count(DISTINCT n) - count(DISTINCT n) FILTER (WHERE " + condition() + ")", "count(DISTINCT n)",
+		}[random.IntN(10)])
 	}
 	m.Name = fmt.Sprint(m.Values, " FROM ", m.From, " BY ", m.By)
 	return m
@@ -234,6 +235,21 @@ func TestTheClockCostsTheFilesThatItCrosses(t *testing.T) {
 	}
 	for i := range len(cases) - 1 {
 		audit(i, days+1)
+	}
+}
+
+func TestAnAggregateWithoutTheClockIsKeptBesideOneWithIt(t *testing.T) {
+	l, cache := laketest.New(t), Cache{Local: Folder(t.TempDir())}
+	events := l.Create("shop.events", "day date, n int")
+	events.Main().Append([]any{"2020-01-01", 1})
+	events.Branch("b").Append([]any{"2024-01-01", 2})
+	share := plan.Measure{Name: "the share", Table: "shop.events", Values: []string{"count(DISTINCT n) FILTER (WHERE day > current_date - 7) / count(DISTINCT n)"}}
+	for day, wantFiles := range []int{2, 1} {
+		s := sessionOn(t, l, Options{Now: time.Date(2024, 1, 2+day, 0, 0, 0, 0, time.UTC), Cache: cache}, "shop.events")
+		got := shown(measureAll(t, s, share)[0].Head[0].Values[0])
+		if files, _ := s.DB.Stats(); got != "0.5" || files != wantFiles {
+			t.Errorf("audit %d gives %s from %d files, want 0.5 from %d", day+1, got, files, wantFiles)
+		}
 	}
 }
 

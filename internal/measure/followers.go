@@ -38,6 +38,10 @@ func (e *execution) unmergedQuery(c *compiledMeasure, call int) (*sharedQuery, *
 	if q == nil {
 		q = e.newQuery(c, whyUnmergeable(agg.arg))
 		q.opaque, q.values = true, values
+		if values != nil {
+			// Other measures may share it, so what counts is whether its own SQL reads the clock.
+			q.volatile = readsClock(c.from.Selecting(append(slices.Clone(c.by), agg.arg)...))
+		}
 		q.addGrouping(c)
 		e.queries[key] = q
 	}
