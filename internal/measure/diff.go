@@ -2,143 +2,176 @@ package measure
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
-
-	"github.com/apache/iceberg-go"
+	"sync"
+	"sync/atomic"
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/scan"
-	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/support/lists"
+	"github.com/wapgate/wapgate/internal/support/panics"
 )
 
-const surplusColumn = "__wapgate_surplus"
+// leastToPair is the fewest rows on each side for which a join saves more than it costs to plan.
+const leastToPair = 50_000
 
-// diffRows is about how many rows are compared at a time, so that they fit in memory.
-const diffRows = 500_000
+// parallelChunks keeps the cores busy while a join is planned, or waits for its last row group.
+const parallelChunks = 2
 
 // diff keeps each row whose number differs between the two sets of units, with
 // the difference. It holds both the added rows and the removed ones.
 //
-// Equal rows tend to share a partition, so most cancel out a few partitions at a
-// time. What is left of those is then compared as one, which makes any split exact.
+// Equal rows tend to share a partition, and a place in it, so most cancel out in
+// joins that fit in memory. What is left of those is then compared as one, which
+// makes any split exact.
 func (s *Session) diff(ctx context.Context, t *Table, set rowSet) (string, error) {
-	var name string
-	var rest []string
-	chunks := byPartition(set, diffRows)
-	for i, chunk := range chunks {
-		s.Progress("Comparing the rows of "+t.Name, int64(i), int64(len(chunks)))
-		var err error
-		if name, err = s.diffAtOnce(ctx, t, chunk); err != nil {
+	c := &comparison{Session: s, table: t, least: leastToPair, window: leastToPair}
+	if min(scan.Whole(set.plus).Len(), scan.Whole(set.minus).Len()) >= c.least {
+		memory, err := s.DB.Memory(ctx)
+		if err != nil {
 			return "", err
 		}
-		rest = append(rest, "FROM "+name)
+		c.window = rowsThatFit(t, set, memory/(parallelChunks+1))
 	}
-	s.Progress("Comparing the rows of "+t.Name, int64(len(chunks)), int64(len(chunks)))
+	return c.run(ctx, set)
+}
+
+// comparison is one call of diff.
+type comparison struct {
+	*Session
+	table *Table
+	// window is about how many rows of each side are joined at a time, and least the fewest that are worth it.
+	window, least int64
+	// unpairable is set once a join has failed for a reason that the next is likely to share.
+	unpairable atomic.Bool
+}
+
+// chunk is some partitions, and what has yet to be compared of them.
+type chunk struct {
+	units rowSet
+	// plus and minus are the rows that no join has read, and tables hold what the joins left.
+	plus, minus scan.Stretch
+	tables      []string
+	// before and after are the data files that are on both sides with different deletes.
+	before, after []lake.Unit
+}
+
+func (c *comparison) run(ctx context.Context, set rowSet) (string, error) {
+	if err := c.DB.Check(ctx, c.table.IO, scan.DataFiles(slices.Concat(set.plus, set.minus))); err != nil {
+		return "", err
+	}
+	chunks := lists.Map(byPartition(set, c.window), func(units rowSet) *chunk {
+		plus, minus, after, before := pairUp(units)
+		return &chunk{units: units, plus: scan.Whole(plus), minus: scan.Whole(minus), before: before, after: after}
+	})
+	step := c.steps(2 * len(chunks))
+	err := panics.Each(len(chunks), parallelChunks, func(i int) error {
+		defer step()
+		return c.explain(ctx, chunks[i].units, c.cancel(ctx, chunks[i]))
+	})
+	if err != nil {
+		return "", err
+	}
+	// A chunk may need all the memory for this, so they take turns.
+	var tables []string
+	for _, ch := range chunks {
+		if len(chunks) == 1 || !ch.joinedAtOnce() {
+			if err := c.sum(ctx, ch); err != nil {
+				return "", c.explain(ctx, ch.units, err)
+			}
+		}
+		tables = append(tables, ch.tables...)
+		step()
+	}
 	if len(chunks) == 1 {
-		return name, nil
+		return tables[0], nil
 	}
-	return s.keepSurplus(ctx, t, rest)
+	return c.mergeSurplus(ctx, c.table, tables, nil)
 }
 
-// byPartition splits a set between its partitions, into chunks of about the given rows.
-func byPartition(set rowSet, rows int64) []rowSet {
-	partitions := map[string]rowSet{}
-	for i, u := range slices.Concat(set.plus, set.minus) {
-		key := fmt.Sprint(u.Data.SpecID(), u.Data.Partition())
-		p := partitions[key]
-		if i < len(set.plus) {
-			p.plus = append(p.plus, u)
-		} else {
-			p.minus = append(p.minus, u)
-		}
-		partitions[key] = p
+// steps returns a function that reports one more of some steps as done.
+func (c *comparison) steps(total int) func() {
+	var mu sync.Mutex
+	var done int64
+	label := "Comparing the rows of " + c.table.Name
+	c.Progress(label, 0, int64(total))
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		done++
+		c.Progress(label, done, int64(total))
 	}
-	// Rows with nothing to cancel against gain nothing from a chunk of their own.
-	var chunks []rowSet
-	var open, lone rowSet
-	var size int64
-	for _, key := range slices.Sorted(maps.Keys(partitions)) {
-		p := partitions[key]
-		if len(p.plus) == 0 || len(p.minus) == 0 {
-			lone = lone.with(p)
-			continue
-		}
-		if size >= rows {
-			chunks, open, size = append(chunks, open), rowSet{}, 0
-		}
-		open = open.with(p)
-		for _, u := range slices.Concat(p.plus, p.minus) {
-			size += u.Data.Count()
-		}
-	}
-	return append(chunks, open.with(lone))
 }
 
-func (r rowSet) with(other rowSet) rowSet {
-	return rowSet{append(r.plus, other.plus...), append(r.minus, other.minus...)}
-}
-
-func columnList(t *Table) string {
-	return strings.Join(lists.Map(t.Head.Schema.Fields(), func(c iceberg.NestedField) string { return sql.Ident(c.Name) }), ", ")
-}
-
-func (s *Session) diffAtOnce(ctx context.Context, t *Table, set rowSet) (string, error) {
-	columns := t.Head.Schema.Fields()
-	plus, minus, pairedPlus, pairedMinus := pairUp(set)
-	var queries []string
-	for _, half := range []struct {
-		sign                 int
-		alone, paired, other []lake.Unit
-	}{{1, plus, pairedPlus, pairedMinus}, {-1, minus, pairedMinus, pairedPlus}} {
-		whole, err := s.DB.Relation(ctx, t.Source(), half.alone, columns)
-		if err != nil {
-			return "", err
-		}
-		some, err := s.DB.Lost(ctx, t.Source(), half.paired, half.other, columns)
-		if err != nil {
-			return "", err
-		}
-		for _, rows := range []string{whole, some} {
-			queries = append(queries, fmt.Sprintf("SELECT %s, %d AS %s FROM (%s)", columnList(t), half.sign, surplusColumn, rows))
-		}
-	}
-	name, err := s.keepSurplus(ctx, t, queries)
+// explain names the damaged file behind an error, if there is one.
+func (c *comparison) explain(ctx context.Context, set rowSet, err error) error {
 	if err != nil && ctx.Err() == nil {
-		if damage := s.findDamage(ctx, t, slices.Concat(set.plus, set.minus), columns); damage != nil {
-			return "", damage
+		if damage := c.findDamage(ctx, c.table, slices.Concat(set.plus, set.minus), c.table.Head.Schema.Fields()); damage != nil {
+			return damage
 		}
 	}
-	return name, err
+	return err
 }
 
-// keepSurplus sums the surplus of each row over some queries, and keeps those that don't come to 0.
-func (s *Session) keepSurplus(ctx context.Context, t *Table, queries []string) (string, error) {
-	return s.DB.Keep(ctx, scan.Statement{Secret: t.secret(t.Head.Schema.Fields()), SQL: fmt.Sprintf(
-		"SELECT %s, CAST(sum(r.%s) AS BIGINT) AS %[2]s FROM (%s) AS r GROUP BY %[1]s HAVING sum(r.%[2]s) <> 0",
-		columnList(t), surplusColumn, strings.Join(queries, " UNION ALL "))})
-}
-
-// pairUp sets aside the data files that are on both sides with different deletes.
-func pairUp(set rowSet) (plus, minus, pairedPlus, pairedMinus []lake.Unit) {
-	unpaired := map[string][]lake.Unit{}
-	for _, u := range set.minus {
-		unpaired[u.Data.FilePath()] = append(unpaired[u.Data.FilePath()], u)
+// cancel joins a chunk's sides, a window at a time, for as long as most rows find their equal.
+func (c *comparison) cancel(ctx context.Context, ch *chunk) error {
+	longer := max(ch.plus.Len(), ch.minus.Len())
+	// Windows of one size leave no sliver at the end.
+	windows := max(1, (longer+c.window/2)/c.window)
+	size := (longer + windows - 1) / windows
+	if windows > 1 {
+		alignFiles(c.table, ch.plus.Units, ch.minus.Units)
 	}
-	for _, u := range set.plus {
-		if others := unpaired[u.Data.FilePath()]; len(others) > 0 {
-			pairedPlus, pairedMinus = append(pairedPlus, u), append(pairedMinus, others[0])
-			unpaired[u.Data.FilePath()] = others[1:]
-		} else {
-			plus = append(plus, u)
+	columns := c.table.Head.Schema.Fields()
+	var paired, unpaired, shift int64
+	for min(ch.plus.Len(), ch.minus.Len()) >= c.least && paired >= unpaired && !c.unpairable.Load() {
+		end := ch.plus.From + size
+		plus, morePlus := ch.plus.Cut(end)
+		// Added and removed rows move the rest, so the other side's window follows where the last pairs were.
+		minus, moreMinus := ch.minus.Cut(min(end+shift, ch.minus.From+2*size))
+		left, err := c.DB.Cancel(ctx, c.table.Source(), plus, minus, columns, c.table.secret(columns))
+		if errors.Is(err, scan.ErrManyCopies) || errors.Is(err, scan.ErrMemory) {
+			c.unpairable.Store(true)
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		ch.plus, ch.minus, ch.tables = morePlus, moreMinus, append(ch.tables, left.Table)
+		paired, unpaired, shift = paired+left.Paired, unpaired+left.Unpaired, left.Shift
+	}
+	return nil
+}
+
+// joinedAtOnce reports that one join read all of a chunk, so that little more of it would cancel.
+func (ch *chunk) joinedAtOnce() bool {
+	return len(ch.tables) == 1 && ch.plus.Len() == 0 && ch.minus.Len() == 0 && len(ch.before) == 0
+}
+
+// sum turns all that is left of a chunk into one table, with each row's surplus.
+func (c *comparison) sum(ctx context.Context, ch *chunk) error {
+	source, columns := c.table.Source(), c.table.Head.Schema.Fields()
+	var queries []string
+	for _, side := range []struct {
+		sign          int
+		unread        scan.Stretch
+		files, others []lake.Unit
+	}{{1, ch.plus, ch.after, ch.before}, {-1, ch.minus, ch.before, ch.after}} {
+		unread, err := c.DB.Stretch(ctx, source, side.unread, columns)
+		if err != nil {
+			return err
+		}
+		onlyHere, err := c.DB.Lost(ctx, source, side.files, side.others, columns)
+		if err != nil {
+			return err
+		}
+		for _, rows := range []string{unread, onlyHere} {
+			queries = append(queries, fmt.Sprintf("SELECT %s, %d AS %s FROM (%s)", columnList(c.table), side.sign, surplusColumn, rows))
 		}
 	}
-	for _, u := range set.minus {
-		minus = append(minus, unpaired[u.Data.FilePath()]...)
-		delete(unpaired, u.Data.FilePath())
-	}
-	return plus, minus, pairedPlus, pairedMinus
+	name, err := c.mergeSurplus(ctx, c.table, ch.tables, queries)
+	ch.tables = []string{name}
+	return err
 }

@@ -54,6 +54,8 @@ type DB struct {
 	files   fileSet
 	// meters holds the *meter of each running statement that has a Limit, by its number.
 	meters sync.Map
+	// needTally registers tallyFunction, which few audits use.
+	needTally func() error
 	// turn is shared by running statements, or held by one that needs all the memory.
 	turn sync.RWMutex
 	// trees holds what ParseQuery has read: several gates look at the same SQL.
@@ -74,6 +76,7 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), folder.Remove())
 	}
 	db := &DB{sql: stdsql.OpenDB(connector), opts: opts, scratch: folder}
+	db.needTally = sync.OnceValue(db.registerTally)
 	// Opening a connection, and preparing the parser on it, costs more than most queries.
 	db.sql.SetMaxIdleConns(idleConnections)
 	for _, folder := range opts.Folders {
@@ -90,6 +93,8 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 		"SET memory_limit = " + sql.Literal(opts.MemoryLimit),
 		"SET temp_directory = " + sql.Literal(filepath.Join(tmp, "spill")),
 		"SET enable_external_file_cache = false",
+		// Otherwise DuckDB answers comparisons from the bounds in a lone file's footer, and cuts cells to fit them.
+		"SET disabled_optimizers = 'statistics_propagation'",
 		// Otherwise the allocator keeps hundreds of megabytes that a large sort has freed.
 		"SET allocator_background_threads = true",
 		"SET allowed_directories = " + list(append([]string{tmp}, db.folders...), sql.Literal),
@@ -152,6 +157,27 @@ func (db *DB) Text(ctx context.Context, s Statement, yield func(row []*string) e
 func (db *DB) Keep(ctx context.Context, s Statement) (string, error) {
 	name := db.newName()
 	return name, db.exec(ctx, Statement{"CREATE TABLE " + name + " AS " + s.SQL, s.Secret})
+}
+
+// Drop frees tables that Keep made.
+func (db *DB) Drop(ctx context.Context, tables ...string) error {
+	for _, name := range tables {
+		if err := db.exec(ctx, Statement{SQL: "DROP TABLE " + name}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Memory returns DuckDB's memory limit in bytes.
+func (db *DB) Memory(ctx context.Context) (bytes int64, err error) {
+	// With no limit, DuckDB gives a size that it can't parse.
+	s := Statement{SQL: "SELECT CAST(coalesce(try(parse_formatted_bytes(current_setting('memory_limit'))), 1e15) AS BIGINT)"}
+	err = db.Rows(ctx, s, Limit{}, func(row Row) error {
+		bytes = row.Value(0).Int()
+		return nil
+	})
+	return bytes, err
 }
 
 func (db *DB) exec(ctx context.Context, s Statement) error {

@@ -24,6 +24,8 @@ var (
 
 var errLargeBlock = option.Errorf("%w for one large block, such as a Parquet page of very large cells, which it must hold whole; raise %s", ErrMemory, option.MemoryLimit)
 
+var errScratch = kindError{ErrLimit, "the SQL ran out of scratch space; look for a join with no condition, or make room in TMPDIR and raise any sql_max_scratch"}
+
 // largeBlock matches the want of 32 MiB or more in one piece. DuckDB asks for powers of two.
 var largeBlock = regexp.MustCompile(`failed to allocate data of size ((32|64|128|256|512)\.0 MiB|[\d.]+ GiB)`)
 
@@ -39,7 +41,7 @@ func (e kindError) Unwrap() error { return e.kind }
 func outOfMemory(message string) error {
 	switch {
 	case strings.Contains(message, "max_temp_directory_size"):
-		return kindError{ErrLimit, "the SQL ran out of scratch space; look for a join with no condition, or make room in TMPDIR and raise any sql_max_scratch"}
+		return errScratch
 	case largeBlock.MatchString(message):
 		return errLargeBlock
 	}

@@ -79,11 +79,16 @@ func (db *DB) registerMeter(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return db.register(ctx, meterFunction, &meterCall{&db.meters, bigint})
+}
+
+// register makes a Go function callable from SQL.
+func (db *DB) register(ctx context.Context, name string, f duckdb.ScalarFunc) error {
 	conn, err := db.sql.Conn(ctx)
 	if err != nil {
 		return err
 	}
-	return errors.Join(duckdb.RegisterScalarUDF(conn, meterFunction, &meterCall{&db.meters, bigint}), conn.Close())
+	return errors.Join(duckdb.RegisterScalarUDF(conn, name, f), conn.Close())
 }
 
 // runMetered gives run the statement's SQL. Under a limit, that has one more column, at the end.

@@ -19,6 +19,9 @@ import (
 // UnitColumn holds, in a relation, the index of the unit that a row came from.
 const UnitColumn = "__wapgate_unit"
 
+// positionColumn holds a row's position in its file.
+const positionColumn = "__wapgate_pos"
+
 // Source is what it takes to read a table's files.
 type Source struct {
 	IO          iceio.IO
@@ -98,7 +101,7 @@ func (db *DB) Lost(ctx context.Context, source Source, before, after []lake.Unit
 	if err != nil {
 		return "", err
 	}
-	lost, err := db.Keep(ctx, Statement{fmt.Sprintf("SELECT * FROM (%s) ANTI JOIN (%s) USING (%s, pos)", was, is, UnitColumn), true})
+	lost, err := db.Keep(ctx, Statement{fmt.Sprintf("SELECT * FROM (%s) ANTI JOIN (%s) USING (%s, %s)", was, is, UnitColumn, positionColumn), true})
 	if err != nil {
 		return "", err
 	}
@@ -114,8 +117,8 @@ func (db *DB) Lost(ctx context.Context, source Source, before, after []lake.Unit
 		return Empty(columns), err
 	}
 	rows, err := db.read(ctx, source, files, columns, true)
-	return fmt.Sprintf("SELECT %s FROM (%s) AS r SEMI JOIN %s AS l ON l.%s = %s[r.file + 1] AND l.pos = r.pos",
-		named(columns), rows, lost, UnitColumn, list(indexes, strconv.Itoa)), err
+	return fmt.Sprintf("SELECT %s FROM (%s) AS r SEMI JOIN %s AS l ON l.%s = %s[r.file + 1] AND l.%s = r.pos",
+		named(columns), rows, lost, UnitColumn, list(indexes, strconv.Itoa), positionColumn), err
 }
 
 // named gives the columns of r their names.
@@ -142,7 +145,7 @@ func (db *DB) live(ctx context.Context, source Source, units []lake.Unit, column
 	}
 	selected := named(columns)
 	if positions {
-		selected += ", r.pos"
+		selected += ", r.pos AS " + positionColumn
 	}
 	return "SELECT " + selected + " FROM (" + rows + ") AS r" + d.apply(len(columns)), nil
 }
