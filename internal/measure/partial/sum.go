@@ -89,7 +89,7 @@ func (f FloatSum) Fitting(arg string) string {
 	const fractionBits = 52
 	whole, fraction := f.limbs()
 	least, most := math.Ldexp(1, fractionBits-fraction*limbBits), math.Nextafter(math.Ldexp(1, whole*limbBits), 0)
-	return fmt.Sprintf("CASE WHEN abs(%s) BETWEEN %s AND %s OR %[1]s = 0e0 THEN %[1]s END", "CAST("+arg+" AS DOUBLE)", double(least), double(most))
+	return fmt.Sprintf("CASE WHEN abs(%s) BETWEEN %s AND %s THEN %[1]s WHEN %[1]s = 0e0 THEN %[1]s END", "CAST("+arg+" AS DOUBLE)", double(least), double(most))
 }
 
 // Pieces returns the SQL of each limb, and then of the value's text if it doesn't fit.
