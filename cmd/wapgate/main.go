@@ -7,13 +7,12 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/wapgate/wapgate/cmd/wapgate/internal/startup"
+	_ "github.com/wapgate/wapgate/cmd/wapgate/internal/startup"
 	_ "github.com/wapgate/wapgate/engine/cloud"
 	"github.com/wapgate/wapgate/internal/doors/cli"
 )
 
 func main() {
-	startup.Done()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// The first signal asks for a clean stop. A second one ends the process.
 	context.AfterFunc(ctx, stop)

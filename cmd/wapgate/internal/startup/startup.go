@@ -7,6 +7,7 @@ package startup
 
 import (
 	"embed"
+	"runtime"
 	"runtime/debug"
 	_ "unsafe" // for go:linkname
 )
@@ -25,8 +26,12 @@ var noDefinitions embed.FS
 
 func init() { substraitDefinitions = noDefinitions }
 
-// What packages allocate while they initialize mostly stays, so collecting then is wasted.
-var gcPercent = debug.SetGCPercent(-1)
+// firstCollection puts the first garbage collection at a heap of 64 MB, in place of
+// Go's 4 MB. A warm audit ends before that, and would otherwise collect several times.
+const firstCollection = 1600
 
-// Done lets garbage be collected again. A program that imports this package calls it first in main.
-func Done() { debug.SetGCPercent(gcPercent) }
+func init() {
+	usual := debug.SetGCPercent(firstCollection)
+	// A cleanup runs after the collection that frees its object.
+	runtime.AddCleanup(new(*int), func(percent int) { debug.SetGCPercent(percent) }, usual)
+}
