@@ -29,26 +29,7 @@ func (c *check) planUnique(_ context.Context) error {
 		return nil
 	}
 	c.twins = &plan.Twins{Table: c.Table, Columns: columns, NullsEqual: c.rule.NullsEqual}
-	if c.rule.NullsEqual {
-		c.askTwinsWithNulls(columns, cells)
-		return nil
-	}
-	key := cells[0]
-	if len(cells) > 1 {
-		key = "row(" + strings.Join(cells, ", ") + ")"
-	}
-	// As in a SQL constraint, a key with a null in it equals no other.
-	keys := "SELECT " + key + " FROM " + c.table.relation("") + " WHERE " + strings.Join(cells, " IS NOT NULL AND ") + " IS NOT NULL"
-	var near []plan.Near
-	if c.Scope != "table" {
-		// Matching on the first column alone is cheap, and leaves few whole keys to match.
-		keys += " AND " + cells[0] + " IN (SELECT " + cells[0] + " FROM " + c.judged() + ")"
-		if len(cells) > 1 {
-			keys = "SELECT * FROM (" + keys + ") AS near(k) WHERE k IN (SELECT " + key + " FROM " + c.judged() + ")"
-		}
-		near = c.nearJudged(columns, cells)
-	}
-	c.askFailing(key+" IN ("+keys+" GROUP BY 1 HAVING count(*) > 1)", c.judged(), near)
+	c.askTwins(columns, cells)
 	return nil
 }
 
@@ -62,26 +43,47 @@ func (c *check) nearJudged(columns, cells []string) []plan.Near {
 	return each[:1]
 }
 
-// askTwinsWithNulls is for a key in which a null equals a null.
-func (c *check) askTwinsWithNulls(columns, cells []string) {
-	names, equal := make([]string, len(cells)), make([]string, len(cells))
-	for i, cell := range cells {
-		names[i] = sql.Ident(fmt.Sprint("wapgate key ", i))
-		equal[i] = names[i] + " IS NOT DISTINCT FROM " + cell
+// askTwins counts the judged rows whose key another row of the table has too.
+// The count names no other column, not even by a star, so that none is fetched.
+func (c *check) askTwins(columns, cells []string) {
+	own, other := keyNames("own", len(cells)), keyNames("other", len(cells))
+	key, ownKey := strings.Join(cells, ", "), strings.Join(own, ", ")
+	// IN would match no null, and is slow for several columns, so rows are narrowed by a join.
+	among := func(rows string, cells []string, keys string) string {
+		equal := make([]string, len(cells))
+		for i, cell := range cells {
+			equal[i] = other[i] + " IS NOT DISTINCT FROM " + cell
+		}
+		return rows + " SEMI JOIN (" + keys + ") AS other(" + strings.Join(other, ", ") + ") ON " + strings.Join(equal, " AND ")
 	}
-	key := strings.Join(cells, ", ")
-	// IN would match no null, so rows are narrowed by a join.
-	among := func(rows, keys string) string {
-		return rows + " SEMI JOIN (" + keys + ") AS other(" + strings.Join(names, ", ") + ") ON " + strings.Join(equal, " AND ")
+	keys := "SELECT " + key + " FROM " + c.table.relation("")
+	if !c.rule.NullsEqual {
+		// As in a SQL constraint, a key with a null in it equals no other.
+		keys += " WHERE " + strings.Join(cells, " IS NOT NULL AND ") + " IS NOT NULL"
+		if c.Scope != "table" {
+			// Matching on the first column alone is cheap, and leaves few whole keys to match.
+			keys += " AND " + cells[0] + " IN (SELECT " + cells[0] + " FROM " + c.judged() + ")"
+		}
 	}
-	rows := c.table.relation("")
+	keys = "(" + keys + ") AS own(" + ownKey + ")"
 	var near []plan.Near
 	if c.Scope != "table" {
-		rows = among(rows, "SELECT "+key+" FROM "+c.judged())
 		near = c.nearJudged(columns, cells)
+		if len(cells) > 1 || c.rule.NullsEqual {
+			keys = among(keys, own, "SELECT "+key+" FROM "+c.judged())
+		}
 	}
-	twins := among(c.judged(), "SELECT "+key+" FROM "+rows+" GROUP BY "+key+" HAVING count(*) > 1")
+	twins := among(c.judged(), cells, "SELECT "+ownKey+" FROM "+keys+" GROUP BY "+ownKey+" HAVING count(*) > 1")
 	c.askQueries(near, "SELECT (SELECT count(*) FROM "+c.judged()+"), count(*) FROM "+twins, "SELECT * FROM "+twins)
+}
+
+// keyNames gives the columns of a key names that no table has.
+func keyNames(side string, columns int) []string {
+	names := make([]string, columns)
+	for i := range names {
+		names[i] = sql.Ident(fmt.Sprint("wapgate ", side, " key ", i))
+	}
+	return names
 }
 
 // askFailing counts the rows of a relation that meet a condition.
