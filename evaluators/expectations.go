@@ -143,13 +143,13 @@ func (c *check) planRows(ctx context.Context, fails string) error {
 			return errLost{used.String()}
 		}
 	}
-	condition, err := sql.ParseExpr(ctx, s.parser, fails)
+	count, err := sql.ParseExpr(ctx, s.parser, rowsWhere(fails)) // The parser has this tree already.
 	if err != nil {
 		return err
 	}
 	readsAChange := slices.ContainsFunc(s.tables, func(t *table) bool { return t.Changed() && slices.Contains(usage.Tables, t.Name) })
 	switch due := c.table.Changed() || c.Scope == "table" && readsAChange; {
-	case due && hasSubquery(condition):
+	case due && hasSubquery(count):
 		c.askFailing(fails, c.judged(), nil)
 	case due:
 		counted, failingRows := askCounts(&s.sheet, m), plan.Query{SQL: "SELECT * FROM " + c.judged() + " WHERE " + fails}

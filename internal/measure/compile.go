@@ -11,6 +11,7 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/sql"
+	"github.com/wapgate/wapgate/internal/support/panics"
 )
 
 // compiledMeasure is a measure as formulas over the aggregates of at most two queries.
@@ -58,10 +59,19 @@ func operandName(call int) string { return "part:" + strconv.Itoa(call) }
 
 // compile turns measures into queries.
 func (e *execution) compile(ctx context.Context, measures []plan.PendingMeasure) ([]*compiledMeasure, error) {
+	trees := make([]*sql.SelectQuery, len(measures))
+	err := panics.Each(len(measures), parallelParts, func(i int) (err error) {
+		if trees[i], err = measures[i].Parse(ctx, e.DB); err != nil {
+			return fmt.Errorf("%s: %w", measures[i].Name, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
 	compiled := make([]*compiledMeasure, len(measures))
 	for i, m := range measures {
-		var err error
-		if compiled[i], err = e.bindMeasure(ctx, m.Measure); err != nil {
+		if compiled[i], err = e.bindMeasure(ctx, m.Measure, trees[i]); err != nil {
 			return nil, fmt.Errorf("%s: %w", m.Name, err)
 		}
 		compiled[i].number = i
@@ -82,11 +92,7 @@ func (e *execution) compile(ctx context.Context, measures []plan.PendingMeasure)
 	return compiled, nil
 }
 
-func (e *execution) bindMeasure(ctx context.Context, m plan.Measure) (*compiledMeasure, error) {
-	tree, err := m.Parse(ctx, e.DB)
-	if err != nil {
-		return nil, err
-	}
+func (e *execution) bindMeasure(ctx context.Context, m plan.Measure, tree *sql.SelectQuery) (*compiledMeasure, error) {
 	b, err := e.bind(ctx, tree.GroupedBy(), false)
 	if err != nil {
 		return nil, err

@@ -95,10 +95,15 @@ func Decode[N Node](text []byte) (tree N, err error) {
 	var data any
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	if err = decoder.Decode(&data); err == nil {
-		err = decode(data, reflect.ValueOf(&tree).Elem())
+	if err = decoder.Decode(&data); err != nil {
+		return tree, fmt.Errorf("read DuckDB's syntax tree: %w", err)
 	}
-	if err != nil {
+	return FromJSON[N](data)
+}
+
+// FromJSON is Decode for JSON that has been decoded with json.Number. It uses data up.
+func FromJSON[N Node](data any) (tree N, err error) {
+	if err := decode(data, reflect.ValueOf(&tree).Elem()); err != nil {
 		return tree, fmt.Errorf("read DuckDB's syntax tree: %w", err)
 	}
 	return tree, nil

@@ -124,8 +124,12 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 // Version is DuckDB's, such as v1.5.0.
 func Version() string { return mapping.LibraryVersion() }
 
-// Close stops DuckDB and removes its scratch folder.
-func (db *DB) Close() error { return errors.Join(db.sql.Close(), db.scratch.Remove()) }
+// Close removes the scratch folder. DuckDB frees its memory in the background, which a process that ends can skip.
+func (db *DB) Close() error {
+	err := db.scratch.Remove()
+	go db.sql.Close() //nolint:errcheck // It holds nothing that lasts.
+	return err
+}
 
 // Statement is SQL that is ready to run.
 type Statement struct {

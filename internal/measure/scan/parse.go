@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -49,9 +50,11 @@ func (db *DB) parse(ctx context.Context, text string) (sql.Query, error) {
 		Failed     bool   `json:"error"`
 		ErrorType  string `json:"error_type"`
 		Message    string `json:"error_message"`
-		Statements []struct{ Node json.RawMessage }
+		Statements []struct{ Node any }
 	}
-	switch err := json.Unmarshal(serialized, &parsed); {
+	decoder := json.NewDecoder(bytes.NewReader(serialized))
+	decoder.UseNumber()
+	switch err := decoder.Decode(&parsed); {
 	case err != nil:
 		return nil, fmt.Errorf("read DuckDB's syntax tree: %w", err)
 	case parsed.Message == longNameMessage:
@@ -63,7 +66,7 @@ func (db *DB) parse(ctx context.Context, text string) (sql.Query, error) {
 	case len(parsed.Statements) != 1:
 		return nil, fmt.Errorf("expected one SQL statement, found %d", len(parsed.Statements))
 	}
-	query, err := sql.Decode[sql.Query](parsed.Statements[0].Node)
+	query, err := sql.FromJSON[sql.Query](parsed.Statements[0].Node)
 	if err != nil {
 		return nil, err
 	}
