@@ -82,6 +82,9 @@ func TestRerunFinishesAnErasureThatWasKilled(t *testing.T) {
 	victim.exited(-1, victim.Wait())
 
 	w.wapgate(done, publish).says("tag year-end")
+	if len(w.glob("state/ledger/era")) == 0 {
+		t.Error("no era was started, so other machines would use their old caches")
+	}
 	for path, text := range old {
 		if now, _ := os.ReadFile(path); string(now) == text {
 			t.Errorf("%s is left from before the erasure", filepath.Base(path))
