@@ -25,7 +25,7 @@ func (d *distinct) start(ctx context.Context, st *step, side *target) (known, er
 		if err != nil {
 			return k, err
 		}
-		all, err := st.save(ctx, d.kept(st, t, d.sum(rows)))
+		all, err := st.save(ctx, d.kept(st, t, d.sum(rows)), d.order())
 		if err != nil {
 			return k, err
 		}
@@ -67,23 +67,22 @@ func (d *distinct) advance(ctx context.Context, st *step, from known) (known, er
 	if err != nil || rows == "" {
 		return from, err
 	}
-	table, err := st.DB.Keep(ctx, st.statement(d.sum(rows)))
-	if err != nil {
-		return known{}, err
-	}
 	var to known
 	var added *run
+	change := d.sum(rows)
 	if from.tally != nil {
-		if added, err = st.save(ctx, d.kept(st, from.tally, "FROM "+table)); err != nil {
+		if added, err = st.save(ctx, d.kept(st, from.tally, change), d.order()); err != nil {
 			return known{}, err
 		}
-		if to.tally, err = st.extend(ctx, from.tally, added, d.sum); err != nil {
+		if to.tally, err = st.extend(ctx, from.tally, added, d); err != nil {
 			return known{}, err
 		}
 		to.tally = to.tally.ifSmall(st.q.driver.Head.Rows())
 	}
-	change := "FROM " + table
-	base, inFiles, err := d.lookInFiles(ctx, st, from.tally, table)
+	if added != nil && !st.ix.secret {
+		change = d.fromRun(added.file.Query())
+	}
+	base, inFiles, err := d.lookInFiles(ctx, st, from.tally, change)
 	if err == nil && !inFiles {
 		change = added.file.Query()
 		base, err = st.read(ctx, from.tally)
@@ -97,8 +96,8 @@ func (d *distinct) advance(ctx context.Context, st *step, from known) (known, er
 	return to, err
 }
 
-// lookInFiles selects the base's values from those files that could hold one of a table's, unless the tally is less to read.
-func (d *distinct) lookInFiles(ctx context.Context, st *step, t *tally, table string) (base string, ok bool, err error) {
+// lookInFiles selects the base's values from those files that could hold one of a change's, unless the tally is less to read.
+func (d *distinct) lookInFiles(ctx context.Context, st *step, t *tally, change string) (base string, ok bool, err error) {
 	own := st.q.flow.Own(d.value)
 	_, isColumn := plainColumn(st.q.driver, own)
 	// A group that is cut short gives other values, unless it is cut by the value itself.
@@ -108,14 +107,14 @@ func (d *distinct) lookInFiles(ctx context.Context, st *step, t *tally, table st
 	}
 	var keys keySet
 	if isColumn {
-		keys = keySet{of: []sql.Expr{own}, table: fmt.Sprintf("(SELECT %s AS %s FROM %s)", valueColumn, keyName(0), table)}
+		keys = keySet{of: []sql.Expr{own}, table: fmt.Sprintf("(SELECT %s AS %s FROM (%s))", valueColumn, keyName(0), change)}
 	}
 	units, err := st.unitsHolding(ctx, st.driverRelation(), baseView, keys)
 	if err != nil {
 		return "", false, err
 	}
 	if len(units) == 0 {
-		return "FROM " + table + " WHERE false", true, nil
+		return "FROM (" + change + ") WHERE false", true, nil
 	}
 	if t != nil && bytesOf(units) > t.size() {
 		return "", false, nil

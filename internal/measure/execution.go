@@ -24,7 +24,6 @@ func (e *execution) run(ctx context.Context) error {
 	var finish []func() error
 	for _, q := range e.order {
 		if q.follower != nil {
-			finish = append(finish, func() error { return e.follow(ctx, q) })
 			continue
 		}
 		ix := e.index(ctx, q, e.localEngine())
@@ -58,7 +57,7 @@ func (e *execution) run(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return e.followAll(ctx)
 }
 
 // atOnce returns the step that takes a target's result from the index, or else computes and keeps it.

@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/flow"
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/support/lists"
+	"github.com/wapgate/wapgate/internal/support/panics"
 )
 
 // What can't be merged from the partials of units is followed: the head's result is worked out
@@ -43,81 +46,121 @@ func (e lostError) Error() string { return string(e) }
 // errRebuilt marks a change that is as large as the table, so that reading the table is its cost.
 var errRebuilt = errors.New("the table was rebuilt")
 
-// follow fills in the query's targets.
-func (e *execution) follow(ctx context.Context, q *sharedQuery) error {
-	if !q.opaque {
-		q.countWhatIsSummed()
-	}
-	st := &step{Session: e.Session, q: q, ix: e.index(ctx, q, "followed")}
-	st.ix.spares = spareResults
-	wanted := func(v view) *target {
-		if at := slices.IndexFunc(q.targets, func(t *target) bool { return t.view == v }); at >= 0 {
-			return q.targets[at]
+// followAll fills in the targets of the queries that are followed. Their steps are small statements, most of whose time goes on planning,
+// so those run side by side. Whatever takes a scan comes afterwards, one at a time: it needs the memory, and closes files as it goes.
+func (e *execution) followAll(ctx context.Context) error {
+	var steps []*followedQuery
+	for _, q := range e.order {
+		if q.follower == nil {
+			continue
 		}
-		return nil
+		if !q.opaque {
+			q.countWhatIsSummed()
+		}
+		steps = append(steps, &followedQuery{step: &step{Session: e.Session, q: q, ix: e.index(ctx, q, "followed")}})
 	}
-	base, head := wanted(baseView), wanted(headView)
-	// The head's SQL must not fail on rows that only the base has.
-	from, err := st.ofBase(ctx, base != nil)
-	if err != nil {
+	// Two queries of one shape share an index.
+	indexes := map[*index]bool{}
+	together := slices.DeleteFunc(slices.Clone(steps), func(f *followedQuery) bool {
+		shared := indexes[f.ix]
+		indexes[f.ix], f.ix.spares = true, spareResults
+		return shared || !f.small()
+	})
+	if err := panics.Each(len(together), runtime.GOMAXPROCS(0)+1, func(i int) error { return together[i].withoutScans(ctx) }); err != nil {
 		return err
 	}
-	if base != nil {
-		base.result = from.result
-	}
-	if head != nil {
-		to, err := st.ofHead(ctx, from, base != nil)
-		head.result = to.result
-		return err
+	for _, f := range steps {
+		if !slices.Contains(together, f) {
+			if err := f.withoutScans(ctx); err != nil {
+				return err
+			}
+		}
+		if err := f.withScans(ctx); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
-// ofBase returns the base's result. If it would take a scan and isn't needed, that is nil.
-func (st *step) ofBase(ctx context.Context, needed bool) (known, error) {
-	base := &target{view: baseView}
-	if k, ok := st.recall(ctx, base); ok {
-		return k, nil
-	}
-	if since, earlier, ok := st.sinceEarlier(ctx); ok {
-		k, err := since.advance(ctx, earlier)
-		if err == nil {
-			return st.remember(base, k), nil
-		}
-		if err := st.giveUp(ctx, err); err != nil {
-			return known{}, err
-		}
-	}
-	if !needed {
-		return known{}, nil
-	}
-	return st.start(ctx, base)
+// small reports that a step reads few changed rows, and counts no periods, which may take a scan.
+func (st *step) small() bool {
+	flows := []*flow.Flow{st.q.flow, st.q.flow.GroupedBy(st.q.keys())}
+	countsPeriods := slices.ContainsFunc(flows, func(f *flow.Flow) bool { return f != nil && hasPeriods(st.q.driver, f) })
+	return !countsPeriods && !slices.ContainsFunc(st.q.relations, func(r relation) bool { return lake.Rows(r.table.Added)+lake.Rows(r.table.Removed) > manyRows })
 }
 
-func (st *step) ofHead(ctx context.Context, from known, baseIsNeeded bool) (known, error) {
-	head := &target{view: headView}
-	st.ix.use(st.q.dataKey(head), true)
-	if k, ok := st.recall(ctx, head); ok {
-		return k, nil
+// followedQuery is a query on its way to its results. A side's is nil until it is known.
+type followedQuery struct {
+	*step
+	base, head known
+	// stuck reports that the head can't be reached from the base.
+	stuck bool
+}
+
+func (f *followedQuery) wanted(side view) *target {
+	if at := slices.IndexFunc(f.q.targets, func(t *target) bool { return t.view == side }); at >= 0 {
+		return f.q.targets[at]
 	}
-	if from.result == nil {
-		return st.start(ctx, head)
+	return nil
+}
+
+// withoutScans finds what the cache and the change can give.
+func (f *followedQuery) withoutScans(ctx context.Context) (err error) {
+	base, head := &target{view: baseView}, &target{view: headView}
+	if f.wanted(headView) != nil {
+		f.ix.use(f.q.dataKey(head), true)
+		f.head = f.recall(ctx, head)
 	}
-	k, err := st.advance(ctx, from)
-	if errors.Is(err, errTallyGone) && baseIsNeeded {
-		// Every branch starts from the base, so it is the base that gets a new tally.
-		if from, err = st.start(ctx, &target{view: baseView}); err != nil {
-			return known{}, err
+	if f.base = f.recall(ctx, base); f.base.result == nil {
+		if since, earlier := f.sinceEarlier(ctx); earlier.result != nil {
+			if f.base, err = since.advance(ctx, earlier); err != nil {
+				f.base = known{}
+				return f.giveUp(ctx, err)
+			}
+			f.remember(base, f.base)
 		}
-		k, err = st.advance(ctx, from)
 	}
-	if err == nil {
-		return st.remember(head, k), nil
+	return f.toHead(ctx)
+}
+
+// toHead advances from the base, if that is known and the head is wanted.
+func (f *followedQuery) toHead(ctx context.Context) error {
+	if f.wanted(headView) == nil || f.head.result != nil || f.base.result == nil || f.stuck {
+		return nil
 	}
-	if err := st.giveUp(ctx, err); err != nil {
-		return known{}, err
+	head, err := f.advance(ctx, f.base)
+	switch {
+	case err == nil:
+		f.head = f.remember(&target{view: headView}, head)
+		return nil
+	case errors.Is(err, errTallyGone):
+		// Every branch starts from the base, so it is the base that gets a new tally.
+		f.base = known{}
+	default:
+		f.stuck = true
 	}
-	return st.start(ctx, head)
+	return f.giveUp(ctx, err)
+}
+
+// withScans computes what is still unknown. The base is scanned only if it is wanted: the head's SQL may fail on rows that only the base has.
+func (f *followedQuery) withScans(ctx context.Context) (err error) {
+	if base := f.wanted(baseView); base != nil {
+		if f.base.result == nil {
+			if f.base, err = f.start(ctx, &target{view: baseView}); err != nil {
+				return err
+			}
+		}
+		base.result = f.base.result
+	}
+	head := f.wanted(headView)
+	if err := f.toHead(ctx); err != nil || head == nil {
+		return err
+	}
+	if f.head.result == nil {
+		f.head, err = f.start(ctx, &target{view: headView})
+	}
+	head.result = f.head.result
+	return err
 }
 
 func (st *step) start(ctx context.Context, side *target) (known, error) {
@@ -131,46 +174,55 @@ func (st *step) start(ctx context.Context, side *target) (known, error) {
 
 func (st *step) advance(ctx context.Context, from known) (known, error) {
 	driver := st.q.driver
+	if st.q.dataKey(&target{view: baseView}) == st.q.dataKey(&target{view: headView}) {
+		return from, nil
+	}
 	if removed := lake.Rows(driver.Removed); removed > max(driver.Base.Rows()-removed, slightRows) {
 		return known{}, errRebuilt
 	}
 	return st.q.follower.advance(ctx, st, from)
 }
 
-// giveUp notes why a change could not be followed. It returns an error only if a scan would do no better.
-// If the fault is in the SQL or the rows, the scan meets it too, and names it.
+// unlessFatal returns an error only if a scan would do no better. If the fault is in the SQL or the rows, the scan meets it too, and names it.
+func (st *step) unlessFatal(ctx context.Context, err error) error {
+	if ctx.Err() != nil || errors.Is(err, scan.ErrLimit) {
+		return fmt.Errorf("%s: %w", st.q.owners[0], err)
+	}
+	return nil
+}
+
+// giveUp notes why a change could not be followed, and is otherwise unlessFatal.
 func (st *step) giveUp(ctx context.Context, err error) error {
 	var lost lostError
 	switch {
-	case ctx.Err() != nil || errors.Is(err, scan.ErrLimit):
-		return fmt.Errorf("%s: %w", st.q.owners[0], err)
 	case errors.As(err, &lost):
 		st.noteFullScans(string(lost))
 	case !errors.Is(err, errRebuilt) && !errors.Is(err, errTallyGone):
 		st.noteFullScans("its change could not be measured apart from the rest")
 	}
-	return nil
+	return st.unlessFatal(ctx, err)
 }
 
 func (st *step) noteFullScans(reason string) {
+	st.shared.Lock()
+	defer st.shared.Unlock()
 	for _, owner := range st.q.owners {
 		st.noteFullScan(owner, reason)
 	}
 }
 
-// recall returns a side's result from the cache.
-func (st *step) recall(ctx context.Context, side *target) (k known, ok bool) {
+// recall returns a side's result if the cache has it whole.
+func (st *step) recall(ctx context.Context, side *target) known {
 	key := st.q.dataKey(side)
 	if !st.ix.has(ctx, key) {
-		return k, false
+		return known{}
 	}
 	result, err := st.ix.total(key)
-	if err != nil {
-		return k, false
+	t, tallyErr := st.ix.entry(key).Tally.open(key)
+	if err != nil || tallyErr != nil {
+		return known{}
 	}
-	k.result = result
-	k.tally, err = st.ix.entry(key).Tally.open(key)
-	return k, err == nil && result != nil
+	return known{result, t}
 }
 
 // remember puts a side's result in the cache, with the snapshots from which a later audit can follow it.
@@ -188,7 +240,7 @@ func (st *step) remember(side *target, k known) known {
 
 // sinceEarlier finds a known result of other snapshots, and the step from those to the base.
 // It prefers main's own past to other branches, and then the newest.
-func (st *step) sinceEarlier(ctx context.Context) (since *step, earlier known, ok bool) {
+func (st *step) sinceEarlier(ctx context.Context) (since *step, earlier known) {
 	offMain := map[string]int{}
 	for name, e := range st.ix.entries {
 		if n, usable := st.snapshotsOffMain(e); usable {
@@ -196,7 +248,7 @@ func (st *step) sinceEarlier(ctx context.Context) (since *step, earlier known, o
 		}
 	}
 	if len(offMain) == 0 {
-		return nil, known{}, false
+		return nil, known{}
 	}
 	best := slices.MinFunc(slices.Collect(maps.Keys(offMain)), func(a, b string) int {
 		return cmp.Or(cmp.Compare(offMain[a], offMain[b]), cmp.Compare(st.ix.entries[b].Made, st.ix.entries[a].Made))
@@ -206,7 +258,7 @@ func (st *step) sinceEarlier(ctx context.Context) (since *step, earlier known, o
 	for i, r := range q.relations {
 		change, err := r.table.Since(ctx, st.ix.entries[best].Snapshots[i])
 		if err != nil {
-			return nil, known{}, false // Its manifests may be gone.
+			return nil, known{} // Its manifests may be gone.
 		}
 		q.relations[i].table = &Table{TableChange: change, Restricted: r.table.Restricted}
 		if r.table == st.q.driver {
@@ -214,8 +266,7 @@ func (st *step) sinceEarlier(ctx context.Context) (since *step, earlier known, o
 		}
 	}
 	since = &step{Session: st.Session, q: &q, ix: st.ix}
-	earlier, ok = since.recall(ctx, &target{view: baseView})
-	return since, earlier, ok
+	return since, since.recall(ctx, &target{view: baseView})
 }
 
 // snapshotsOffMain counts an entry's snapshots that aren't in main's past. It is usable if the tables still have them all.

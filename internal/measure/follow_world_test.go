@@ -165,5 +165,5 @@ func of(from, value string, by ...string) plan.Measure {
 func narrowWindows(t *testing.T) {
 	usual := valueWindow
 	t.Cleanup(func() { valueWindow = usual })
-	valueWindow.rows, valueWindow.whole, valueWindow.sample = 4, 6, 10
+	valueWindow.rows, valueWindow.whole, valueWindow.near, valueWindow.sample = 4, 6, 1, 20
 }

@@ -109,7 +109,7 @@ func (q *sharedQuery) followerBy(f *flow.Flow, driver *Table) follower {
 	}
 	grouped := f.GroupedBy(q.keys())
 	// A change reaches few periods, and a tally of them all would be large.
-	byPeriod := grouped != nil && slices.ContainsFunc(grouped.Keys, func(key sql.Expr) bool { return isOfTime(driver, key) })
+	byPeriod := grouped != nil && hasPeriods(driver, grouped)
 	switch {
 	case q.values != nil && !byPeriod:
 		return q.values
@@ -117,6 +117,10 @@ func (q *sharedQuery) followerBy(f *flow.Flow, driver *Table) follower {
 		return regrouper{}
 	}
 	return nil
+}
+
+func hasPeriods(driver *Table, f *flow.Flow) bool {
+	return slices.ContainsFunc(f.Keys, func(key sql.Expr) bool { return isOfTime(driver, key) })
 }
 
 func (q *sharedQuery) hasSpellings() bool {

@@ -93,6 +93,8 @@ func equality(nulls bool) string {
 
 // unitsHolding lists the units of a table's base or head, but for those that can be shown to hold none of the keys.
 func (st *step) unitsHolding(ctx context.Context, r relation, view view, keys keySet) ([]lake.Unit, error) {
+	st.shared.Lock()
+	defer st.shared.Unlock()
 	side, _ := r.resolve(&target{view: view})
 	var units []lake.Unit
 	pruned := false

@@ -37,11 +37,11 @@ func (m *mode) advance(ctx context.Context, st *step, from known) (known, error)
 
 // add counts some values into a tally, and finds the mode of each of its groups.
 func (m *mode) add(ctx context.Context, st *step, t *tally, rows string) (k known, err error) {
-	added, err := st.save(ctx, m.toRun(m.sum(rows)))
+	added, err := st.save(ctx, m.toRun(m.sum(rows)), m.order())
 	if err != nil {
 		return k, err
 	}
-	if k.tally, err = st.extend(ctx, t, added, m.sum); err != nil {
+	if k.tally, err = st.extend(ctx, t, added, m); err != nil {
 		return k, err
 	}
 	all, err := st.read(ctx, k.tally)

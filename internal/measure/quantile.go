@@ -17,16 +17,23 @@ import (
 // tally has, in each group, one row for each value within a window, and one pool at each end. A pool has the
 // side -1 or 1, and counts every value up to its own, or from its own. A change is counted into these rows.
 // Only if it moves the rank into a pool are the tables read again.
-const sideColumn = "__wapgate_side"
+//
+// The first run also marks the few values nearest to the rank. As a rule only those need sorting.
+const (
+	sideColumn = "__wapgate_side"
+	nearColumn = "__wapgate_near"
+)
 
 // valueWindow says which values a quantile keeps. Tests make it small.
 var valueWindow = struct {
 	// It reaches share of a group's rows each way, or else the group's part of rows. Up to whole values are all kept.
 	share       float64
 	rows, whole int
-	// In a table of over four times sample rows, a sample of that many places a wider window first.
+	// near is rows for the values that are marked.
+	near int
+	// In a table of over twice sample rows, a sample of that many places a wider window first.
 	sample int64
-}{share: 0.005, rows: 25_000, whole: 1 << 16, sample: 500_000}
+}{share: 0.005, rows: 25_000, whole: 1 << 16, near: 2_000, sample: 200_000}
 
 const errOutsideWindow = lostError("its rank has moved past the values that were kept")
 
@@ -91,7 +98,7 @@ func sampledRows(q *sharedQuery, t *target) int64 {
 	if q.flow == nil || len(q.flow.Keys) > 0 || t.only != nil {
 		return 0
 	}
-	if side, _ := (relation{q.driver, headView}).resolve(t); side != nil && side.Rows() > 4*valueWindow.sample {
+	if side, _ := (relation{q.driver, headView}).resolve(t); side != nil && side.Rows() > 2*valueWindow.sample {
 		return side.Rows()
 	}
 	return 0
@@ -118,8 +125,8 @@ func (q *quantile) ofRows(ctx context.Context, s *Session, query *sharedQuery, r
 
 // pooledPast pools the values that lie past their group's edges, low and high. With orEqual "=", it pools those on the edges too.
 func (q *quantile) pooledPast(rows, edges, orEqual string) string {
-	return q.pool(fmt.Sprintf("SELECT a.*, CASE WHEN %s <%s low THEN -1 WHEN %[1]s >%[2]s high THEN 1 ELSE 0 END AS %s FROM (%s) AS a LEFT JOIN (%s) AS b ON %s",
-		valueColumn, orEqual, sideColumn, rows, edges, q.sameGroup()))
+	return q.pool(fmt.Sprintf("SELECT a.*, CASE WHEN %s <%s low THEN -1 WHEN %[1]s >%[2]s high THEN 1 ELSE 0 END AS %s FROM %s",
+		valueColumn, orEqual, sideColumn, q.withGroup(rows, edges)))
 }
 
 // pool makes a tally's rows of values that have a side and a weight.
@@ -202,27 +209,51 @@ func (q *quantile) advance(ctx context.Context, st *step, from known) (known, er
 	if err != nil || change == "" {
 		return from, err
 	}
-	kept, err := st.read(ctx, from.tally)
+	first, err := st.read(ctx, from.tally.withRuns(from.tally.runs[0]))
 	if err != nil {
 		return known{}, err
 	}
-	edges := fmt.Sprintf("SELECT %s FROM (%s) GROUP BY ALL", q.grouped(
-		fmt.Sprintf("max(%s) FILTER (%s < 0) AS low, min(%[1]s) FILTER (%[2]s > 0) AS high", valueColumn, sideColumn)), q.fromRun(kept))
-	rows := fmt.Sprintf("SELECT * EXCLUDE (%s) FROM (%s) UNION ALL %s", sideColumn, q.fromRun(kept), change)
-	result, ranked, err := q.rank(ctx, st.Session, st.q, q.pooledPast(rows, edges, "="))
+	edges := func(low, high string) string {
+		return "SELECT " + q.grouped(low+" AS low", high+" AS high") + " FROM (" + q.fromRun(first) + ") GROUP BY ALL"
+	}
+	among := func(extreme, rows string) string { return extreme + "(" + valueColumn + ") FILTER (" + rows + ")" }
+	pools := edges(among("max", sideColumn+" < 0"), among("min", sideColumn+" > 0"))
+	added, err := st.save(ctx, q.toRun("SELECT *, false AS "+nearColumn+" FROM ("+q.pooledPast(change, pools, "=")+")"), q.order())
 	if err != nil {
 		return known{}, err
 	}
-	to, err := q.keep(ctx, st, from.tally, result, ranked)
+	to := known{tally: from.tally.with(added)}
+	all, err := st.read(ctx, to.tally)
+	if err != nil {
+		return known{}, err
+	}
+	all = "SELECT * EXCLUDE (" + sideColumn + ") FROM (" + q.fromRun(all) + ")"
+	if len(to.tally.runs) <= mostRuns {
+		to.result, _, err = q.rank(ctx, st.Session, st.q, q.pooledPast(all, edges(among("min", nearColumn), among("max", nearColumn)), ""))
+		if !errors.Is(err, errOutsideWindow) {
+			return known{to.result, to.tally.ifSmall(st.q.driver.Head.Rows())}, err
+		}
+	}
+	result, ranked, err := q.rank(ctx, st.Session, st.q, q.pooledPast(all, pools, "="))
+	if err != nil {
+		return known{}, err
+	}
+	to, err = q.keep(ctx, st, from.tally, result, ranked)
 	return known{to.result, to.tally.ifSmall(st.q.driver.Head.Rows())}, err
 }
 
 // keep narrows ranked values to the window, and makes that the tally's one run.
 func (q *quantile) keep(ctx context.Context, st *step, t *tally, result partial.Result, ranked string) (known, error) {
-	sided := fmt.Sprintf(`SELECT * REPLACE (CASE
-			WHEN %s <> 0 OR all_values <= %d THEN %[1]s WHEN upto < place - reach THEN -1 WHEN upto - %[3]s > place + reach THEN 1 ELSE 0 END AS %[1]s)
-		FROM (SELECT *, 1 + total * greatest(%[4]g, %[5]d / all_rows) AS reach FROM %[6]s, (SELECT count(*) AS all_values, sum(%[3]s) AS all_rows FROM %[6]s))`,
-		sideColumn, valueWindow.whole, weightColumn, valueWindow.share, valueWindow.rows, ranked)
-	window, err := st.save(ctx, q.toRun(q.pool(sided)))
+	// side says where a value lies, if a group's window reaches so many rows each way.
+	side := func(reach string) string {
+		return fmt.Sprintf("CASE WHEN %s <> 0 THEN %[1]s WHEN upto < place - 1 - %s THEN -1 WHEN upto - %s > place + 1 + %[2]s THEN 1 ELSE 0 END",
+			sideColumn, reach, weightColumn)
+	}
+	wide := fmt.Sprintf("CASE WHEN all_values <= %d THEN total ELSE total * greatest(%g, %d / all_rows) END", valueWindow.whole, valueWindow.share, valueWindow.rows)
+	near := fmt.Sprintf("total * %d / all_rows", valueWindow.near)
+	sided := fmt.Sprintf("SELECT * REPLACE (%s AS %s), %s = 0 AS %s FROM %s, (SELECT count(*) AS all_values, sum(%s) AS all_rows FROM %[5]s)",
+		side(wide), sideColumn, side(near), nearColumn, ranked, weightColumn)
+	window, err := st.save(ctx, q.toRun(fmt.Sprintf("SELECT %s FROM (%s) WHERE %s = 0 UNION ALL SELECT *, false FROM (%s)",
+		q.grouped(valueColumn, sideColumn, weightColumn, nearColumn), sided, sideColumn, q.pool("FROM ("+sided+") WHERE "+sideColumn+" <> 0"))), q.order())
 	return known{result, t.withRuns(window)}, err
 }

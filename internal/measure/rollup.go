@@ -22,8 +22,21 @@ const (
 	leastFold = 8
 )
 
-// start returns the tally of a side, or nil if that would be too large.
-func (r *rollup) start(ctx context.Context, side *target) (*tally, error) {
+// start returns a side's tally and, if that gives it without reading every row again, its result.
+func (r *rollup) start(ctx context.Context, side *target) (k known, err error) {
+	if k.tally, err = r.tallyOf(ctx, side); k.tally == nil || r.needsRows {
+		return k, err
+	}
+	table := "(" + k.tally.runs[0].file.Query() + ")"
+	if usual, err := r.allUsual(ctx, table); err != nil || !usual {
+		return k, err
+	}
+	k.result, err = r.join(ctx, table, side.view)
+	return k, err
+}
+
+// tallyOf returns nil if a side's tally would be too large.
+func (r *rollup) tallyOf(ctx context.Context, side *target) (*tally, error) {
 	whole, _ := r.driverRelation().resolve(side)
 	rows, err := r.rows(ctx, r.driverRelation(), side, r.reads, nil)
 	if err != nil {
@@ -43,7 +56,7 @@ func (r *rollup) start(ctx context.Context, side *target) (*tally, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := r.save(ctx, r.fold(rows, 1))
+	all, err := r.save(ctx, r.fold(rows, ""), r.order())
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +75,7 @@ func (r *rollup) advance(ctx context.Context, t *tally) (*tally, error) {
 		if err != nil {
 			return nil, err
 		}
-		folded = append(folded, r.fold(rows, 1-2*i))
+		folded = append(folded, r.fold(rows, []string{"", "-"}[i]))
 	}
 	change := strings.Join(folded, " UNION ALL ")
 	switch len(folded) {
@@ -71,11 +84,11 @@ func (r *rollup) advance(ctx context.Context, t *tally) (*tally, error) {
 	case 2:
 		change = r.sum(change)
 	}
-	added, err := r.save(ctx, change)
+	added, err := r.save(ctx, change, r.order())
 	if err != nil {
 		return nil, err
 	}
-	t, err = r.extend(ctx, t, added, r.sum)
+	t, err = r.extend(ctx, t, added, r)
 	return t.ifSmall(driver.Head.Rows()), err
 }
 
@@ -97,20 +110,14 @@ func (r *rollup) rejoin(ctx context.Context, from known, joined []keySet) (_ par
 	if err != nil {
 		return nil, false, err
 	}
-	unusual := []string{"false"}
-	for _, s := range r.sums {
-		if s.unusual() {
-			unusual = append(unusual, s.name+" > 0")
-		}
-	}
-	if n, err := r.count(ctx, reached+" WHERE "+strings.Join(unusual, " OR ")); err != nil || n > 0 {
+	if usual, err := r.allUsual(ctx, reached); err != nil || !usual {
 		return from.result, false, err
 	}
-	only := map[*Table]someRows{r.query.driver: func([]iceberg.NestedField) (string, error) { return r.unfold(reached), nil }}
-	before, after, err := reach{&target{view: baseView, only: only}, &target{view: headView, only: only}}.measure(func(t *target) (partial.Result, error) {
-		sums, err := r.partialOf(ctx, r.query, t)
-		return r.asOwn(sums), err
-	})
+	before, err := r.join(ctx, reached, baseView)
+	if err != nil {
+		return nil, false, err
+	}
+	after, err := r.join(ctx, reached, headView)
 	if err != nil {
 		return nil, false, err
 	}
@@ -118,14 +125,36 @@ func (r *rollup) rejoin(ctx context.Context, from known, joined []keySet) (_ par
 	return result, true, err
 }
 
-// fold selects the tally's rows for some of the driver's, which count for so much each.
-func (r *rollup) fold(rows string, weight int) string {
+// allUsual reports whether a table of the tally's rows has all its floats in its sums.
+func (r *rollup) allUsual(ctx context.Context, table string) (bool, error) {
+	var marks []string
+	for _, s := range r.sums {
+		if s.unusual() {
+			marks = append(marks, s.name+" > 0")
+		}
+	}
+	if marks == nil {
+		return true, nil
+	}
+	n, err := r.count(ctx, table+" WHERE "+strings.Join(marks, " OR "))
+	return n == 0, err
+}
+
+// join computes the step's query over a table of the tally's rows, one for each key, and a side of the other tables.
+func (r *rollup) join(ctx context.Context, table string, side view) (partial.Result, error) {
+	rows := func([]iceberg.NestedField) (string, error) { return r.unfold(table), nil }
+	sums, err := r.partialOf(ctx, r.query, &target{view: side, only: map[*Table]someRows{r.query.driver: rows}})
+	return r.asOwn(sums), err
+}
+
+// fold selects the tally's rows for some of the driver's, with a sign before each sum.
+func (r *rollup) fold(rows, sign string) string {
 	var list []string
 	for i, key := range r.keySQL {
 		list = append(list, key+" AS "+sql.Ident(r.keyNames[i]))
 	}
 	for _, s := range r.sums {
-		value := fmt.Sprintf("coalesce(%s, 0) * %d", s.sql, weight)
+		value := sign + "coalesce(" + s.sql + ", 0)"
 		if s.unusual() {
 			value = s.sql + " IS NOT NULL"
 		}
@@ -134,9 +163,13 @@ func (r *rollup) fold(rows string, weight int) string {
 	return "SELECT " + strings.Join(list, ", ") + " FROM (" + rows + ") GROUP BY ALL"
 }
 
+func (r *rollup) order() string {
+	return strings.Join(lists.Map(r.keyNames, func(name string) string { return sql.Ident(name) }), ", ")
+}
+
 // sum adds up the tally's rows of each key, and leaves out those that come to nothing.
 func (r *rollup) sum(rows string) string {
-	list := lists.Map(r.keyNames, func(name string) string { return sql.Ident(name) })
+	list := []string{r.order()}
 	var some []string
 	for _, s := range r.sums {
 		list, some = append(list, s.stored("sum("+s.name+")")), append(some, s.name+" <> 0")

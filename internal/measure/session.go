@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/wapgate/wapgate/internal/lake"
@@ -57,7 +58,9 @@ type Session struct {
 	diffs       map[string]string
 	derivations map[string]derivation
 	secrets     map[*sharedQuery]bool
-	fullScans   []report.FullScan
+	// shared guards fullScans and the indexes of bounds while steps run side by side.
+	shared    sync.Mutex
+	fullScans []report.FullScan
 }
 
 // NewSession starts a session.

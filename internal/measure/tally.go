@@ -90,16 +90,24 @@ func (t tally) withRuns(runs ...*run) *tally {
 	return &t
 }
 
-// save makes a run of a query's rows, which it sorts by their first columns.
-func (st *step) save(ctx context.Context, query string) (*run, error) {
-	file, err := st.DB.Save(ctx, st.statement("FROM ("+query+") ORDER BY ALL"))
+// save makes a run of a query's rows, sorted by some columns.
+func (st *step) save(ctx context.Context, query, order string) (*run, error) {
+	file, err := st.DB.Save(ctx, st.statement("FROM ("+query+") ORDER BY "+order))
 	return &run{Size: file.Size, file: &file}, err
 }
 
-// extend adds a run to a tally. When there are many it merges them, by the query that sum makes
-// of their rows. The first joins in only when the others come near its size, so a row is seldom rewritten.
-func (st *step) extend(ctx context.Context, t *tally, change *run, sum func(rows string) string) (*tally, error) {
-	t = t.withRuns(append(slices.Clone(t.runs), change)...)
+// tallied says how the rows of a tally's runs add up, and by which columns they are sorted.
+type tallied interface {
+	sum(rows string) string
+	order() string
+}
+
+func (t *tally) with(added *run) *tally { return t.withRuns(append(slices.Clone(t.runs), added)...) }
+
+// extend adds a run to a tally, and merges the runs when there are many. The first
+// joins in only when the others come near its size, so a row is seldom rewritten.
+func (st *step) extend(ctx context.Context, t *tally, change *run, of tallied) (*tally, error) {
+	t = t.with(change)
 	if len(t.runs) <= mostRuns {
 		return t, nil
 	}
@@ -111,7 +119,7 @@ func (st *step) extend(ctx context.Context, t *tally, change *run, sum func(rows
 	if err != nil {
 		return nil, err
 	}
-	merged, err := st.save(ctx, sum(rows))
+	merged, err := st.save(ctx, of.sum(rows), of.order())
 	return t.withRuns(append(kept, merged)...), err
 }
 

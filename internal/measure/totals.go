@@ -15,21 +15,28 @@ import (
 type totals struct{}
 
 func (totals) start(ctx context.Context, st *step, side *target) (k known, err error) {
+	// A rollup only saves time. If it fails, the query as it was written says whether there is a fault.
+	r, err := st.rollup(ctx)
+	if err == nil && r != nil {
+		k, err = r.start(ctx, side)
+	}
+	switch {
+	case err != nil:
+		if err := st.unlessFatal(ctx, err); err != nil {
+			return known{}, err
+		}
+		k = known{}
+	case k.result != nil:
+		return k, nil
+	}
 	if !st.q.byUnits {
 		k.result, err = st.merged(ctx, st.q, side)
 		return k, err
 	}
 	alone := *st.q
 	alone.follower, alone.targets = nil, []*target{side}
-	if err := st.runAlone(ctx, &alone); err != nil {
-		return k, err
-	}
-	// A rollup only saves time, so one that can't be made is done without.
-	if r, err := st.rollup(ctx); err == nil && r != nil {
-		k.tally, _ = r.start(ctx, side)
-	}
-	k.result = side.result
-	return k, ctx.Err()
+	err = st.runAlone(ctx, &alone)
+	return known{side.result, k.tally}, err
 }
 
 func (totals) advance(ctx context.Context, st *step, from known) (known, error) {

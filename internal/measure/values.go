@@ -2,7 +2,6 @@ package measure
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -65,6 +64,14 @@ func (c *counted) labelled(others ...string) string {
 	return strings.Join(append(labels, others...), ", ")
 }
 
+// withGroup joins rows, as a, to the row of their group among some others, as b. A group may have none.
+func (c *counted) withGroup(rows, groups string) string {
+	if len(c.keys) == 0 {
+		return "(" + rows + ") AS a, (SELECT any_value(COLUMNS(*)) FROM (" + groups + ")) AS b"
+	}
+	return "(" + rows + ") AS a LEFT JOIN (" + groups + ") AS b ON " + c.sameGroup()
+}
+
 // sameGroup is the condition that the rows a and b have the same keys.
 func (c *counted) sameGroup() string {
 	same := lists.Map(keyNames(len(c.keys)), func(key string) string { return "a." + key + equality(true) + "b." + key })
@@ -120,6 +127,8 @@ func (c *counted) sum(rows string) string {
 	return fmt.Sprintf("SELECT %s, CAST(sum(r.%s) AS BIGINT) AS %[2]s FROM (%s) AS r GROUP BY ALL HAVING sum(r.%[2]s) <> 0", c.grouped(valueColumn), weightColumn, rows)
 }
 
+func (c *counted) order() string { return c.grouped(valueColumn) }
+
 // replacingValue selects rows with other SQL in the place of their value.
 func replacingValue(rows, value string) string {
 	if value == valueColumn {
@@ -161,8 +170,8 @@ func (st *step) startWith(ctx context.Context, side *target, build func(empty *t
 			return known{k.result, k.tally.ifSmall(rows.Rows())}, nil
 		}
 	}
-	if ctx.Err() != nil || errors.Is(err, scan.ErrLimit) {
-		return known{}, fmt.Errorf("%s: %w", st.q.owners[0], err)
+	if err := st.unlessFatal(ctx, err); err != nil {
+		return known{}, err
 	}
 	return regrouper{}.start(ctx, st, side)
 }

@@ -3,7 +3,6 @@ package cases
 import (
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"github.com/apache/iceberg-go"
@@ -95,6 +94,8 @@ tables: {sales.*: {owner: finance}}
 kpis:
   total: {table: sales.orders, sql: sum(amount)}
   typical: {table: sales.orders, sql: median(amount)}
+  spread: {table: sales.orders, sql: mad(amount)}
+  dearer: {from: sales.orders o JOIN sales.products p ON o.sku > p.sku, sql: sum(amount)}
   past: {table: sales.orders, sql: sum(amount) FILTER (WHERE "at" < now())}
   toys: {from: sales.orders JOIN sales.products USING (sku), sql: sum(amount) FILTER (WHERE category = 'toys')}`)
 	named := func(r *engine.Report) string { return asJSON(r.Scan.FullScans) }
@@ -103,13 +104,13 @@ kpis:
 	moves(t, r, "typical", "20", "15")
 	moves(t, r, "past", "10", "11")
 	moves(t, r, "toys", "10", "11")
-	holds(t, named(r), "KPI typical", "median can't be merged", "KPI past", "now()")
-	lacks(t, named(r), "KPI total")
-	lacks(t, named(r), "KPI toys")
+	holds(t, named(r), "KPI spread", "mad can't be merged", "KPI past", "now()")
+	for _, name := range []string{"total", "typical", "toys", "dearer"} {
+		lacks(t, named(r), "KPI "+name)
+	}
 
 	r = w.audit("recategorize")
 	moves(t, r, "toys", "10", "90")
-	if !strings.Contains(named(r), "KPI toys") {
-		t.Errorf("the join whose other side changed isn't among %s", named(r))
-	}
+	holds(t, named(r), "KPI dearer", "sales.products changed, and is not joined by equal columns")
+	lacks(t, named(r), "KPI toys")
 }
