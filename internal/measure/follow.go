@@ -111,6 +111,9 @@ func (f *followedQuery) withoutScans(ctx context.Context) (err error) {
 		f.ix.use(f.q.dataKey(head), true)
 		f.head = f.recall(ctx, head)
 	}
+	if f.head.result != nil && f.wanted(baseView) == nil {
+		return nil
+	}
 	if f.base = f.recall(ctx, base); f.base.result == nil {
 		if since, earlier := f.sinceEarlier(ctx); earlier.result != nil {
 			if f.base, err = since.advance(ctx, earlier); err != nil {

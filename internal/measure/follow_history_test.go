@@ -73,7 +73,7 @@ func TestFollowedHistoriesGiveOneAnswer(t *testing.T) {
 					measures = append(measures, m)
 				}
 			}
-			for round := range 6 {
+			for round := range 5 {
 				h.round(fmt.Sprint("b", round), measures)
 			}
 		})

@@ -33,7 +33,7 @@ var valueWindow = struct {
 	near int
 	// In a table of over twice sample rows, a sample of that many places a wider window first.
 	sample int64
-}{share: 0.005, rows: 25_000, whole: 1 << 16, near: 2_000, sample: 200_000}
+}{share: 0.005, rows: 25_000, whole: 1 << 16, near: 4_000, sample: 200_000}
 
 const errOutsideWindow = lostError("its rank has moved past the values that were kept")
 

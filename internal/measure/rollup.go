@@ -31,7 +31,12 @@ func (r *rollup) start(ctx context.Context, side *target) (k known, err error) {
 	if usual, err := r.allUsual(ctx, table); err != nil || !usual {
 		return k, err
 	}
-	k.result, err = r.join(ctx, table, side.view)
+	joined, err := r.join(ctx, table, side.view)
+	if err != nil {
+		return k, err
+	}
+	// That makes each sum of no values null.
+	k.result, err = r.q.replace(partial.Result{}, nil, joined)
 	return k, err
 }
 

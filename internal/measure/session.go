@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -107,7 +108,10 @@ func (s *Session) RunAt(ctx context.Context, now time.Time, requests *plan.Sheet
 }
 
 // FullScans names the measures that read whole tables for a reason other than a cold cache.
-func (s *Session) FullScans() []report.FullScan { return s.fullScans }
+func (s *Session) FullScans() []report.FullScan {
+	slices.SortStableFunc(s.fullScans, func(a, b report.FullScan) int { return strings.Compare(a.Measure, b.Measure) })
+	return s.fullScans
+}
 
 // Shapes names the folders of the cache and the baseline that the session has asked for.
 func (s *Session) Shapes() []string { return slices.Collect(maps.Keys(s.indexes)) }

@@ -90,7 +90,10 @@ func (c *counted) tree(q *sharedQuery) *sql.SelectQuery {
 // rowsOf selects each of a target's values with its keys and a weight. The query's own SQL is given as tree prints it.
 func (c *counted) rowsOf(ctx context.Context, s *Session, q *sharedQuery, t *target, own string, weight int) (string, error) {
 	definitions, _, err := s.define(ctx, q, c.tree(q), t, nil)
-	return fmt.Sprintf("SELECT *, CAST(%d AS BIGINT) AS %s FROM (%s) WHERE %s IS NOT NULL", weight, weightColumn, with(q.relations, definitions, own), valueColumn), err
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("SELECT *, CAST(%d AS BIGINT) AS %s FROM (%s) WHERE %s IS NOT NULL", weight, weightColumn, with(q.relations, definitions, own), valueColumn), nil
 }
 
 // rows is rowsOf for SQL that isn't widened: a tally keeps its types.

@@ -2,7 +2,9 @@ package cases
 
 import (
 	"fmt"
+	"io/fs"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -116,6 +118,29 @@ func TestAuditsHoldTheCacheToItsLimit(t *testing.T) {
 		must(t, err)
 		if size := len(w.onDisk()); r.Digest != want.Digest || size > whole/2 {
 			t.Errorf("the digest is %s, want %s; the cache holds %d of %d bytes", r.Digest, want.Digest, size, whole)
+		}
+	}
+}
+
+// A tally is encrypted, so it is known by its files' names. It holds a deleted value until its runs are merged.
+func TestNoTallyOutlivesAnErasure(t *testing.T) {
+	w, orders, baseline := erasureWorld(t)
+	w.audit("forget")
+	runs := regexp.MustCompile(`"pack":"(\w+)","size"`).FindAllStringSubmatch(filesUnder(t, baseline)+filesUnder(t, w.cache), -1)
+	if len(runs) == 0 {
+		t.Fatal("the distinct count kept no tally")
+	}
+	other := w.elsewhere()
+	other.publishes(other.open(), "forget", engine.PublishOptions{Erasure: true})
+	orders.Branch("next").Append(row{"new", 1})
+	moves(t, w.audit("next"), "buyers", "1", "2")
+	for _, folder := range []string{baseline, w.cache, other.cache} {
+		for _, run := range runs {
+			lacks(t, filesUnder(t, folder), run[1])
+			must(t, filepath.WalkDir(folder, func(path string, _ fs.DirEntry, _ error) error {
+				lacks(t, path, run[1])
+				return nil
+			}))
 		}
 	}
 }
