@@ -81,7 +81,7 @@ func (src profileSource) query(ctx context.Context, picked []int, fields []icebe
 	var units []lake.Unit
 	unit := "CAST(0 AS BIGINT)"
 	if src.realRows {
-		rows, err = src.rows(ctx, relation{table: src.table, view: addedView}, nil, fields, nil)
+		rows, err = src.rows(ctx, relation{table: src.table, view: addedView}, &target{view: headView}, fields, nil)
 	} else {
 		unit, units = scan.UnitColumn, lists.Map(picked, func(i int) lake.Unit { return src.units[i] })
 		rows, err = src.DB.Relation(ctx, src.table.Source(), units, fields)
