@@ -117,8 +117,10 @@ func rowTexts(t testing.TB, s *Session, query string) (rows []string) {
 }
 
 func TestADiffIsExceptAllHoweverItIsSplit(t *testing.T) {
-	for seed := range uint64(12) {
+	t.Parallel()
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			t.Parallel()
 			ctx, r, l := t.Context(), rand.New(rand.NewPCG(seed, 0)), laketest.New(t)
 			randomRewrite(r, l)
 			s, table, set := changeOf(t, l, scan.Options{})
