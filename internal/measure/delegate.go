@@ -12,6 +12,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/sql"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // delegatedAtOnce bounds the rows that one statement holds.
@@ -22,7 +23,8 @@ func (f formula) delegate(ctx context.Context, expr sql.Expr, rows []int, values
 	if len(rows) == 0 {
 		return nil
 	}
-	names, alike := f.names(), map[string][]int{}
+	alike := map[string][]int{}
+	names := f.names(expr)
 	for _, row := range rows {
 		var types strings.Builder
 		for _, name := range names {
@@ -33,7 +35,7 @@ func (f formula) delegate(ctx context.Context, expr sql.Expr, rows []int, values
 	}
 	for _, types := range slices.Sorted(maps.Keys(alike)) {
 		for batch := range slices.Chunk(alike[types], delegatedAtOnce) {
-			answers, err := f.only(batch).ask(ctx, expr)
+			answers, err := f.only(batch).recall(ctx, expr)
 			if err != nil {
 				return err
 			}
@@ -45,7 +47,30 @@ func (f formula) delegate(ctx context.Context, expr sql.Expr, rows []int, values
 	return nil
 }
 
-func (f formula) names() []string { return slices.Sorted(maps.Keys(f.rows[0])) }
+// names returns those of the figures that an expression may read.
+func (f formula) names(expr sql.Node) []string {
+	read := map[string]bool{}
+	for column := range sql.All[*sql.ColumnRef](expr) {
+		for _, part := range column.Parts {
+			read[strings.ToLower(part)] = true
+		}
+	}
+	all := sql.Contains(func(n sql.Node) bool { return sql.Is[*sql.Star](n) || sql.Is[*sql.PositionalRef](n) }, expr)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.rows[0])), func(name string) bool { return !all && !read[name] })
+}
+
+// recall is ask, unless the session has the answer.
+func (f formula) recall(ctx context.Context, expr sql.Expr) ([]plan.Value, error) {
+	key := digest(sql.Encode(expr), len(f.rows), f.columns(expr, false))
+	if values, known := f.session.answers[key]; known {
+		return values, nil
+	}
+	values, err := f.ask(ctx, expr)
+	if err == nil {
+		f.session.answers[key] = values
+	}
+	return values, err
+}
 
 // ask returns DuckDB's value for each row. If that fails it halves them, so that one row's trouble moves no other's figure.
 func (f formula) ask(ctx context.Context, expr sql.Expr) (values []plan.Value, err error) {
@@ -78,12 +103,9 @@ func (f formula) ask(ctx context.Context, expr sql.Expr) (values []plan.Value, e
 // DuckDB's 38 digits; if it fails on a lone row, it is given them as doubles.
 func (f formula) selecting(ctx context.Context, list []sql.Expr, run func(query string) error) error {
 	attempt := func(decimalsAsDoubles bool) error {
-		columns := []string{"NULL"}
-		for _, name := range f.names() {
-			columns = append(columns, f.column(name, decimalsAsDoubles)+" AS "+sql.Ident(name))
-		}
-		return f.session.widening(ctx, sql.Select(list...), func(query string) error {
-			return run(query + " FROM (SELECT " + strings.Join(columns, ", ") + ")")
+		tree := sql.Select(list...)
+		return f.session.widening(ctx, tree, func(query string) error {
+			return run(query + " FROM (SELECT " + f.columns(tree, decimalsAsDoubles) + ")")
 		})
 	}
 	err := attempt(false)
@@ -91,6 +113,16 @@ func (f formula) selecting(ctx context.Context, list []sql.Expr, run func(query 
 		return nil
 	}
 	return err
+}
+
+// columns returns a select list that gives the rows, with the figures that an expression may read.
+func (f formula) columns(expr sql.Node, decimalsAsDoubles bool) string {
+	columns := lists.Map(f.names(expr), func(name string) string { return f.column(name, decimalsAsDoubles) + " AS " + sql.Ident(name) })
+	first := "NULL"
+	if len(columns) == 0 {
+		first = fmt.Sprintf("unnest(range(%d))", len(f.rows))
+	}
+	return strings.Join(append([]string{first}, columns...), ", ")
 }
 
 // column returns SQL that gives a name's figure in each row.

@@ -14,21 +14,36 @@ import (
 
 // result works out the measure's figures, once its queries have run.
 func (c *compiledMeasure) result(ctx context.Context, s *Session) (r plan.Result, err error) {
+	var base, head []figures
 	if c.base != nil {
-		if r.Base, err = c.rows(ctx, s, c.base); err != nil {
+		if r.Base, base, err = c.rows(s, c.base); err != nil {
 			return r, err
 		}
 	}
 	if c.head != nil {
-		r.Head, err = c.rows(ctx, s, c.head)
+		if r.Head, head, err = c.rows(s, c.head); err != nil {
+			return r, err
+		}
+	}
+	bothSides := formula{s, slices.Concat(base, head)}
+	for n, expr := range c.formulas {
+		values, err := bothSides.eval(ctx, expr)
+		if err != nil {
+			return r, err
+		}
+		for i, row := range slices.Concat(r.Base, r.Head) {
+			row.Values[n] = values[i]
+			row.Values[n].Type, row.Values[n].Secret = c.valueTypes[n], bothSides.rows[i].secret()
+		}
 	}
 	if len(c.By) > 0 {
 		r.OverNoRows = c.overNoRows(ctx, s)
 	}
-	return r, err
+	return r, nil
 }
 
-func (c *compiledMeasure) rows(ctx context.Context, s *Session, targets []*target) ([]plan.Row, error) {
+// rows returns a side's groups, with room for their values, and the operands' figures in each.
+func (c *compiledMeasure) rows(s *Session, targets []*target) ([]plan.Row, []figures, error) {
 	keys := []string{partial.Key(0, nil)}
 	results, secret := map[*sharedQuery]partial.Result{}, s.secret(c.merged)
 	if len(c.By) > 0 {
@@ -38,7 +53,7 @@ func (c *compiledMeasure) rows(ctx context.Context, s *Session, targets []*targe
 		results[c.merged] = partial.Result{keys[0]: c.kindsIn(c.merged).Overall(targets[0].result)}
 	}
 	if len(keys) > maxGroups {
-		return nil, fmt.Errorf("it has %d groups, and the limit is %d; group by something coarser", len(keys), maxGroups)
+		return nil, nil, fmt.Errorf("it has %d groups, and the limit is %d; group by something coarser", len(keys), maxGroups)
 	}
 	for i, q := range c.unmerged {
 		results[q], secret = targets[1+i].result, secret || s.secret(q)
@@ -46,31 +61,20 @@ func (c *compiledMeasure) rows(ctx context.Context, s *Session, targets []*targe
 			results[q] = c.labelled(q, results[q], 0)
 		}
 	}
-	rows := make([]plan.Row, len(keys))
-	f := formula{s, make([]figures, len(keys))}
+	rows, operands := make([]plan.Row, len(keys)), make([]figures, len(keys))
 	for i, key := range keys {
 		_, rows[i].Key = partial.ParseKey(key)
-		f.rows[i] = make(figures, len(c.operands))
+		rows[i].Values, operands[i] = make([]plan.Value, len(c.formulas)), make(figures, len(c.operands))
 		for n, o := range c.operands {
 			v, err := o.value(results[o.query][key])
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 			v.Type, v.Secret = c.resultTypes[n], secret
-			f.rows[i][operandName(n)] = v
+			operands[i][operandName(n)] = v
 		}
 	}
-	for n, expr := range c.formulas {
-		values, err := f.eval(ctx, expr)
-		if err != nil {
-			return nil, err
-		}
-		for i, v := range values {
-			v.Type, v.Secret = c.valueTypes[n], secret
-			rows[i].Values = append(rows[i].Values, v)
-		}
-	}
-	return rows, nil
+	return rows, operands, nil
 }
 
 // secret is q.secret for a query that has run. It is worked out once for all the query's measures.

@@ -58,7 +58,9 @@ type Session struct {
 	indexes     map[string]*index
 	diffs       map[string]string
 	derivations map[string]derivation
-	secrets     map[*sharedQuery]bool
+	// answers holds what DuckDB made of an expression for some figures. Many KPIs ask the same, as for a group with no rows.
+	answers map[string][]plan.Value
+	secrets map[*sharedQuery]bool
 	// shared guards fullScans and the indexes of bounds while steps run side by side.
 	shared    sync.Mutex
 	fullScans []report.FullScan
@@ -69,7 +71,7 @@ func NewSession(opts Options) *Session {
 	if opts.Progress == nil {
 		opts.Progress = func(string, int64, int64) {}
 	}
-	return &Session{Options: opts, indexes: map[string]*index{}, diffs: map[string]string{}, derivations: map[string]derivation{}, secrets: map[*sharedQuery]bool{}}
+	return &Session{Options: opts, indexes: map[string]*index{}, diffs: map[string]string{}, derivations: map[string]derivation{}, secrets: map[*sharedQuery]bool{}, answers: map[string][]plan.Value{}}
 }
 
 // Run fills in the results of everything that was asked for.
