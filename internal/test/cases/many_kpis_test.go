@@ -14,7 +14,7 @@ import (
 var manyKPIs = map[string][]string{
 	"filtered floats": {"table: sales.orders, sql: sum(weight) FILTER (WHERE id > %[1]d - 500)"},
 	"own segments":    {"table: sales.orders, sql: sum(weight * %[1]d), by: [(id + %[1]d) %% 3]"},
-	"formulas":        {`table: sales.orders, sql: "greatest(sum(amount + %[1]d), 0) + sqrt(count(*))", by: [region]`},
+	"formulas":        {`table: sales.orders, sql: "greatest(sum(amount + %[1]d), 0) + sqrt(count(*) + %[1]d)", by: [region]`},
 	"mixed": {
 		"table: sales.orders, sql: sum(weight) FILTER (WHERE id > %[1]d - 500)",
 		"table: sales.orders, sql: sum(weight * %[1]d), by: [(id + %[1]d) %% 3]",
