@@ -30,7 +30,8 @@ func (f *filter) prune(ctx context.Context, schema *iceberg.Schema, units []lake
 	for i, unit := range units {
 		row := []string{strconv.Itoa(i)}
 		for _, field := range b.fields {
-			row = append(row, boundValue(unit.Data.LowerBoundValues(), field), boundValue(unit.Data.UpperBoundValues(), field))
+			lower, upper := lake.Bounds(unit.Data, field)
+			row = append(row, boundValue(lower, field), boundValue(upper, field))
 		}
 		rows[i] = "(" + strings.Join(row, ", ") + ")"
 	}
@@ -48,8 +49,8 @@ func (f *filter) prune(ctx context.Context, schema *iceberg.Schema, units []lake
 
 func bound(side string, i int) string { return fmt.Sprintf("%s_%d", side, i) }
 
-func boundValue(bounds map[int][]byte, field iceberg.NestedField) string {
-	if data, ok := bounds[field.ID]; ok {
+func boundValue(data []byte, field iceberg.NestedField) string {
+	if data != nil {
 		if literal, err := iceberg.LiteralFromBytes(field.Type, data); err == nil {
 			if constant, err := scan.Constant(literal.Any(), field.Type); err == nil {
 				return constant

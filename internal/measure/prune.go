@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sort"
 	"strconv"
-	"strings"
 
 	"github.com/apache/iceberg-go"
 	"github.com/google/uuid"
@@ -186,15 +185,16 @@ func boundsOf(file iceberg.DataFile, column iceberg.NestedField) bounds {
 			return sortableDigits(digits), true
 		}
 		switch len(raw) {
-		case 4: // An int, a date, or a long that was once an int. A timestamp that was once a date is in days.
-			return sortable(int64(int32(binary.LittleEndian.Uint32(raw)))), !strings.HasPrefix(column.Type.String(), "timestamp")
+		case 4: // An int, a date, or a long that was once an int.
+			return sortable(int64(int32(binary.LittleEndian.Uint32(raw)))), true
 		case 8:
 			return sortable(int64(binary.LittleEndian.Uint64(raw))), true
 		}
 		return "", false
 	}
-	low, lowOK := decode(file.LowerBoundValues()[column.ID])
-	high, highOK := decode(file.UpperBoundValues()[column.ID])
+	lower, upper := lake.Bounds(file, column)
+	low, lowOK := decode(lower)
+	high, highOK := decode(upper)
 	if nulls, counted := file.NullValueCounts()[column.ID]; counted && nulls == file.Count() && !lowOK && !highOK {
 		return noValues
 	}
