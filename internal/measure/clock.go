@@ -247,9 +247,9 @@ func (e *execution) fillGroups(ctx context.Context, q *clockedQuery) error {
 	c, overNothing := q.measures[0], *q.sharedQuery
 	overNothing.groupings, overNothing.relations = nil, slices.Clone(q.relations)
 	for i, r := range q.relations {
-		table, change := *r.table, *r.table.TableChange
-		change.Base.Groups, change.Head.Groups, change.Added, change.Removed, table.TableChange = nil, nil, nil, nil, &change
-		overNothing.relations[i].table = &table
+		empty := r.table.withGroups(nil, nil)
+		empty.Added, empty.Removed = nil, nil
+		overNothing.relations[i].table = empty
 	}
 	none, err := e.opaque(ctx, &overNothing, q.targets[0])
 	if err != nil {

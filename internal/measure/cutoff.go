@@ -73,11 +73,11 @@ func asInequalities(e sql.Expr) sql.Expr {
 // asCutoff returns nil unless a comparison is a cutoff on a column that columnOf knows.
 func asCutoff(n *sql.Comparison, columnOf func(*sql.ColumnRef) (iceberg.NestedField, bool), zone string) *cutoff {
 	varying, fixed := n.Left, n.Right
-	if isFixed(varying) {
+	if sql.IsFixed(varying) {
 		varying, fixed = fixed, varying
 	}
 	inequality := slices.Contains([]sql.Op{sql.Less, sql.LessOrEqual, sql.Greater, sql.GreaterOrEqual}, n.Op)
-	if !inequality || !readsClock(n) || !isFixed(fixed) || sql.Contains(sql.Is[*sql.Collate], n) {
+	if !inequality || !readsClock(n) || !sql.IsFixed(fixed) || sql.Contains(sql.Is[*sql.Collate], n) {
 		return nil
 	}
 	ref, slack := monotoneIn(varying)
@@ -111,15 +111,6 @@ func asCutoff(n *sql.Comparison, columnOf func(*sql.ColumnRef) (iceberg.NestedFi
 	return &cutoff{column: column, test: test, slackDays: slack, answers: map[string]verdict{}}
 }
 
-// isFixed reports whether an expression has one value, whatever the row.
-func isFixed(e sql.Expr) bool {
-	return !sql.Contains(func(n sql.Node) bool {
-		call, ok := n.(*sql.FunctionCall)
-		return ok && (call.Function().Meaning == sql.Unnests || sql.IsAggregate(call)) ||
-			sql.Is[*sql.ColumnRef](n) || sql.Is[*sql.Star](n) || sql.Is[*sql.PositionalRef](n) || sql.ReadsOtherRows(n)
-	}, e)
-}
-
 // monotoneArguments holds the places of the arguments with which a function only rises or only falls.
 var monotoneArguments = map[string][]int{
 	"+": {0, 1}, "-": {0, 1}, "date_add": {0}, "date_trunc": {1}, "datetrunc": {1}, "date_diff": {1, 2}, "datediff": {1, 2},
@@ -136,7 +127,7 @@ func monotoneIn(e sql.Expr) (ref *sql.ColumnRef, slackDays int64) {
 			return monotoneIn(e.Arg)
 		}
 	case *sql.FunctionCall:
-		varies := func(arg sql.Expr) bool { return !isFixed(arg) }
+		varies := func(arg sql.Expr) bool { return !sql.IsFixed(arg) }
 		at := slices.IndexFunc(e.Args, varies)
 		if !slices.Contains(monotoneArguments[e.Name], at) || slices.ContainsFunc(e.Args[at+1:], varies) || e.Schema != "" {
 			return nil, 0

@@ -49,14 +49,7 @@ func (s *Session) neededRows(ctx context.Context, q plan.Query, r relation, colu
 // fewNear reports that bounds leave little of main to read.
 func (s *Session) fewNear(ctx context.Context, t *Table, near *keyRanges) bool {
 	old := lake.Side{Groups: s.groupsNear(ctx, t, t.Base.Groups, near)}
-	return filesIn(old.Groups) <= fewFiles && old.Rows() <= fewRows
-}
-
-func filesIn(groups []*lake.Group) (files int) {
-	for _, g := range groups {
-		files += g.Files
-	}
-	return files
+	return old.Files() <= fewFiles && old.Rows() <= fewRows
 }
 
 // rowsNear returns the head's rows from the files that may hold a key.

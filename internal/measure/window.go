@@ -107,7 +107,8 @@ func (w *window) standingOf(of map[int]bounds) (s standing) {
 	s.timed = slices.ContainsFunc(append(live, w.rows), func(u clockUse) bool {
 		return u.otherwise || slices.ContainsFunc(u.cutoffs, func(key string) bool { return verdicts[key] == unsettled })
 	})
-	if s.key = digest(verdicts); s.timed {
+	s.key = digest(verdicts)
+	if s.timed {
 		s.key = digest(verdicts, w.moment)
 	}
 	return s
@@ -177,12 +178,19 @@ func (s *Session) narrow(ctx context.Context, w *window) (*Table, error) {
 	for i, g := range mixed {
 		narrowed[g.Key] = w.inside(listed[i])
 	}
-	table, change := *w.table, *w.table.TableChange
-	for _, side := range []*lake.Side{&change.Base, &change.Head} {
-		side.Groups = slices.DeleteFunc(lists.Map(side.Groups, func(g *lake.Group) *lake.Group { return narrowed[g.Key] }), func(g *lake.Group) bool { return g == nil })
+	left := func(side lake.Side) []*lake.Group {
+		groups := lists.Map(side.Groups, func(g *lake.Group) *lake.Group { return narrowed[g.Key] })
+		return slices.DeleteFunc(groups, func(g *lake.Group) bool { return g == nil })
 	}
+	return w.table.withGroups(left(w.table.Base), left(w.table.Head)), nil
+}
+
+// withGroups returns a copy of a table whose sides have other groups.
+func (t *Table) withGroups(base, head []*lake.Group) *Table {
+	table, change := *t, *t.TableChange
+	change.Base.Groups, change.Head.Groups = base, head
 	table.TableChange = &change
-	return &table, nil
+	return &table
 }
 
 // settled returns a group all of whose units have one standing.

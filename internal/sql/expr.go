@@ -235,3 +235,16 @@ func NameOf(e Expr) string {
 
 // ReadsOtherRows reports whether a node's value on one row can depend on other rows.
 func ReadsOtherRows(n Node) bool { return Is[*Subquery](n) || Is[*WindowCall](n) }
+
+// IsFixed reports whether an expression has one value, whatever the rows.
+func IsFixed(e Expr) bool {
+	return !Contains(func(n Node) bool {
+		switch n := n.(type) {
+		case *ColumnRef, *Star, *PositionalRef:
+			return true
+		case *FunctionCall:
+			return IsAggregate(n) || n.Function().Meaning == Unnests
+		}
+		return ReadsOtherRows(n)
+	}, e)
+}

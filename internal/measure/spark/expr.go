@@ -62,16 +62,9 @@ func (s scope) typeOf(n sql.Expr) string {
 	return typ
 }
 
+// isConstant reports whether DuckDB can work an expression out for Spark. Its value would lose a collation.
 func isConstant(tree sql.Expr) bool {
-	return !sql.Contains(func(n sql.Node) bool {
-		switch n := n.(type) {
-		case *sql.ColumnRef, *sql.Star, *sql.PositionalRef, *sql.Subquery, *sql.WindowCall, *sql.Collate:
-			return true
-		case *sql.FunctionCall:
-			return sql.IsAggregate(n) || n.Function().Meaning == sql.Unnests
-		}
-		return false
-	}, tree)
+	return sql.IsFixed(tree) && !sql.Contains(sql.Is[*sql.Collate], tree)
 }
 
 // duckSQL prints an expression for DuckDB.
