@@ -330,3 +330,27 @@ tables:
 		})
 	}
 }
+
+// An approver's cache may be cold where the publisher's is warm.
+func TestAnInheritedPassHasTheDigestOfAScan(t *testing.T) {
+	for name, change := range map[string]func(*dailyShop){
+		"both grow":       func(s *dailyShop) { s.load("b") },
+		"a new parent":    func(s *dailyShop) { s.customers.Branch("b").Append(row{-1, "new"}) },
+		"a child goes":    func(s *dailyShop) { s.orders.Branch("b").DeletePositions(laketest.Where("id", 0)) },
+		"all children go": func(s *dailyShop) { s.orders.Branch("b").Delete(laketest.All) },
+		"a parent goes":   func(s *dailyShop) { s.customers.Branch("b").DeleteEqual([]laketest.Row{{"id": 3}}) },
+		"a twin comes":    func(s *dailyShop) { s.orders.Branch("b").Append(row{0, 0}) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newDailyShop(t, "long", buyerExists)
+			s.configure(expecting("{scope: table, "+buyerExists+"}", "{scope: table, unique: [id]}"))
+			s.load("first")
+			judged(t, s.audit("first"), engine.Pass)
+			s.land("first")
+			change(s)
+			if warm, cold := s.audit("b"), s.elsewhere().audit("b"); warm.Digest != cold.Digest {
+				t.Errorf("warm, the gates are %s\ncold, they are %s", asJSON(warm.Gates), asJSON(cold.Gates))
+			}
+		})
+	}
+}
