@@ -66,6 +66,8 @@ func (e *execution) followAll(ctx context.Context) error {
 		indexes[f.ix], f.ix.spares = true, spareResults
 		return shared || !f.small()
 	})
+	// Joins take longest, so they start first.
+	slices.SortStableFunc(together, func(a, b *followedQuery) int { return cmp.Compare(len(b.q.relations), len(a.q.relations)) })
 	if err := panics.Each(len(together), runtime.GOMAXPROCS(0)+1, func(i int) error { return together[i].withoutScans(ctx) }); err != nil {
 		return err
 	}
@@ -145,14 +147,17 @@ func (f *followedQuery) toHead(ctx context.Context) error {
 	return f.giveUp(ctx, err)
 }
 
-// withScans computes what is still unknown. The base is scanned only if it is wanted: the head's SQL may fail on rows that only the base has.
+// withScans computes what is still unknown. Other branches will start from the base, so it is scanned even if
+// only the head is wanted. It may then fail, since the head's SQL need not work on rows that only the base has.
 func (f *followedQuery) withScans(ctx context.Context) (err error) {
-	if base := f.wanted(baseView); base != nil {
-		if f.base.result == nil {
-			if f.base, err = f.start(ctx, &target{view: baseView}); err != nil {
-				return err
-			}
+	base := f.wanted(baseView)
+	if f.base.result == nil && (base != nil || f.head.result == nil && f.ix.lasts()) {
+		f.base, err = f.start(ctx, &target{view: baseView})
+		if err != nil && (base != nil || isFatal(ctx, err)) {
+			return err
 		}
+	}
+	if base != nil {
 		base.result = f.base.result
 	}
 	head := f.wanted(headView)
@@ -160,17 +165,19 @@ func (f *followedQuery) withScans(ctx context.Context) (err error) {
 		return err
 	}
 	if f.head.result == nil {
-		f.head, err = f.start(ctx, &target{view: headView})
+		if f.head, err = f.start(ctx, &target{view: headView}); err != nil {
+			return err
+		}
 	}
 	head.result = f.head.result
-	return err
+	return nil
 }
 
 func (st *step) start(ctx context.Context, side *target) (known, error) {
 	st.Progress("Reading whole tables for "+st.q.owners[0], 0, 0)
 	k, err := st.q.follower.start(ctx, st, side)
 	if err != nil {
-		return k, err
+		return known{}, err
 	}
 	return st.remember(side, k), nil
 }
@@ -186,9 +193,13 @@ func (st *step) advance(ctx context.Context, from known) (known, error) {
 	return st.q.follower.advance(ctx, st, from)
 }
 
-// unlessFatal returns an error only if a scan would do no better. If the fault is in the SQL or the rows, the scan meets it too, and names it.
+// isFatal reports that a scan would do no better. If the fault is in the SQL or the rows, the scan meets it too, and names it.
+func isFatal(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || errors.Is(err, scan.ErrLimit)
+}
+
 func (st *step) unlessFatal(ctx context.Context, err error) error {
-	if ctx.Err() != nil || errors.Is(err, scan.ErrLimit) {
+	if isFatal(ctx, err) {
 		return fmt.Errorf("%s: %w", st.q.owners[0], err)
 	}
 	return nil
@@ -241,25 +252,18 @@ func (st *step) remember(side *target, k known) known {
 	return k
 }
 
-// sinceEarlier finds a known result of other snapshots, and the step from those to the base.
-// It prefers main's own past to other branches, and then the newest.
+// sinceEarlier finds the newest known result of main's past, and the step from there to the base.
+// That of another branch won't do: its rows would stay in the tally, and reach the baseline.
 func (st *step) sinceEarlier(ctx context.Context) (since *step, earlier known) {
-	offMain := map[string]int{}
-	for name, e := range st.ix.entries {
-		if n, usable := st.snapshotsOffMain(e); usable {
-			offMain[name] = n
-		}
-	}
-	if len(offMain) == 0 {
+	past := slices.DeleteFunc(slices.Collect(maps.Values(st.ix.entries)), func(e *entry) bool { return !st.isOfMain(e) })
+	if len(past) == 0 {
 		return nil, known{}
 	}
-	best := slices.MinFunc(slices.Collect(maps.Keys(offMain)), func(a, b string) int {
-		return cmp.Or(cmp.Compare(offMain[a], offMain[b]), cmp.Compare(st.ix.entries[b].Made, st.ix.entries[a].Made))
-	})
+	newest := slices.MaxFunc(past, func(a, b *entry) int { return cmp.Compare(a.Made, b.Made) })
 	q := *st.q
 	q.relations = slices.Clone(q.relations)
 	for i, r := range q.relations {
-		change, err := r.table.Since(ctx, st.ix.entries[best].Snapshots[i])
+		change, err := r.table.Since(ctx, newest.Snapshots[i])
 		if err != nil {
 			return nil, known{} // Its manifests may be gone.
 		}
@@ -272,20 +276,16 @@ func (st *step) sinceEarlier(ctx context.Context) (since *step, earlier known) {
 	return since, since.recall(ctx, &target{view: baseView})
 }
 
-// snapshotsOffMain counts an entry's snapshots that aren't in main's past. It is usable if the tables still have them all.
-func (st *step) snapshotsOffMain(e *entry) (n int, usable bool) {
+// isOfMain reports whether all an entry's snapshots are in main's past, and have not expired.
+func (st *step) isOfMain(e *entry) bool {
 	if len(e.Snapshots) != len(st.q.relations) {
-		return 0, false
+		return false
 	}
 	for i, r := range st.q.relations {
 		id, main := e.Snapshots[i], r.table.Base.Snapshot
-		switch {
-		case id == nil:
-		case r.table.Table.SnapshotByID(*id) == nil:
-			return 0, false
-		case main == nil || !lake.IsAncestor(r.table.Table.Metadata(), *id, main.SnapshotID):
-			n++
+		if id != nil && (main == nil || !lake.IsAncestor(r.table.Table.Metadata(), *id, main.SnapshotID)) {
+			return false
 		}
 	}
-	return n, true
+	return true
 }

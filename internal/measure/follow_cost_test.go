@@ -250,3 +250,21 @@ func TestNoRestrictedCellIsInATally(t *testing.T) {
 	s.sales.Branch("b").Append(salesOf(3)...)
 	s.reads(1, "b", s.warm(), emails)
 }
+
+func TestAHeadAloneIsFollowedFromMain(t *testing.T) {
+	t.Parallel()
+	s := newDailyShop(t, 3)
+	head := func(value string) plan.Measure {
+		return plan.Measure{From: sales, Rows: plan.Head, Values: []string{value}}
+	}
+	s.sales.Branch("a").Append(salesOf(3)...)
+	s.measure("a", s.warm(), head("count(DISTINCT basket)"))
+	s.sales.Branch("b").Append(salesOf(4)...)
+	if m := s.measure("b", s.warm(), head("count(DISTINCT basket)")); m.filesRead() != 1 || m.results[0].Head[0].Values[0].Int() != 40 {
+		t.Errorf("read %d files and got %v, want 1 and 40", m.filesRead(), groupLines(m.results[0].Head, 9))
+	}
+	s.sales.Branch("mended").Update(laketest.All, func(r laketest.Row) { r["region"] = "7" })
+	if m := s.measure("mended", s.warm(), head("count(DISTINCT CAST(region AS INTEGER))")); m.results[0].Head[0].Values[0].Int() != 1 {
+		t.Errorf("got %v, want 1", groupLines(m.results[0].Head, 9))
+	}
+}

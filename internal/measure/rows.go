@@ -1,6 +1,7 @@
 package measure
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -66,7 +67,7 @@ func (s *Session) rows(ctx context.Context, r relation, t *target, columns []ice
 		if err != nil {
 			return "", err
 		}
-		return s.DB.Relation(ctx, r.table.Source(), units, columns)
+		return s.DB.Relation(ctx, r.table.Source(), largestFirst(units), columns)
 	case len(set.plus) == 0 || len(set.minus) == 0:
 		return s.DB.Relation(ctx, r.table.Source(), set.plus, columns)
 	}
@@ -83,6 +84,12 @@ func (s *Session) rows(ctx context.Context, r relation, t *target, columns []ice
 		s.diffs[key] = name
 	}
 	return fmt.Sprintf("SELECT *, unnest(range(%s%s)) AS %s FROM %s WHERE %[1]s%[2]s > 0", sign, surplusColumn, scan.UnitColumn, s.diffs[key]), nil
+}
+
+// largestFirst orders units for a join. DuckDB judges a table's size by its first file, and
+// would build its hash table from a large table that has just had a few rows added.
+func largestFirst(units []lake.Unit) []lake.Unit {
+	return slices.SortedStableFunc(slices.Values(units), func(a, b lake.Unit) int { return cmp.Compare(b.Data.Count(), a.Data.Count()) })
 }
 
 // CheckFiles proves that the data files which a change adds are there and whole.

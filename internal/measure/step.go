@@ -93,7 +93,7 @@ func (st *step) drivenBy(ctx context.Context, side view, rows someRows) *target 
 			if err != nil {
 				return "", err
 			}
-			return st.DB.Relation(ctx, r.table.Source(), units, columns)
+			return st.DB.Relation(ctx, r.table.Source(), largestFirst(units), columns)
 		}
 	}
 	return t

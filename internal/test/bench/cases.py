@@ -60,7 +60,8 @@ COMPARISONS = [
     of("sums", "overwrite", "warm capped careful"),
     of("sums", "delete", "warm careful"),
     of("totals", "rebuild", "warm careful"),
-    of("50 KPIs", "append", "warm moves") + of("500 KPIs", "append", "warm moves"),
+    # A warm audit's work is the same at any size, and the first audit of 500 KPIs that it needs is long.
+    of("50 KPIs", "append", "warm moves", "tenth") + of("500 KPIs", "append", "warm moves", "tenth"),
     of("few files", "append", "warm") + of("many files", "append", "warm first") + of("100 tables", "append", "warm"),
     of("start", "", "version"),
 ]
