@@ -120,7 +120,7 @@ func (d *distinct) lookInFiles(ctx context.Context, st *step, t *tally, change s
 		return "", false, nil
 	}
 	st.noteIfMost(units, "its values are not kept, and those that changed may be in most files")
-	base, err = d.rows(ctx, st, st.over(ctx, baseView, units, ""), 1)
+	base, err = d.rows(ctx, st, st.drivenBy(ctx, baseView, st.rowsOfUnits(ctx, st.q.driver, units)), 1)
 	return base, true, err
 }
 

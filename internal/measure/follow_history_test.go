@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -170,7 +171,12 @@ func (h *salesHistory) round(branch string, measures []plan.Measure) {
 			h.write(branch)
 		}
 	}
-	cold, warm, sealed := h.measure(branch, Cache{}, measures...), h.measure(branch, h.warm(), measures...), h.measure(branch, h.freshRunner(), measures...)
+	// An audit that counts the changed rows follows those, and not whole files.
+	counted := slices.Clone(measures)
+	for _, table := range h.tables {
+		counted = append(counted, plan.Measure{Table: table, Rows: plan.Added, Values: []string{"count(*)"}})
+	}
+	cold, warm, sealed := h.measure(branch, Cache{}, measures...), h.measure(branch, h.warm(), counted...), h.measure(branch, h.freshRunner(), measures...)
 	cold.agreesWithDuckDB(h.t, measures)
 	warm.agreesWith(h.t, "warm", cold, measures)
 	sealed.agreesWith(h.t, "sealed", cold, measures)

@@ -8,7 +8,6 @@ import (
 
 	"github.com/apache/iceberg-go"
 
-	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
@@ -72,11 +71,12 @@ func (r *rollup) tallyOf(ctx context.Context, side *target) (*tally, error) {
 func (r *rollup) advance(ctx context.Context, t *tally) (*tally, error) {
 	driver := r.q.driver
 	var folded []string
-	for i, units := range [][]lake.Unit{driver.Added, driver.Removed} {
-		if len(units) == 0 {
+	lost, gained := r.changes(ctx, driver)
+	for i, changed := range []someRows{gained, lost} {
+		if changed == nil {
 			continue
 		}
-		rows, err := r.DB.Relation(ctx, driver.Source(), units, r.reads)
+		rows, err := changed(r.reads)
 		if err != nil {
 			return nil, err
 		}

@@ -71,11 +71,7 @@ func (s *Session) rows(ctx context.Context, r relation, t *target, columns []ice
 	case len(set.plus) == 0 || len(set.minus) == 0:
 		return s.DB.Relation(ctx, r.table.Source(), set.plus, columns)
 	}
-	sign := ""
-	if reverse := (rowSet{set.minus, set.plus}); reverse.key() < set.key() {
-		set, sign = reverse, "-"
-	}
-	key := r.table.UUID + set.key()
+	key, set, sign := diffKey(r.table, set)
 	if s.diffs[key] == "" {
 		name, err := s.compare(ctx, r.table, set)
 		if err != nil {
@@ -84,6 +80,14 @@ func (s *Session) rows(ctx context.Context, r relation, t *target, columns []ice
 		s.diffs[key] = name
 	}
 	return fmt.Sprintf("SELECT *, unnest(range(%s%s)) AS %s FROM %s WHERE %[1]s%[2]s > 0", sign, surplusColumn, scan.UnitColumn, s.diffs[key]), nil
+}
+
+// diffKey names the comparison of a set, which is also that of its reverse. The sign is "-" if the set that is compared is the reverse.
+func diffKey(t *Table, set rowSet) (key string, compared rowSet, sign string) {
+	if reverse := (rowSet{set.minus, set.plus}); reverse.key() < set.key() {
+		set, sign = reverse, "-"
+	}
+	return t.UUID + set.key(), set, sign
 }
 
 // largestFirst orders units for a join. DuckDB judges a table's size by its first file, and

@@ -30,7 +30,7 @@ type step struct {
 	ix *index
 }
 
-// someRows gives some of a table's rows, with at least these columns.
+// someRows gives some of a table's rows, with at least these columns. It is nil if there are none.
 type someRows func(columns []iceberg.NestedField) (string, error)
 
 // reach is a query's rows that a change reaches, as they were and as they are. It may hold
@@ -54,28 +54,83 @@ func (st *step) reachAround(ctx context.Context, f *flow.Flow, joined []keySet) 
 		return reach{}, err
 	}
 	driver := st.q.driver
-	if len(f.Keys) > 0 && (reached != "" || len(driver.Added)+len(driver.Removed) > 0) {
-		groups, err := st.keysIn(ctx, driver, f.Keys, st.driverRows(ctx, slices.Concat(driver.Added, driver.Removed), reached))
+	lost, gained := st.rowsOfUnits(ctx, driver, driver.Removed), st.rowsOfUnits(ctx, driver, driver.Added)
+	// The old rows that a rewritten file carries matter only if they are joined to something new, or share a group with it.
+	before, after := lost, gained
+	if len(joined) == 0 {
+		before, after = st.changes(ctx, driver)
+	}
+	if changed := union(before, after, reached); len(f.Keys) > 0 && changed != nil {
+		groups, err := st.keysIn(ctx, driver, f.Keys, changed)
 		if err != nil {
 			return reach{}, err
 		}
 		if reached, err = st.unchangedRows(ctx, f, []keySet{groups}, "the groups that changed may have rows in most files"); err != nil {
 			return reach{}, err
 		}
+		if lost != nil && gained != nil {
+			before, after = st.within(ctx, groups, lost), st.within(ctx, groups, gained)
+		}
 	}
-	return reach{st.over(ctx, baseView, driver.Removed, reached), st.over(ctx, headView, driver.Added, reached)}, nil
+	return reach{st.drivenBy(ctx, baseView, union(before, reached)), st.drivenBy(ctx, headView, union(after, reached))}, nil
 }
 
-// over returns the target whose driver has only some units, and the rows of a table that unchangedRows made.
-func (st *step) over(ctx context.Context, side view, units []lake.Unit, reached string) *target {
-	if len(units) == 0 && reached == "" {
+// changes gives the rows that a table loses and gains. Unless its files have been compared already, both hold the rows that were only rewritten.
+func (st *step) changes(ctx context.Context, t *Table) (lost, gained someRows) {
+	if key, _, _ := diffKey(t, rowSet{t.Added, t.Removed}); st.diffs[key] == "" {
+		return st.rowsOfUnits(ctx, t, t.Removed), st.rowsOfUnits(ctx, t, t.Added)
+	}
+	of := func(which view) someRows {
+		return func(columns []iceberg.NestedField) (string, error) {
+			return st.rows(ctx, relation{t, which}, &target{}, columns, nil)
+		}
+	}
+	return of(removedView), of(addedView)
+}
+
+func (st *step) rowsOfUnits(ctx context.Context, t *Table, units []lake.Unit) someRows {
+	if len(units) == 0 {
 		return nil
 	}
-	return st.drivenBy(ctx, side, st.driverRows(ctx, units, reached))
+	return func(columns []iceberg.NestedField) (string, error) {
+		return st.DB.Relation(ctx, t.Source(), units, columns)
+	}
+}
+
+// within gives those of the driver's rows that hold one of the keys.
+func (st *step) within(ctx context.Context, keys keySet, rows someRows) someRows {
+	return func(columns []iceberg.NestedField) (string, error) {
+		all, err := rows(columnsRead(st.q.driver, append(st.q.trees(), sql.Select(keys.of...))...))
+		if err != nil {
+			return "", err
+		}
+		some, err := st.holdingAny(ctx, all, []keySet{keys})
+		return pick(some, columns, unmasked), err
+	}
+}
+
+func union(parts ...someRows) someRows {
+	if parts = slices.DeleteFunc(parts, func(rows someRows) bool { return rows == nil }); len(parts) == 0 {
+		return nil
+	}
+	return func(columns []iceberg.NestedField) (string, error) {
+		queries := make([]string, len(parts))
+		for i, rows := range parts {
+			query, err := rows(columns)
+			if err != nil {
+				return "", err
+			}
+			queries[i] = pick(query, columns, unmasked)
+		}
+		return strings.Join(queries, " UNION ALL "), nil
+	}
 }
 
 // drivenBy returns the target whose driver has only some rows. The tables joined to it keep only the files that those could meet.
 func (st *step) drivenBy(ctx context.Context, side view, rows someRows) *target {
+	if rows == nil {
+		return nil
+	}
 	t := &target{view: side, only: map[*Table]someRows{st.q.driver: rows}}
 	for _, r := range st.q.relations {
 		link, ok := st.q.flow.Links[r.name()]
@@ -99,16 +154,6 @@ func (st *step) drivenBy(ctx context.Context, side view, rows someRows) *target 
 	return t
 }
 
-func (st *step) driverRows(ctx context.Context, units []lake.Unit, reached string) someRows {
-	return func(columns []iceberg.NestedField) (string, error) {
-		rows, err := st.DB.Relation(ctx, st.q.driver.Source(), units, columns)
-		if reached == "" {
-			return rows, err
-		}
-		return pick(rows, columns, unmasked) + " UNION ALL " + pick("FROM "+reached, columns, unmasked), err
-	}
-}
-
 func (st *step) relation(name string) relation {
 	return st.q.relations[slices.IndexFunc(st.q.relations, func(r relation) bool { return r.name() == name })]
 }
@@ -128,32 +173,32 @@ func (st *step) unchangedUnits(ctx context.Context, sets []keySet) ([]lake.Unit,
 	return lake.Without(units, st.q.driver.Removed), nil
 }
 
-// unchangedRows keeps the rows of those units that do hold such a key, and returns their table, or "" for no units.
+// unchangedRows gives the rows of those units that do hold such a key.
 // If it has to look in most files, that is a full scan, and why says why.
-func (st *step) unchangedRows(ctx context.Context, f *flow.Flow, sets []keySet, why string) (string, error) {
+func (st *step) unchangedRows(ctx context.Context, f *flow.Flow, sets []keySet, why string) (someRows, error) {
 	units, err := st.unchangedUnits(ctx, sets)
 	if err != nil || len(units) == 0 {
-		return "", err
+		return nil, err
 	}
 	driver := st.q.driver
 	columns := columnsRead(driver, append(st.q.trees(), sql.Select(f.Keys...))...)
 	rows, err := st.DB.Relation(ctx, driver.Source(), units, columns)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if rows, err = st.holdingAny(ctx, rows, sets); err != nil {
-		return "", err
+		return nil, err
 	}
 	most := driver.Base.Rows()/mostReached + slightRows
 	name, err := st.DB.Keep(ctx, st.statement(fmt.Sprintf("%s LIMIT %d", pick(rows, columns, unmasked), most)))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	if n, err := st.count(ctx, name); err != nil || n == most {
-		return "", orLost(err, "the change reaches much of the table")
+		return nil, orLost(err, "the change reaches much of the table")
 	}
 	st.noteIfMost(units, why)
-	return name, nil
+	return func([]iceberg.NestedField) (string, error) { return "FROM " + name, nil }, nil
 }
 
 // noteIfMost notes a full scan if some units are most of the driver.
@@ -212,9 +257,13 @@ func (st *step) keysBelow(ctx context.Context, f *flow.Flow, parent relation) (s
 // changedRows selects a joined table's rows that differ in a column which the query reads, or that hold a key of one of the sets.
 func (st *step) changedRows(ctx context.Context, r relation, sets []keySet) (string, error) {
 	columns := columnsRead(r.table, st.q.trees()...)
-	var signed []string
-	for i, units := range [][]lake.Unit{r.table.Added, r.table.Removed} {
-		rows, err := st.DB.Relation(ctx, r.table.Source(), units, columns)
+	signed := []string{"SELECT *, 0 AS " + weightColumn + " FROM (" + pick(scan.Empty(columns), columns, unmasked) + ")"}
+	lost, gained := st.changes(ctx, r.table)
+	for i, changed := range []someRows{gained, lost} {
+		if changed == nil {
+			continue
+		}
+		rows, err := changed(columns)
 		if err != nil {
 			return "", err
 		}

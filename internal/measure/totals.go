@@ -58,7 +58,8 @@ func (totals) advance(ctx context.Context, st *step, from known) (known, error) 
 		}
 	}
 	// Once the base's rows are joined to the other tables' heads, only the driver is left to change.
-	reached := reach{st.over(ctx, headView, st.q.driver.Removed, ""), st.over(ctx, headView, st.q.driver.Added, "")}
+	lost, gained := st.changes(ctx, st.q.driver)
+	reached := reach{st.drivenBy(ctx, headView, lost), st.drivenBy(ctx, headView, gained)}
 	if !rejoined {
 		if reached, err = st.reachAround(ctx, st.q.flow, joined); err != nil {
 			return known{}, err

@@ -70,7 +70,7 @@ def ratios() -> list[Ratio]:
         ours, careful = seven("warm", branch=branch), seven("careful", branch=branch)
         found.append(Ratio(f"The seven, warm, on {title}, against careful DuckDB", ours, careful))
     rebuilt, joined = (Case("totals", "rebuild", tool) for tool in ("warm", "careful"))
-    fifty, five_hundred = (Case(f"{n} KPIs", "append", "warm") for n in (50, 500))
+    fifty, five_hundred = (Case(f"{n} KPIs", "append", "warm", "tenth") for n in (50, 500))
     few_files, many_files = (Case(f"{n} files", "append", "warm") for n in ("few", "many"))
     return [
         *found,
@@ -84,7 +84,7 @@ def ratios() -> list[Ratio]:
         ),
         Ratio("A publish, against a tenth of the table", sums("publish"), sums("publish", "tenth")),
         Ratio("A rebuild, against careful DuckDB's totals and keyed full join", rebuilt, joined, at_most_time=1),
-        Ratio("500 KPIs against 50, warm", five_hundred, fifty, at_most_time=10),
+        Ratio("500 KPIs against 50, warm, on a tenth of the table", five_hundred, fifty, at_most_time=10),
         Ratio("Many files against few, warm", many_files, few_files, at_most_time=2),
     ]
 
