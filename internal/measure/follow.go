@@ -187,7 +187,9 @@ func (st *step) advance(ctx context.Context, from known) (known, error) {
 	if st.q.dataKey(&target{view: baseView}) == st.q.dataKey(&target{view: headView}) {
 		return from, nil
 	}
-	if removed := lake.Rows(driver.Removed); removed > max(driver.Base.Rows()-removed, slightRows) {
+	// A tally's limit on size and a quantile's window are set by the rows that it starts from, so a first load starts anew.
+	added, removed := lake.Rows(driver.Added), lake.Rows(driver.Removed)
+	if driver.Base.Rows() == 0 && added > 0 || max(added, removed) > max(driver.Base.Rows()-removed, slightRows) {
 		return known{}, errRebuilt
 	}
 	return st.q.follower.advance(ctx, st, from)

@@ -54,10 +54,7 @@ func (e *execution) unmergedQuery(c *compiledMeasure, call int) (*sharedQuery, *
 
 // driverOf picks the largest of the tables whose rows flow into a query.
 func driverOf(query *sql.SelectQuery, relations []relation) (*Table, *flow.Flow) {
-	tables := flow.Tables{}
-	for _, r := range relations {
-		tables[r.name()] = r.table.Head.Schema.Fields()
-	}
+	tables := flowTables(relations)
 	largestFirst := slices.SortedStableFunc(slices.Values(relations), func(a, b relation) int { return cmp.Compare(b.table.Head.Rows(), a.table.Head.Rows()) })
 	for _, r := range largestFirst {
 		if f := flow.Of(query, r.name(), tables); f != nil && r.view == headView {
@@ -65,6 +62,14 @@ func driverOf(query *sql.SelectQuery, relations []relation) (*Table, *flow.Flow)
 		}
 	}
 	return nil, nil
+}
+
+func flowTables(relations []relation) flow.Tables {
+	tables := flow.Tables{}
+	for _, r := range relations {
+		tables[r.name()] = r.table.Head.Schema.Fields()
+	}
+	return tables
 }
 
 // plainDriver is driverOf for a FROM clause that only joins tables. It is nil for any other.

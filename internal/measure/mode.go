@@ -48,7 +48,12 @@ func (m *mode) add(ctx context.Context, st *step, t *tally, rows string) (k know
 	if err != nil {
 		return k, err
 	}
-	commonest := plan.Cell(fmt.Sprintf("min(row(-%s, %s))[2]", weightColumn, valueColumn), m.valueType)
+	weight := weightColumn
+	if plan.IsFloat(m.valueType) {
+		// To DuckDB's mode, no NaN equals another.
+		weight = "CASE WHEN isnan(" + valueColumn + ") THEN 1 ELSE " + weight + " END"
+	}
+	commonest := plan.Cell(fmt.Sprintf("min(row(-%s, %s))[2]", weight, valueColumn), m.valueType)
 	k.result, err = m.figures(ctx, st.Session, st.q,
 		fmt.Sprintf("SELECT %s FROM (%s) GROUP BY ALL HAVING count(*) > 0", m.labelled(commonest), m.sum(m.fromRun(all))))
 	return k, err

@@ -85,10 +85,14 @@ func withoutWithinGroup(call *sql.FunctionCall) *sql.FunctionCall {
 func (q *quantile) compute(ctx context.Context, s *Session, query *sharedQuery, t *target) (result partial.Result, err error) {
 	err = s.widening(ctx, q.tree(query), func(own string) error {
 		rows, err := q.rowsOf(ctx, s, query, t, own, 1)
-		if err == nil {
-			result, _, err = q.ofRows(ctx, s, query, rows, sampledRows(query, t))
+		if err != nil {
+			return err
 		}
-		return err
+		var ranked string
+		if result, ranked, err = q.ofRows(ctx, s, query, rows, sampledRows(query, t)); err != nil {
+			return err
+		}
+		return s.DB.Drop(ctx, ranked)
 	})
 	return result, err
 }
@@ -242,7 +246,7 @@ func (q *quantile) advance(ctx context.Context, st *step, from known) (known, er
 	return known{to.result, to.tally.ifSmall(st.q.driver.Head.Rows())}, err
 }
 
-// keep narrows ranked values to the window, and makes that the tally's one run.
+// keep narrows ranked values to the window, and makes that the tally's one run. It drops their table, which may hold every value.
 func (q *quantile) keep(ctx context.Context, st *step, t *tally, result partial.Result, ranked string) (known, error) {
 	// side says where a value lies, if a group's window reaches so many rows each way.
 	side := func(reach string) string {
@@ -255,5 +259,8 @@ func (q *quantile) keep(ctx context.Context, st *step, t *tally, result partial.
 		side(wide), sideColumn, side(near), nearColumn, ranked, weightColumn)
 	window, err := st.save(ctx, q.toRun(fmt.Sprintf("SELECT %s FROM (%s) WHERE %s = 0 UNION ALL SELECT *, false FROM (%s)",
 		q.grouped(valueColumn, sideColumn, weightColumn, nearColumn), sided, sideColumn, q.pool("FROM ("+sided+") WHERE "+sideColumn+" <> 0"))), q.order())
-	return known{result, t.withRuns(window)}, err
+	if err != nil {
+		return known{}, err
+	}
+	return known{result, t.withRuns(window)}, st.DB.Drop(ctx, ranked)
 }

@@ -100,6 +100,10 @@ func (r *rollup) advance(ctx context.Context, t *tally) (*tally, error) {
 // rejoin returns the result of joining the driver's base to the other tables' heads. It
 // returns from's own, and false, if the files that hold the joined keys are less to read.
 func (r *rollup) rejoin(ctx context.Context, from known, joined []keySet) (_ partial.Result, done bool, _ error) {
+	// Its joins read the other tables whole.
+	if slices.ContainsFunc(r.q.relations, r.outweighsDriver) {
+		return from.result, false, nil
+	}
 	units, err := r.unchangedUnits(ctx, joined)
 	if size := from.tally.size(); err != nil || len(units) == 0 || size > smallTally && bytesOf(units) < size {
 		return from.result, false, err

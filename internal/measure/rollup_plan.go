@@ -38,6 +38,9 @@ func (st *step) rollup(ctx context.Context) (*rollup, error) {
 	if len(st.q.flow.Links) == 0 || !st.q.flow.Plain || !st.ix.lasts() || st.ix.secret || st.q.hasSpellings() {
 		return nil, nil
 	}
+	if readsWholeRows(st.q.relations, st.q.trees()...) {
+		return nil, nil
+	}
 	r := &rollup{step: st, sums: []rolledSum{{name: weightColumn, sql: "count(*)"}}}
 	from := *st.q.from
 	from.Where = r.lift(from.Where)

@@ -3,6 +3,7 @@ package measure
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/sql"
@@ -58,6 +59,8 @@ func (e *execution) mergedQuery(c *compiledMeasure) *sharedQuery {
 	driver := plainDriver(c.from.From, c.relations)
 	if driver == nil || sql.Contains(sql.ReadsOtherRows, c.from.Selecting(c.by...)) {
 		reason = "its FROM clause is more than a table or a plain join"
+	} else if readsWholeRows(c.relations, c.tree) {
+		reason = "it reads whole rows"
 	}
 	// SQL must not meet rows that it didn't ask for: it may fail on the very ones that a branch mends.
 	from := sql.Encode(c.from)
@@ -81,6 +84,26 @@ func (e *execution) mergedQuery(c *compiledMeasure) *sharedQuery {
 	}
 	q.addOwner(c.Name)
 	return q
+}
+
+// readsWholeRows reports whether SQL takes columns without naming them. It would then meet those that are added
+// to a driver's: the number of the unit, or a rollup's sums.
+func readsWholeRows(relations []relation, trees ...sql.Node) bool {
+	isRow := func(name string) bool {
+		isAlias := func(n sql.Node) bool {
+			table, ok := n.(*sql.NamedTable)
+			return ok && strings.EqualFold(table.Alias, name)
+		}
+		hasColumn := func(r relation) bool {
+			_, has := r.table.column(name)
+			return has
+		}
+		return !slices.ContainsFunc(relations, hasColumn) && sql.Contains(isAlias, trees...)
+	}
+	return sql.Contains(func(n sql.Node) bool {
+		ref, ok := n.(*sql.ColumnRef)
+		return ok && len(ref.Parts) == 1 && isRow(ref.Parts[0]) || sql.Is[*sql.PositionalRef](n) || sql.IsColumnsStar(n)
+	}, trees...)
 }
 
 func (q *sharedQuery) addOwner(name string) {

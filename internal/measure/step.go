@@ -136,6 +136,7 @@ func (st *step) drivenBy(ctx context.Context, side view, rows someRows) *target 
 		link, ok := st.q.flow.Links[r.name()]
 		whole, _ := r.resolve(t)
 		if !ok || st.relation(link.Parent).table != st.q.driver || whole.Files() < prunedFiles {
+			st.noteIfMostOfLargest(r, whole.Rows())
 			continue
 		}
 		t.only[r.table] = func(columns []iceberg.NestedField) (string, error) {
@@ -148,10 +149,23 @@ func (st *step) drivenBy(ctx context.Context, side view, rows someRows) *target 
 			if err != nil {
 				return "", err
 			}
+			st.noteIfMostOfLargest(r, lake.Rows(units))
 			return st.DB.Relation(ctx, r.table.Source(), largestFirst(units), columns)
 		}
 	}
 	return t
+}
+
+// outweighsDriver reports a table that would be the driver if its rows had a flow.
+func (st *step) outweighsDriver(r relation) bool {
+	return r.table.Head.Rows() > max(st.q.driver.Head.Rows(), slightRows)
+}
+
+// noteIfMostOfLargest notes a full scan if so many rows are most of a table that outweighs the driver.
+func (st *step) noteIfMostOfLargest(r relation, rows int64) {
+	if st.outweighsDriver(r) && 2*rows > r.table.Head.Rows() {
+		st.noteFullScans(r.table.Name + " is on an outer join's optional side, or in a subquery that needs all its rows")
+	}
 }
 
 func (st *step) relation(name string) relation {

@@ -163,7 +163,7 @@ func (t *tally) stored(ix *index, key string) *storedTally {
 
 // open undoes stored.
 func (s *storedTally) open(key string) (*tally, error) {
-	if s == nil {
+	if s == nil || len(s.Runs) == 0 {
 		return nil, nil
 	}
 	secret, err := cipherOf(key).Open(nil, nil, s.Secret, nil)

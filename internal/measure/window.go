@@ -3,12 +3,12 @@ package measure
 import (
 	"context"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/flow"
 	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/support/lists"
 )
@@ -234,30 +234,11 @@ func (w *window) unitKey(u lake.Unit) string {
 
 // columnFinder returns what tells a name that surely means a top-level column of t in a FROM clause.
 func columnFinder(from sql.TableRef, t *Table, relations []relation) func(*sql.ColumnRef) (iceberg.NestedField, bool) {
-	tables := map[string]*Table{}
-	for _, r := range relations {
-		tables[r.name()] = r.table
-	}
-	own, plain := relation{t, headView}.name(), true
-	var alias string
-	var others []*Table
-	for named := range sql.All[*sql.NamedTable](from) {
-		plain = plain && tables[named.Name] != nil && len(named.Columns) == 0
-		if named.Name == own {
-			alias = named.Alias
-		} else {
-			others = append(others, tables[named.Name])
-		}
-	}
+	f := flow.Of(&sql.SelectQuery{From: from}, relation{t, headView}.name(), flowTables(relations))
 	return func(ref *sql.ColumnRef) (iceberg.NestedField, bool) {
-		name := ref.Parts[len(ref.Parts)-1]
-		column, ok := t.column(name)
-		switch {
-		case !ok || !plain:
-			return column, false
-		case len(ref.Parts) == 1:
-			return column, !slices.ContainsFunc(others, func(other *Table) bool { _, shared := other.column(name); return shared })
+		if f == nil || !f.Plain {
+			return iceberg.NestedField{}, false
 		}
-		return column, len(ref.Parts) == 2 && strings.EqualFold(ref.Parts[0], alias)
+		return plainColumn(t, f.Own(ref))
 	}
 }

@@ -233,6 +233,12 @@ func NameOf(e Expr) string {
 	return e.Base().Alias
 }
 
+// IsColumnsStar reports whether a node is COLUMNS(...).
+func IsColumnsStar(n Node) bool {
+	star, ok := n.(*Star)
+	return ok && star.IsColumns
+}
+
 // ReadsOtherRows reports whether a node's value on one row can depend on other rows.
 func ReadsOtherRows(n Node) bool { return Is[*Subquery](n) || Is[*WindowCall](n) }
 

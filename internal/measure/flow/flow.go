@@ -69,7 +69,7 @@ func (t *tracer) trace(query *sql.SelectQuery) *scope {
 	if query.Qualify != nil || sql.Contains(sql.Is[*sql.WindowCall], sql.Select(query.List...)) {
 		return nil
 	}
-	s := &scope{tables: t.tables}
+	s := &scope{tables: t.tables, driverFields: t.tables[t.driver]}
 	if !t.gather(s, query.From, true) || s.driver == nil {
 		return nil
 	}

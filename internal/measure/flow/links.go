@@ -106,21 +106,22 @@ func (t *tracer) equalities(s *scope, leaves []sql.TableRef, condition sql.Expr)
 
 // endOf finds the column that a name stands for among some leaves. If USING made one of several, it is the driver's.
 func (t *tracer) endOf(s *scope, leaves []sql.TableRef, name string) *end {
-	if slices.Contains(leaves, s.driver) {
-		if ref, ok := s.column([]string{name}).(*sql.ColumnRef); ok && len(ref.Parts) == 1 {
-			field, _ := fieldNamed(t.tables[t.driver], ref.Parts[0])
-			return &end{t.driver, field}
+	if field, ok := s.driverField(name); ok && slices.Contains(leaves, s.driver) {
+		if len(leaves) > 1 && s.convertedByUsing(name) {
+			return nil
 		}
+		return &end{t.driver, field}
 	}
 	var found *end
 	for _, leaf := range leaves {
-		field, has := s.field(leaf, name)
-		switch {
-		case s.columnsOf(leaf) == nil, has && found != nil:
-			return nil
-		case has:
-			found = &end{leaf.(*sql.NamedTable).Name, field}
+		if !s.mayHave(name, leaf) {
+			continue
 		}
+		field, known := s.field(leaf, name)
+		if !known || found != nil {
+			return nil
+		}
+		found = &end{leaf.(*sql.NamedTable).Name, field}
 	}
 	return found
 }

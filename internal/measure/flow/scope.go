@@ -17,6 +17,8 @@ type scope struct {
 	// driver is the leaf that brings those rows, and inner its query if it is a subquery.
 	driver sql.TableRef
 	inner  *subquery
+	// driverFields are the columns of the driver itself.
+	driverFields []iceberg.NestedField
 }
 
 // own is Flow.Own for the expressions of one scope.
@@ -54,11 +56,39 @@ func (s *scope) ownKeys(keys []sql.Expr) (owned []sql.Expr) {
 
 // column returns what a name stands for, over the driver's columns, or nil.
 func (s *scope) column(parts []string) sql.Expr {
-	if leaf := s.qualifier(parts); leaf == s.driver {
-		parts = parts[1:]
-	} else if leaf != nil {
+	switch leaf := s.qualifier(parts); {
+	case leaf == s.driver:
+		return s.driverColumn(parts[1:])
+	case leaf != nil, s.convertedByUsing(parts[0]):
 		return nil
 	}
+	return s.driverColumn(parts)
+}
+
+// convertedByUsing reports whether a bare name may stand for another table's column, of another
+// type than the driver's. Of the two columns that an inner join's USING makes one, it is the left.
+func (s *scope) convertedByUsing(name string) bool {
+	own, known := s.driverField(name)
+	mayDiffer := func(leaf sql.TableRef) bool {
+		field, has := s.field(leaf, name)
+		return s.columnsOf(leaf) == nil || has && (!known || !field.Type.Equals(own.Type))
+	}
+	return slices.ContainsFunc(s.joins, func(join *sql.Join) bool {
+		merged := join.Match == "NATURAL" || slices.ContainsFunc(join.Using, func(using string) bool { return strings.EqualFold(using, name) })
+		return merged && join.Kind == "INNER" && slices.Contains(leavesOf(join.Right), s.driver) && slices.ContainsFunc(leavesOf(join.Left), mayDiffer)
+	})
+}
+
+// driverField returns the driver's column that one of its leaf's columns holds unchanged.
+func (s *scope) driverField(name string) (iceberg.NestedField, bool) {
+	if ref, ok := s.driverColumn([]string{name}).(*sql.ColumnRef); ok && len(ref.Parts) == 1 {
+		return fieldNamed(s.driverFields, ref.Parts[0])
+	}
+	return iceberg.NestedField{}, false
+}
+
+// driverColumn is column for a name that is known to be of the driver's leaf.
+func (s *scope) driverColumn(parts []string) sql.Expr {
 	if s.inner != nil {
 		return s.inner.output(parts)
 	}
@@ -98,11 +128,11 @@ func fieldNamed(fields []iceberg.NestedField, name string) (iceberg.NestedField,
 	return fields[at], true
 }
 
-// mayHave reports whether a name could be a column of any leaf.
-func (s *scope) mayHave(name string) bool {
-	return slices.ContainsFunc(s.leaves, func(leaf sql.TableRef) bool {
+// mayHave reports whether a name could be a column of any of some leaves.
+func (s *scope) mayHave(name string, leaves ...sql.TableRef) bool {
+	return slices.ContainsFunc(leaves, func(leaf sql.TableRef) bool {
 		if leaf == s.driver && s.inner != nil {
-			return s.inner.item(name) != nil || s.inner.hasStar()
+			return slices.ContainsFunc(s.inner.List, func(item sql.Expr) bool { return mayGive(item, name) })
 		}
 		_, has := s.field(leaf, name)
 		return has || s.columnsOf(leaf) == nil
@@ -113,18 +143,6 @@ func (s *scope) mayHave(name string) bool {
 type subquery struct {
 	*sql.SelectQuery
 	from *scope
-}
-
-func (q *subquery) hasStar() bool { return sql.Contains(sql.Is[*sql.Star], sql.Select(q.List...)) }
-
-// item returns the first of the select list's items that has a name, or nil.
-func (q *subquery) item(name string) sql.Expr {
-	for _, item := range q.List {
-		if strings.EqualFold(sql.NameOf(item), name) {
-			return item
-		}
-	}
-	return nil
 }
 
 // output returns what one of the subquery's columns holds, over the driver's columns, or nil.
@@ -139,18 +157,30 @@ func (q *subquery) output(parts []string) sql.Expr {
 			return nil
 		case strings.EqualFold(sql.NameOf(item), parts[0]) && len(parts) == 1:
 			return q.from.own(item)
-		case strings.EqualFold(sql.NameOf(item), parts[0]), hasColumnsStar(item):
+		case mayGive(item, parts[0]):
 			return nil
 		}
 	}
 	return nil
 }
 
-func hasColumnsStar(e sql.Expr) bool {
-	return sql.Contains(func(n sql.Node) bool {
-		star, ok := n.(*sql.Star)
-		return ok && star.IsColumns
-	}, e)
+// mayGive reports whether an item of a select list could give a column of some name.
+func mayGive(item sql.Expr, name string) bool {
+	return strings.EqualFold(sql.NameOf(item), name) || isNumbered(name, sql.NameOf(item)) || mayBeSeveral(item)
+}
+
+// mayBeSeveral reports whether an item of a select list may give several columns, as unnest does of a struct.
+func mayBeSeveral(item sql.Expr) bool {
+	if call, ok := item.(*sql.FunctionCall); ok && call.Function().Meaning == sql.Unnests {
+		return true
+	}
+	return sql.Is[*sql.Star](item) || sql.Contains(sql.IsColumnsStar, item)
+}
+
+// isNumbered reports whether DuckDB could give a name to a second column that is called stem, as it gives qty_1.
+func isNumbered(name, stem string) bool {
+	number, ok := strings.CutPrefix(strings.ToLower(name), strings.ToLower(stem)+"_")
+	return ok && strings.Trim(number, "0123456789_") == ""
 }
 
 // grouping reports whether the subquery aggregates, and by which keys. It fails for ROLLUP and its like.
@@ -167,7 +197,7 @@ func (q *subquery) grouping() (keys []sql.Expr, groups, ok bool) {
 	// An aggregate in ORDER BY groups the rows too.
 	withoutFrom := *q.SelectQuery
 	withoutFrom.From, withoutFrom.Where = &sql.NoTable{}, nil
-	return keys, len(keys) > 0 || q.Having != nil || sql.Contains(sql.IsAggregate, &withoutFrom), true
+	return keys, len(q.GroupSets) > 0 || q.Having != nil || sql.Contains(sql.IsAggregate, &withoutFrom), true
 }
 
 // groupKey resolves a key that names an item of the select list, by its place or its alias.
@@ -175,7 +205,7 @@ func (q *subquery) groupKey(key sql.Expr) sql.Expr {
 	switch key := key.(type) {
 	case *sql.Constant:
 		for i, item := range q.List {
-			if sql.Is[*sql.Star](item) || hasColumnsStar(item) {
+			if mayBeSeveral(item) {
 				break
 			}
 			if place := key.Value.Number(); place != nil && place.IsInt() && place.Num().Int64() == int64(i+1) {
@@ -184,7 +214,7 @@ func (q *subquery) groupKey(key sql.Expr) sql.Expr {
 		}
 	case *sql.ColumnRef:
 		named := slices.DeleteFunc(slices.Clone(q.List), func(item sql.Expr) bool { return !strings.EqualFold(item.Base().Alias, key.Parts[0]) })
-		if len(key.Parts) == 1 && len(named) == 1 && !q.from.mayHave(key.Parts[0]) {
+		if len(key.Parts) == 1 && len(named) == 1 && !q.from.mayHave(key.Parts[0], q.from.leaves...) {
 			return named[0]
 		}
 	}
