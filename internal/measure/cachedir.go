@@ -21,15 +21,11 @@ type CacheDir struct {
 	Limit int64
 }
 
-const (
-	// countInterval is how long a Folder's tally is believed.
-	countInterval = 24 * time.Hour
-	// sharedFolder is where earlier versions kept every state's aggregates.
-	sharedFolder = "aggregates"
-)
+// countInterval is how long a Folder's `written` is believed.
+const countInterval = 24 * time.Hour
 
 // folderName keeps the cache from removing what a user has put beside its folders.
-var folderName = regexp.MustCompile(`^aggregates(-[0-9a-f]{16}-[a-z0-9-]+)?$`)
+var folderName = regexp.MustCompile(`^aggregates-[0-9a-f]{16}-[a-z0-9-]+$`)
 
 func (d CacheDir) folders() ([]Folder, error) {
 	entries, err := os.ReadDir(d.Path)
@@ -45,15 +41,27 @@ func (d CacheDir) folders() ([]Folder, error) {
 // Open returns the Folder of a state's era, and removes those of its other eras.
 // A run that began in one of them may yet make it again, but only such runs read it.
 func (d CacheDir) Open(state, era string) Folder {
-	ofState := sharedFolder + "-" + checksum([]byte(state))[:16] + "-"
+	_ = d.removeShared() // The next run tries again.
+	ofState := "aggregates-" + checksum([]byte(state))[:16] + "-"
 	folders, _ := d.folders()
 	for _, f := range folders {
 		name := filepath.Base(string(f))
-		if name == sharedFolder || strings.HasPrefix(name, ofState) && !strings.HasPrefix(name, ofState+era) {
-			_ = os.RemoveAll(string(f)) // The next run tries again.
+		if strings.HasPrefix(name, ofState) && !strings.HasPrefix(name, ofState+era) {
+			_ = os.RemoveAll(string(f)) // Likewise.
 		}
 	}
 	return Folder(filepath.Join(d.Path, ofState+era))
+}
+
+// removeShared removes the aggregates that earlier versions kept for all states in one
+// folder. A user may have a folder of that name, so whatever else it holds stays.
+func (d CacheDir) removeShared() (err error) {
+	shared := Folder(filepath.Join(d.Path, "aggregates"))
+	for _, shape := range shared.shapes() {
+		err = errors.Join(err, os.RemoveAll(shared.path(shape)))
+		_ = os.Remove(string(shared)) // Only if it is empty.
+	}
+	return err
 }
 
 // Apart returns a Folder that is removed with f, and shares nothing with it.
@@ -68,11 +76,11 @@ func (d CacheDir) Clear() error {
 	for _, f := range folders {
 		err = errors.Join(err, os.RemoveAll(string(f)))
 	}
-	return err
+	return errors.Join(err, d.removeShared())
 }
 
 // Trim keeps the files that fit within the limit, taking the most recently used
-// first. As a rule it only reads the tallies. What fails is left for the next run.
+// first. As a rule it only reads each `written`. What fails is left for the next run.
 func (d CacheDir) Trim() {
 	folders, _ := d.folders()
 	if !d.needsCount(folders) {
@@ -80,8 +88,8 @@ func (d CacheDir) Trim() {
 	}
 	var files []cachedFile
 	for _, f := range folders {
-		// First, so that what is written during the count is tallied twice rather than never.
-		_ = os.Remove(f.path(tallyName))
+		// First, so that what is written during the count is added twice rather than never.
+		_ = os.Remove(f.path(writtenName))
 		files = append(files, f.sweep()...)
 	}
 	slices.SortFunc(files, func(a, b cachedFile) int { return b.used.Compare(a.used) })
@@ -99,19 +107,19 @@ func (d CacheDir) Trim() {
 	}
 	for _, f := range folders {
 		if os.Remove(string(f)) != nil { // Likewise.
-			f.tally(tallyLine{Bytes: sizes[f], Counted: time.Now()})
+			f.noteWritten(writtenLine{Bytes: sizes[f], Counted: time.Now()})
 		}
 	}
 }
 
-// needsCount reports whether the tallies fail to show that the cache is within its limit.
+// needsCount reports whether the `written` files fail to show that the cache is within its limit.
 func (d CacheDir) needsCount(folders []Folder) bool {
 	room := d.Limit
 	for _, f := range folders {
-		data, _ := os.ReadFile(f.path(tallyName))
+		data, _ := os.ReadFile(f.path(writtenName))
 		var counted time.Time
 		for text := range bytes.Lines(data) {
-			var line tallyLine
+			var line writtenLine
 			if json.Unmarshal(text, &line) != nil {
 				return true
 			}
@@ -120,7 +128,7 @@ func (d CacheDir) needsCount(folders []Folder) bool {
 				counted = line.Counted
 			}
 		}
-		if time.Since(counted).Abs() > countInterval || len(data) > longestTally {
+		if time.Since(counted).Abs() > countInterval || len(data) > longestWritten {
 			return true
 		}
 	}

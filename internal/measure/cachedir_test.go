@@ -55,12 +55,12 @@ func TestTrimKeepsWhatWasUsedLastInAnyProject(t *testing.T) {
 	cacheHolds(t, d, "a")
 }
 
-func TestTrimCountsFilesOnlyWhenTheTallyCallsForIt(t *testing.T) {
-	for name, tally := range map[string]string{
+func TestTrimCountsFilesOnlyWhenWhatWasWrittenCallsForIt(t *testing.T) {
+	for name, written := range map[string]string{
 		"damaged":  "{",
 		"missing":  "",
 		"too old":  `{"bytes":1,"counted":"2020-01-01T00:00:00Z"}`,
-		"too high": string(encode(tallyLine{Bytes: 600, Counted: time.Now()})) + "\n" + `{"bytes":600}`,
+		"too high": string(encode(writtenLine{Bytes: 600, Counted: time.Now()})) + "\n" + `{"bytes":600}`,
 	} {
 		t.Run(name, func(t *testing.T) {
 			d := CacheDir{Path: t.TempDir(), Limit: 1000}
@@ -72,7 +72,7 @@ func TestTrimCountsFilesOnlyWhenTheTallyCallsForIt(t *testing.T) {
 			d.Trim()
 			cacheHolds(t, d, "a", "b")
 
-			if err := os.WriteFile(f.path(tallyName), []byte(tally), 0o600); err != nil {
+			if err := os.WriteFile(f.path(writtenName), []byte(written), 0o600); err != nil {
 				t.Fatal(err)
 			}
 			d.Trim()
@@ -114,4 +114,19 @@ func TestANewEraRemovesOnlyItsOwnStatesFolders(t *testing.T) {
 		t.Fatal(err)
 	}
 	cacheHolds(t, d, "the user's")
+}
+
+func TestTheCacheRemovesNothingOfAUsers(t *testing.T) {
+	for _, name := range []string{"aggregates", "aggregates/sales.csv", "aggregates/2024/sales.csv"} {
+		d := CacheDir{Path: t.TempDir(), Limit: 1}
+		path := filepath.Join(d.Path, name)
+		must(0, os.MkdirAll(filepath.Dir(path), 0o700))
+		must(0, os.WriteFile(path, []byte("the user's"), 0o600))
+		cacheFile(t, d.Open("shop", "first"), "a", 100, 0)
+		d.Trim()
+		must(0, d.Clear())
+		if _, err := os.Stat(path); err != nil {
+			t.Error(err)
+		}
+	}
 }

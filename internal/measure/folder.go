@@ -40,7 +40,7 @@ func (f Folder) Put(_ context.Context, key string, data []byte) error {
 		return err
 	}
 	_, err = tmp.Write(data)
-	f.tally(tallyLine{Bytes: int64(len(data))})
+	f.noteWritten(writtenLine{Bytes: int64(len(data))})
 	if err = errors.Join(err, tmp.Close()); err == nil {
 		err = os.Rename(tmp.Name(), path)
 	}
@@ -50,21 +50,21 @@ func (f Folder) Put(_ context.Context, key string, data []byte) error {
 	return nil
 }
 
-// A Folder's tally has a line for the last count of its files, and one for each
-// file written since. Their sum is at least its size.
+// A Folder's file `written` has a line for the last count of its files, and one for
+// each file written since. Their sum is at least its size.
 const (
-	tallyName    = "tally"
-	longestTally = 32 << 10
+	writtenName    = "written"
+	longestWritten = 32 << 10
 )
 
-type tallyLine struct {
+type writtenLine struct {
 	Bytes   int64     `json:"bytes"`
 	Counted time.Time `json:"counted,omitzero"`
 }
 
-// tally adds a line. One that is lost is made up for by the next count.
-func (f Folder) tally(line tallyLine) {
-	file, err := os.OpenFile(f.path(tallyName), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+// noteWritten adds a line. One that is lost is made up for by the next count.
+func (f Folder) noteWritten(line writtenLine) {
+	file, err := os.OpenFile(f.path(writtenName), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {
 		_, _ = file.Write(append(encode(line), '\n'))
 		_ = file.Close()
@@ -82,12 +82,8 @@ type cachedFile struct {
 // Those are old ones, which every change to a KPI leaves behind, and those of an earlier version.
 func (f Folder) sweep() []cachedFile {
 	var kept []cachedFile
-	shapes, _ := os.ReadDir(string(f))
-	for _, shape := range shapes {
-		if !isChecksum(shape.Name()) {
-			continue
-		}
-		folder, files := f.path(shape.Name()), f.filesOf(shape.Name())
+	for _, shape := range f.shapes() {
+		folder, files := f.path(shape), f.filesOf(shape)
 		inUse := slices.ContainsFunc(files, func(file cachedFile) bool { return time.Since(file.used) < shapeLifetime })
 		if inUse && !outdated(filepath.Join(folder, plainIndex)) && !outdated(filepath.Join(folder, signedIndex)) {
 			kept = append(kept, files...)
@@ -96,6 +92,16 @@ func (f Folder) sweep() []cachedFile {
 		}
 	}
 	return kept
+}
+
+func (f Folder) shapes() (names []string) {
+	entries, _ := os.ReadDir(string(f))
+	for _, entry := range entries {
+		if isChecksum(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names
 }
 
 func (f Folder) filesOf(shape string) []cachedFile {

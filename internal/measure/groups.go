@@ -90,10 +90,10 @@ func (s *Session) countGroups(ctx context.Context, grouped groupedQuery, limit s
 	return nil
 }
 
-// groupTally holds the groups that a scan has met in each grouping, since each of its batches may be within the limit.
-type groupTally map[*Grouping]map[string]bool
+// groupsMet holds the groups that a scan has met in each grouping, since each of its batches may be within the limit.
+type groupsMet map[*Grouping]map[string]bool
 
-func (t groupTally) add(q *sharedQuery, partials []partial.Result) error {
+func (met groupsMet) add(q *sharedQuery, partials []partial.Result) error {
 	if len(q.groupings) == 0 {
 		return nil
 	}
@@ -102,11 +102,11 @@ func (t groupTally) add(q *sharedQuery, partials []partial.Result) error {
 			number, _, _ := strings.Cut(key, " ")
 			at, _ := partial.ParseKey(number)
 			g := &q.groupings[at]
-			if t[g] == nil {
-				t[g] = map[string]bool{}
+			if met[g] == nil {
+				met[g] = map[string]bool{}
 			}
-			t[g][key] = true
-			if len(t[g]) > q.mostGroups() {
+			met[g][key] = true
+			if len(met[g]) > q.mostGroups() {
 				return fmt.Errorf("%s: %w", g.Owner, errManyGroups)
 			}
 		}

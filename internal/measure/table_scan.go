@@ -33,7 +33,7 @@ type tableScan struct {
 	target *target
 	units  []lake.Unit
 	needs  map[string][]*pendingTotal
-	groups groupTally
+	groups groupsMet
 }
 
 func (e *execution) scanFor(q *sharedQuery, t *target, others string) *tableScan {
@@ -42,7 +42,7 @@ func (e *execution) scanFor(q *sharedQuery, t *target, others string) *tableScan
 			return ts
 		}
 	}
-	ts := &tableScan{key: q.scanKey + others, first: q, target: t, needs: map[string][]*pendingTotal{}, groups: groupTally{}}
+	ts := &tableScan{key: q.scanKey + others, first: q, target: t, needs: map[string][]*pendingTotal{}, groups: groupsMet{}}
 	e.scans = append(e.scans, ts)
 	return ts
 }

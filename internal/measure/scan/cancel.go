@@ -16,12 +16,12 @@ import (
 
 // Two stretches are compared by a full join on all their cells, which costs half of what
 // grouping them does. A join gives a row once for each equal row on the other side. So
-// tallyFunction counts each row only the first time that it comes: +1 for a row of plus,
+// pairingFunction counts each row only the first time that it comes: +1 for a row of plus,
 // and -1 for a row of minus. The rows of a pair are equal, so however they were paired,
 // the counts of equal rows add up to their surplus. Nearly every pair counts 0, and is dropped.
-const tallyFunction = "__wapgate_tally"
+const pairingFunction = "__wapgate_pairing"
 
-// numberBits is the room for each side's row in tallyFunction's argument, where 0 stands for no row.
+// numberBits is the room for each side's row in pairingFunction's argument, where 0 stands for no row.
 const numberBits = 31
 
 // MaxCancel is the longest stretch that Cancel takes.
@@ -46,26 +46,26 @@ func (db *DB) Cancel(ctx context.Context, source Source, plus, minus Stretch, co
 	if err != nil {
 		return Remainder{}, err
 	}
-	if err := db.needTally(); err != nil {
+	if err := db.needPairing(); err != nil {
 		return Remainder{}, err
 	}
 	ctx, stop := db.Timed(ctx)
 	defer stop()
 	name := db.newName()
-	var t *tally
+	var state *pairing
 	err = db.run(ctx, Statement{query, secret}, Limit{}, func(query string) error {
-		t = newTally(plus.Len(), minus.Len())
-		_, err := db.sql.ExecContext(context.WithValue(ctx, tallyKey{}, t), "CREATE TABLE "+name+" AS "+query)
+		state = newPairing(plus.Len(), minus.Len())
+		_, err := db.sql.ExecContext(context.WithValue(ctx, pairingKey{}, state), "CREATE TABLE "+name+" AS "+query)
 		return err
 	})
-	if t != nil && t.budget < 0 {
+	if state != nil && state.budget < 0 {
 		return Remainder{}, ErrManyCopies
 	}
 	if err != nil {
 		return Remainder{}, err
 	}
-	shift := minus.From - plus.From + t.shifts/max(t.pairs, 1)
-	return Remainder{Table: name, Paired: t.paired, Unpaired: t.unpaired, Shift: shift}, nil
+	shift := minus.From - plus.From + state.shifts/max(state.pairs, 1)
+	return Remainder{Table: name, Paired: state.paired, Unpaired: state.unpaired, Shift: shift}, nil
 }
 
 func (db *DB) pairs(ctx context.Context, source Source, plus, minus Stretch, columns []iceberg.NestedField) (string, error) {
@@ -84,13 +84,13 @@ func (db *DB) pairs(ctx context.Context, source Source, plus, minus Stretch, col
 		either = append(either, fmt.Sprintf("coalesce(p%d, m%[1]d) AS %s", i, name))
 		equal = append(equal, fmt.Sprintf("p.%s IS NOT DISTINCT FROM m.%[1]s", name))
 	}
-	count := fmt.Sprintf("%s(coalesce(p.%s + 1, 0) * %d + coalesce(m.%[2]s + 1, 0))", tallyFunction, numberColumn, int64(1)<<numberBits)
+	count := fmt.Sprintf("%s(coalesce(p.%s + 1, 0) * %d + coalesce(m.%[2]s + 1, 0))", pairingFunction, numberColumn, int64(1)<<numberBits)
 	return fmt.Sprintf("SELECT %s, %s FROM (SELECT %s, %s AS %[2]s FROM (%[5]s) AS p FULL JOIN (%s) AS m ON %s) WHERE %[2]s <> 0",
 		strings.Join(either, ", "), SurplusColumn, strings.Join(both, ", "), count, p, m, strings.Join(equal, " AND ")), nil
 }
 
-// tally is the state of tallyFunction in one run of a statement, whose context holds it.
-type tally struct {
+// pairing is the state of pairingFunction in one run of a statement, whose context holds it.
+type pairing struct {
 	mu sync.Mutex
 	// plus and minus say which rows have come.
 	plus, minus []bool
@@ -101,23 +101,23 @@ type tally struct {
 	pairs, shifts int64
 }
 
-type tallyKey struct{}
+type pairingKey struct{}
 
-func newTally(plus, minus int64) *tally {
-	return &tally{plus: make([]bool, plus+1), minus: make([]bool, minus+1), budget: 2 * (plus + minus)}
+func newPairing(plus, minus int64) *pairing {
+	return &pairing{plus: make([]bool, plus+1), minus: make([]bool, minus+1), budget: 2 * (plus + minus)}
 }
 
 // count returns the surplus of one row of the join.
-func (t *tally) count(p, m int64) int8 {
-	inPlus, inMinus := firstTime(t.plus, p), firstTime(t.minus, m)
+func (state *pairing) count(p, m int64) int8 {
+	inPlus, inMinus := firstTime(state.plus, p), firstTime(state.minus, m)
 	if p == 0 || m == 0 {
-		t.unpaired++
+		state.unpaired++
 	} else {
-		t.paired += int64(inPlus + inMinus)
+		state.paired += int64(inPlus + inMinus)
 	}
 	if inPlus+inMinus == 2 {
-		t.pairs++
-		t.shifts += m - p
+		state.pairs++
+		state.shifts += m - p
 	}
 	return inPlus - inMinus
 }
@@ -131,52 +131,52 @@ func firstTime(seen []bool, row int64) int8 {
 	return 1
 }
 
-func (t *tally) countChunk(chunk *duckdb.ChunkIteratorState) error {
-	t.mu.Lock()
-	defer t.mu.Unlock()
+func (state *pairing) countChunk(chunk *duckdb.ChunkIteratorState) error {
+	state.mu.Lock()
+	defer state.mu.Unlock()
 	for row, err := range chunk.Rows() {
 		if err != nil {
 			return err
 		}
-		t.budget--
-		if t.budget < 0 {
+		state.budget--
+		if state.budget < 0 {
 			return ErrManyCopies
 		}
 		numbers := (*row.GetValuePtr(0)).(int64)
-		if err := row.SetResult(t.count(numbers>>numberBits, numbers&MaxCancel)); err != nil {
+		if err := row.SetResult(state.count(numbers>>numberBits, numbers&MaxCancel)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// tallyCall implements tallyFunction(numbers).
-type tallyCall struct{ bigint, tinyint duckdb.TypeInfo }
+// pairingCall implements pairingFunction(numbers).
+type pairingCall struct{ bigint, tinyint duckdb.TypeInfo }
 
 // Config makes the function volatile, so that DuckDB calls it once for each row.
-func (c *tallyCall) Config() duckdb.ScalarFuncConfig {
+func (c *pairingCall) Config() duckdb.ScalarFuncConfig {
 	return duckdb.ScalarFuncConfig{InputTypeInfos: []duckdb.TypeInfo{c.bigint}, ResultTypeInfo: c.tinyint, Volatile: true, SpecialNullHandling: true}
 }
 
-func (c *tallyCall) Executor() duckdb.ScalarFuncExecutor {
+func (c *pairingCall) Executor() duckdb.ScalarFuncExecutor {
 	return duckdb.ScalarFuncExecutor{
 		ScalarBinder: func(ctx context.Context, _ []duckdb.ScalarUDFArg) (context.Context, error) { return ctx, nil },
 		ChunkContextExecutor: func(ctx context.Context, chunk *duckdb.ChunkIteratorState) error {
-			t, ok := ctx.Value(tallyKey{}).(*tally)
+			state, ok := ctx.Value(pairingKey{}).(*pairing)
 			if !ok {
-				return errors.New(tallyFunction + " is for wapgate's own use")
+				return errors.New(pairingFunction + " is for wapgate's own use")
 			}
 			// A panic can't cross DuckDB's frames.
-			return panics.Catch(func() error { return t.countChunk(chunk) })
+			return panics.Catch(func() error { return state.countChunk(chunk) })
 		},
 	}
 }
 
-func (db *DB) registerTally() error {
+func (db *DB) registerPairing() error {
 	bigint, bigintErr := duckdb.NewTypeInfo(duckdb.TYPE_BIGINT)
 	tinyint, tinyintErr := duckdb.NewTypeInfo(duckdb.TYPE_TINYINT)
 	if err := errors.Join(bigintErr, tinyintErr); err != nil {
 		return err
 	}
-	return db.register(context.Background(), tallyFunction, &tallyCall{bigint, tinyint})
+	return db.register(context.Background(), pairingFunction, &pairingCall{bigint, tinyint})
 }

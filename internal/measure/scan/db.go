@@ -54,8 +54,8 @@ type DB struct {
 	files   fileSet
 	// meters holds the *meter of each running statement that has a Limit, by its number.
 	meters sync.Map
-	// needTally registers tallyFunction, which few audits use.
-	needTally func() error
+	// needPairing registers pairingFunction, which few audits use.
+	needPairing func() error
 	// turn is shared by running statements, or held by one that needs all the memory.
 	turn sync.RWMutex
 	// trees holds what ParseQuery has read: several gates look at the same SQL.
@@ -76,7 +76,7 @@ func Open(ctx context.Context, opts Options) (*DB, error) {
 		return nil, errors.Join(fmt.Errorf("start DuckDB: %w", err), folder.Remove())
 	}
 	db := &DB{sql: stdsql.OpenDB(connector), opts: opts, scratch: folder}
-	db.needTally = sync.OnceValue(db.registerTally)
+	db.needPairing = sync.OnceValue(db.registerPairing)
 	// Opening a connection, and preparing the parser on it, costs more than most queries.
 	db.sql.SetMaxIdleConns(idleConnections)
 	for _, folder := range opts.Folders {
