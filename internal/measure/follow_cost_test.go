@@ -57,6 +57,7 @@ var ordinary = []plan.Measure{
 	of(sales, "count(DISTINCT buyer)", "region"), of(sales, "count(DISTINCT email)"), of(sales, "median(price)"), of(sales, "mode(qty)"),
 	of(sales, "mad(price)", "date_trunc('day', day)"), of(baskets, "avg(total)"),
 	of(star, "sum(price * qty) FILTER (WHERE category = 'toys')"), of(star, "sum(weight) + sum(qty * cost)", "category"),
+	of("shop.sales LEFT JOIN (SELECT sku AS item, category AS kind FROM shop.products) ON sales.sku = item", "sum(price) FILTER (WHERE kind = 'toys')"),
 }
 
 func TestAWarmAuditReadsOnlyTheChange(t *testing.T) {

@@ -46,6 +46,7 @@ var followed = []plan.Measure{
 	of(star, "sum(CASE WHEN category = 'toys' THEN price WHEN qty > 3 THEN 1 END)", "date_trunc('month', day)"),
 	of(star, "avg(weight)", "category"),
 	of("shop.sales s, shop.products p WHERE s.sku = p.sku AND qty > 0", "sum(qty * cost) + max(price)", "category"),
+	of("shop.sales LEFT JOIN (SELECT sku AS item, category AS kind FROM shop.products WHERE cost > 0) ON sku = item", "sum(price)", "kind"),
 	of(chain, "sum(price)", "aisle"),
 	of("shop.sales ANTI JOIN shop.products USING (sku)", "count(*)"),
 	of("shop.sales JOIN shop.products ON qty > cost", "sum(qty)"),

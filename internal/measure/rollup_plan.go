@@ -35,7 +35,7 @@ type rollup struct {
 
 // rollup plans the step's, and returns nil if it would be of no use, or hold a restricted cell.
 func (st *step) rollup(ctx context.Context) (*rollup, error) {
-	if len(st.q.flow.Links) == 0 || !st.q.flow.Plain || !st.ix.lasts() || st.ix.secret || st.q.hasSpellings() {
+	if len(st.q.flow.Links) == 0 || !st.q.flow.Direct || !st.ix.lasts() || st.ix.secret || st.q.hasSpellings() {
 		return nil, nil
 	}
 	if readsWholeRows(st.q.relations, st.q.trees()...) {

@@ -20,6 +20,8 @@ type Tables map[string][]iceberg.NestedField
 type Flow struct {
 	// Plain reports that the FROM clause only joins tables, under their columns' own names.
 	Plain bool
+	// Direct reports that the driver is in the query's own FROM clause, and not in a subquery.
+	Direct bool
 	// Keys, if there are any, are expressions over the driver's columns. Its rows that
 	// agree on them must be taken together.
 	Keys []sql.Expr
@@ -42,6 +44,7 @@ func Of(query *sql.SelectQuery, driver string, tables Tables) *Flow {
 	if t.flow.top = t.trace(query); t.flow.top == nil {
 		return nil
 	}
+	t.flow.Direct = t.flow.top.inner == nil
 	t.flow.Plain = !slices.ContainsFunc(t.flow.top.leaves, func(leaf sql.TableRef) bool { return t.flow.top.columnsOf(leaf) == nil })
 	return t.flow
 }

@@ -62,8 +62,8 @@ func (t *tracer) edges(s *scope, where sql.Expr) (edges []edge) {
 			if join.Kind == "RIGHT" {
 				optional = join.Left
 			}
-			table, ok := optional.(*sql.NamedTable)
-			found = slices.DeleteFunc(found, func(e edge) bool { return !ok || e.to.table != table.Name })
+			table := t.tableOf(optional)
+			found = slices.DeleteFunc(found, func(e edge) bool { return table == nil || e.to.table != table.Name })
 		}
 		edges = append(edges, found...)
 	}
@@ -118,12 +118,41 @@ func (t *tracer) endOf(s *scope, leaves []sql.TableRef, name string) *end {
 			continue
 		}
 		field, known := s.field(leaf, name)
+		if view := t.viewOf(leaf); view != nil {
+			field, known = view.driverField(name)
+		}
 		if !known || found != nil {
 			return nil
 		}
-		found = &end{leaf.(*sql.NamedTable).Name, field}
+		found = &end{t.tableOf(leaf).Name, field}
 	}
 	return found
+}
+
+// tableOf returns the table that a leaf is, or is a view of. Otherwise it returns nil.
+func (t *tracer) tableOf(leaf sql.TableRef) *sql.NamedTable {
+	if view := t.viewOf(leaf); view != nil {
+		leaf = view.inner.From
+	}
+	table, _ := leaf.(*sql.NamedTable)
+	return table
+}
+
+// viewOf takes a subquery that only filters one table's rows and computes their columns, as
+// joins from dbt do. It returns a scope whose driver is that table, and nil for any other leaf.
+func (t *tracer) viewOf(leaf sql.TableRef) *scope {
+	query := selectOf(leaf)
+	if query == nil {
+		return nil
+	}
+	table, ok := query.From.(*sql.NamedTable)
+	if !ok {
+		return nil
+	}
+	if f := Of(&sql.SelectQuery{From: leaf}, table.Name, t.tables); f != nil && len(f.Keys) == 0 {
+		return f.top
+	}
+	return nil
 }
 
 // bothWays returns the edges of an equality between columns that need no conversion.

@@ -131,12 +131,21 @@ func fieldNamed(fields []iceberg.NestedField, name string) (iceberg.NestedField,
 // mayHave reports whether a name could be a column of any of some leaves.
 func (s *scope) mayHave(name string, leaves ...sql.TableRef) bool {
 	return slices.ContainsFunc(leaves, func(leaf sql.TableRef) bool {
-		if leaf == s.driver && s.inner != nil {
-			return slices.ContainsFunc(s.inner.List, func(item sql.Expr) bool { return mayGive(item, name) })
+		if query := selectOf(leaf); query != nil {
+			return slices.ContainsFunc(query.List, func(item sql.Expr) bool { return mayGive(item, name) })
 		}
 		_, has := s.field(leaf, name)
 		return has || s.columnsOf(leaf) == nil
 	})
+}
+
+// selectOf returns the query of a leaf that is one SELECT, under its columns' own names, or nil.
+func selectOf(leaf sql.TableRef) *sql.SelectQuery {
+	if derived, ok := leaf.(*sql.DerivedTable); ok && len(derived.Columns) == 0 {
+		query, _ := derived.Query.(*sql.SelectQuery)
+		return query
+	}
+	return nil
 }
 
 // subquery is a SELECT that the driver's rows pass through.
