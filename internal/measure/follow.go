@@ -57,13 +57,13 @@ func (e *execution) followAll(ctx context.Context) error {
 		if !q.opaque {
 			q.countWhatIsSummed()
 		}
-		steps = append(steps, &followedQuery{step: &step{Session: e.Session, q: q, ix: e.index(ctx, q, "followed")}})
+		steps = append(steps, e.followed(ctx, q))
 	}
 	// Two queries of one shape share an index.
 	indexes := map[*index]bool{}
 	together := slices.DeleteFunc(slices.Clone(steps), func(f *followedQuery) bool {
 		shared := indexes[f.ix]
-		indexes[f.ix], f.ix.spares = true, spareResults
+		indexes[f.ix] = true
 		return shared || !f.small()
 	})
 	// Joins take longest, so they start first.
@@ -97,6 +97,14 @@ type followedQuery struct {
 	base, head known
 	// stuck reports that the head can't be reached from the base.
 	stuck bool
+}
+
+func (s *Session) followed(ctx context.Context, q *sharedQuery) *followedQuery {
+	s.shared.Lock()
+	defer s.shared.Unlock()
+	ix := s.index(ctx, q, "followed")
+	ix.spares = spareResults
+	return &followedQuery{step: &step{Session: s, q: q, ix: ix}}
 }
 
 func (f *followedQuery) wanted(side view) *target {

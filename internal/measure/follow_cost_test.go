@@ -269,3 +269,30 @@ func TestAHeadAloneIsFollowedFromMain(t *testing.T) {
 		t.Errorf("got %v, want 1", groupLines(m.results[0].Head, 9))
 	}
 }
+
+// Each day has a cancellation, so every file's bounds reach from its first invoice to past all later ones.
+func TestNewGroupsNeedNoScanWhereBoundsCannotTell(t *testing.T) {
+	t.Parallel()
+	for _, restricted := range []mask.Columns{nil, {1: {}}} {
+		s := &dailyShop{shop: newShop(t, sales)}
+		s.sales, s.restricted = s.Create(sales, "invoice string, amount int"), map[string]mask.Columns{sales: restricted}
+		invoices := func(day int) []any {
+			return []any{[]any{fmt.Sprint(500 + day), day}, []any{fmt.Sprint(500 + day), 7}, []any{fmt.Sprint("C", 500+day), -1}}
+		}
+		for day := range 4 {
+			s.sales.Main().Append(invoices(day)...)
+		}
+		s.sales.Main().Append([]any{nil, 1})
+		const totals = "(SELECT invoice, sum(amount) AS total FROM shop.sales GROUP BY invoice)"
+		measures := []plan.Measure{of(totals, "avg(total)"), of(totals, "sum(total * total)")}
+		s.sales.Branch("a").Append(invoices(4)...)
+		s.measure("a", s.warm(), measures...)
+		s.sales.Branch("b").Append(invoices(5)...)
+		s.reads(1, "b", s.warm(), measures...)
+		s.sales.Main().Set(s.sales.Branch("b").Head())
+		s.sales.Branch("late").Append(append(invoices(6), []any{"500", 100})...)
+		s.reads(2, "late", s.warm(), measures...)
+		s.sales.Branch("null").Append(append(invoices(6), []any{nil, 100})...)
+		s.measure("null", s.warm(), measures...).agreesWithDuckDB(t, measures)
+	}
+}

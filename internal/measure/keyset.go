@@ -156,9 +156,7 @@ func (st *step) unitsOfPeriods(ctx context.Context, r relation, period sql.Expr,
 	if err != nil {
 		return nil, err
 	}
-	from := sql.Select()
-	from.From = &sql.NamedTable{Name: r.name()}
-	q := &sharedQuery{from: from, relations: []relation{r}, driver: r.table, owners: st.q.owners}
+	q := st.queryOver(r)
 	q.addAggregate(&aggregate{kind: partial.Count{}}, st.q.owners[0])
 	q.groupings = []Grouping{{Owner: st.q.owners[0], Keys: []sql.Expr{sql.Call("hash", period)}, spelled: []bool{false}}}
 	holdsOne := func(counts partial.Result) bool {

@@ -61,9 +61,9 @@ type Session struct {
 	// answers holds what DuckDB made of an expression for some figures. Many KPIs ask the same, as for a group with no rows.
 	answers map[string][]plan.Value
 	secrets map[*sharedQuery]bool
-	// shared guards fullScans and the indexes of bounds while steps run side by side.
-	shared    sync.Mutex
-	fullScans []report.FullScan
+	// While steps run side by side, shared guards fullScans and the indexes, and groupKeys the tallies of withoutNewGroups.
+	shared, groupKeys sync.Mutex
+	fullScans         []report.FullScan
 }
 
 // NewSession starts a session.

@@ -65,7 +65,11 @@ func (st *step) reachAround(ctx context.Context, f *flow.Flow, joined []keySet) 
 		if err != nil {
 			return reach{}, err
 		}
-		if reached, err = st.unchangedRows(ctx, f, []keySet{groups}, "the groups that changed may have rows in most files"); err != nil {
+		old, err := st.withoutNewGroups(ctx, groups)
+		if err != nil {
+			return reach{}, err
+		}
+		if reached, err = st.unchangedRows(ctx, f, []keySet{old}, "the groups that changed may have rows in most files"); err != nil {
 			return reach{}, err
 		}
 		if lost != nil && gained != nil {
@@ -217,10 +221,12 @@ func (st *step) unchangedRows(ctx context.Context, f *flow.Flow, sets []keySet, 
 
 // noteIfMost notes a full scan if some units are most of the driver.
 func (st *step) noteIfMost(units []lake.Unit, why string) {
-	if 2*lake.Rows(units) > st.q.driver.Base.Rows() {
+	if st.isMost(units) {
 		st.noteFullScans(why)
 	}
 }
+
+func (st *step) isMost(units []lake.Unit) bool { return 2*lake.Rows(units) > st.q.driver.Base.Rows() }
 
 func orLost(err error, why string) error {
 	if err != nil {
