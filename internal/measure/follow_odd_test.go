@@ -142,3 +142,18 @@ func TestReadingALargeOptionalSideIsAFullScan(t *testing.T) {
 		t.Errorf("the full scans are %s", m.reasons())
 	}
 }
+
+// Both lists sum the same products, but a variance keeps them in more columns of a join's tally.
+func TestAVariancesTallyIsNotTakenForASums(t *testing.T) {
+	t.Parallel()
+	s := newShop(t, sales, "shop.products")
+	s.Create(sales, "sku int, x double").Main().Append([]any{1, 1.5}, []any{1, 4.0}, []any{2, 7.0}, []any{2, 9.5})
+	products := s.Create("shop.products", "sku int, category string")
+	products.Main().Append([]any{1, "food"}, []any{2, "toys"})
+	products.Branch("b").Overwrite(laketest.Where("sku", 2), []any{2, "food"})
+	variance := of("shop.sales JOIN shop.products USING (sku)", "var_pop(x)", "category")
+	products.Branch("a").Append([]any{3, "toys"})
+	s.follows("a", variance)
+	variance.Values = []string{"count(x)", "sum(x)", "sum(x * x)", "var_pop(x)"}
+	s.follows("b", variance)
+}

@@ -3,6 +3,7 @@ package measure
 import (
 	"encoding/json"
 
+	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/support/lists"
@@ -44,7 +45,12 @@ func (q *sharedQuery) shape(engine, timeZone string) keyFields {
 }
 
 func (agg *aggregate) shape() keyFields {
-	return keyFields{"kind": agg.kind.Name(), "argument": treeJSON(agg.arg), "filter": treeJSON(agg.filter), "type": agg.sqlType}
+	shape := keyFields{"kind": agg.kind.Name(), "argument": treeJSON(agg.arg), "filter": treeJSON(agg.filter), "type": agg.sqlType}
+	// A wide sum has the same states, but a join's tally holds its columns, and those differ.
+	if floats, ok := agg.kind.(partial.FloatSum); ok && floats.Wide {
+		shape["wide"] = true
+	}
+	return shape
 }
 
 func treeJSON(tree sql.Node) json.RawMessage { return json.RawMessage(sql.Encode(tree)) }
