@@ -232,7 +232,7 @@ func TestNoRestrictedCellIsInATally(t *testing.T) {
 			for _, r := range e.Tally.Runs {
 				const cells = "SELECT string_agg(CAST(r AS VARCHAR)) FROM (%s) AS r"
 				must(0, m.DB.Text(t.Context(), (&step{ix: ix}).statement(fmt.Sprintf(cells, r.file.Query())), func(row []*string) error {
-					if strings.Contains(*row[0], "example.com") || !strings.Contains(*row[0], "north") {
+					if strings.Contains(*row[0], "example.com") || !strings.Contains(*row[0], valueColumn) {
 						t.Errorf("a run holds %.200s", *row[0])
 					}
 					return nil
@@ -240,8 +240,8 @@ func TestNoRestrictedCellIsInATally(t *testing.T) {
 			}
 		}
 	}
-	if tallies != 2 {
-		t.Errorf("%d results have a tally, want only the base's and the head's of the hashed e-mails", tallies)
+	if tallies != 4 {
+		t.Errorf("%d results have a tally, want both sides of the hashed e-mails by region, and of those that are segments", tallies)
 	}
 	for key, data := range s.local.all() {
 		if bytes.Contains(data, []byte("example.com")) || bytes.Contains(data, []byte("PAR1")) {
