@@ -165,7 +165,7 @@ func (e *execution) windowOf(q *clockedQuery, query *sql.SelectQuery, t *Table) 
 		}
 	}
 	// The groups of an opaque query are those of its measure's merged one.
-	q.fills = q.opaque && len(keys) > 0 && !slices.Contains(q.groupings[0].spelled, true)
+	q.fills = q.opaque && len(keys) > 0 && !q.hasSpellings()
 	w.callsAlone = len(keys) == 0 || q.fills
 	return w
 }
@@ -234,9 +234,7 @@ func (e *execution) noteTimedScan(q *sharedQuery) {
 	if slices.ContainsFunc(append(q.window.calls, q.window.rows), func(u clockUse) bool { return u.otherwise }) {
 		reason = "it uses now() in a way that the files' bounds can't settle"
 	}
-	for _, owner := range q.owners {
-		e.noteFullScan(owner, reason)
-	}
+	e.noteForOwners(q, reason)
 }
 
 // fillGroups gives an opaque query the groups whose units were all left out, with its aggregates over no rows.

@@ -127,11 +127,7 @@ func (s *Session) localEngine() string {
 }
 
 func isSlight(t *Table, units []lake.Unit) bool {
-	var bytes int64
-	for _, u := range units {
-		bytes += u.Data.FileSizeBytes()
-	}
-	return bytes <= slightBytes && lake.Rows(units)*slightShare <= t.Base.Rows()
+	return bytesOf(units) <= slightBytes && lake.Rows(units)*slightShare <= t.Base.Rows()
 }
 
 // declines reports whether the cluster has left some work to DuckDB, and notes why.

@@ -28,7 +28,7 @@ const parallelChunks = 2
 // makes any split exact.
 func (s *Session) diff(ctx context.Context, t *Table, set rowSet) (string, error) {
 	c := &comparison{Session: s, table: t, least: leastToPair, window: leastToPair}
-	if min(scan.Whole(set.plus).Len(), scan.Whole(set.minus).Len()) >= c.least {
+	if min(lake.Rows(set.plus), lake.Rows(set.minus)) >= c.least {
 		memory, err := s.DB.Memory(ctx)
 		if err != nil {
 			return "", err

@@ -23,7 +23,7 @@ func rowsThatFit(t *Table, set rowSet, memory int64) int64 {
 	for _, u := range units {
 		stored += max(u.Data.FileSizeBytes(), 0)
 	}
-	width := perRow + perCell*int64(t.Head.Schema.NumFields()) + compression*(stored/max(scan.Whole(units).Len(), 1))
+	width := perRow + perCell*int64(t.Head.Schema.NumFields()) + compression*(stored/max(lake.Rows(units), 1))
 	// A window may be three times this long.
 	return min(max(memory/width, 1), scan.MaxCancel/4)
 }
@@ -67,7 +67,7 @@ func (r rowSet) with(other rowSet) rowSet {
 	return rowSet{append(r.plus, other.plus...), append(r.minus, other.minus...)}
 }
 
-func (r rowSet) longerSide() int64 { return max(scan.Whole(r.plus).Len(), scan.Whole(r.minus).Len()) }
+func (r rowSet) longerSide() int64 { return max(lake.Rows(r.plus), lake.Rows(r.minus)) }
 
 // alignFiles sorts both sides' files by the column whose bounds best keep them apart,
 // so that equal rows are near each other. If no column does, they stay as they were committed.

@@ -17,14 +17,7 @@ import (
 type distinct struct{ counted }
 
 func (d *distinct) start(ctx context.Context, st *step, side *target) (known, error) {
-	if !d.canKeep(st) {
-		return regrouper{}.start(ctx, st, side)
-	}
-	return st.startWith(ctx, side, func(t *tally) (k known, err error) {
-		rows, err := d.rows(ctx, st, side, 1)
-		if err != nil {
-			return k, err
-		}
+	return d.startWith(ctx, st, side, d.canKeep(st), func(t *tally, rows string) (k known, err error) {
 		all, err := st.save(ctx, d.kept(st, t, d.sum(rows)), d.order())
 		if err != nil {
 			return k, err

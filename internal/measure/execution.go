@@ -161,9 +161,7 @@ func (e *execution) lookUp(ctx context.Context, ix *index, q *sharedQuery, t *ta
 		if _, ok := ix.units[p.unitKey(u)]; !ok {
 			e.scanFor(q, t, p.others).add(u, p)
 			if base != nil && base.others != p.others && !q.pruned {
-				for _, owner := range q.owners {
-					e.noteFullScan(owner, "the other side of its join changed")
-				}
+				e.noteForOwners(q, "the other side of its join changed")
 			}
 		}
 	}

@@ -230,9 +230,7 @@ func (st *step) giveUp(ctx context.Context, err error) error {
 func (st *step) noteFullScans(reason string) {
 	st.shared.Lock()
 	defer st.shared.Unlock()
-	for _, owner := range st.q.owners {
-		st.noteFullScan(owner, reason)
-	}
+	st.noteForOwners(st.q, reason)
 }
 
 // recall returns a side's result if the cache has it whole.

@@ -27,9 +27,9 @@ func (e *execution) unmergedQuery(c *compiledMeasure, call int) (*sharedQuery, *
 	if e.Cluster == nil {
 		values = c.followerByValues(call)
 	}
-	key := digest("unmerged", c.number)
+	key, own := digest("unmerged", c.number), c.from.Selecting(append(slices.Clone(c.by), agg.arg)...)
 	if values != nil {
-		key = digest("values", sql.Encode(c.from.Selecting(append(slices.Clone(c.by), agg.arg)...)), c.Rows)
+		key = digest("values", sql.Encode(own), c.Rows)
 	}
 	if _, counts := values.(*distinct); counts {
 		agg.kind = partial.Count{}
@@ -40,7 +40,7 @@ func (e *execution) unmergedQuery(c *compiledMeasure, call int) (*sharedQuery, *
 		q.opaque, q.values = true, values
 		if values != nil {
 			// Other measures may share it, so what counts is whether its own SQL reads the clock.
-			q.volatile = readsClock(c.from.Selecting(append(slices.Clone(c.by), agg.arg)...))
+			q.volatile = readsClock(own)
 		}
 		q.addGrouping(c)
 		e.queries[key] = q

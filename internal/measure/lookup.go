@@ -189,11 +189,9 @@ func (k *keySearch) setLeft(ctx context.Context, query string) error {
 		return err
 	}
 	k.left.SQL = "SELECT k FROM " + name
-	return k.DB.Rows(ctx, scan.Statement{SQL: "SELECT count(*) FROM " + name}, scan.Limit{}, func(row scan.Row) error {
-		k.count = row.Int(0)
-		k.rangedAt = cmp.Or(k.rangedAt, k.count)
-		return nil
-	})
+	k.count, err = k.Session.count(ctx, name)
+	k.rangedAt = cmp.Or(k.rangedAt, k.count)
+	return err
 }
 
 // tighten works the ranges out again once half the keys in them have been found.

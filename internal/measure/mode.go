@@ -11,14 +11,7 @@ import (
 type mode struct{ counted }
 
 func (m *mode) start(ctx context.Context, st *step, side *target) (known, error) {
-	if st.ix.secret || !m.fitsTally() {
-		return regrouper{}.start(ctx, st, side)
-	}
-	return st.startWith(ctx, side, func(empty *tally) (known, error) {
-		rows, err := m.rows(ctx, st, side, 1)
-		if err != nil {
-			return known{}, err
-		}
+	return m.startWith(ctx, st, side, m.canKeepAsTheyAre(st), func(empty *tally, rows string) (known, error) {
 		return m.add(ctx, st, empty, rows)
 	})
 }

@@ -144,8 +144,7 @@ func (k *keyRanges) encode(key plan.Value) string {
 		return *key.Text
 	}
 	if decimal, ok := k.column.Type.(iceberg.DecimalType); ok {
-		unit := new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(decimal.Scale())), nil)
-		return sortableDigits(new(big.Rat).Mul(key.Rat, new(big.Rat).SetInt(unit)).Num())
+		return sortableDigits(new(big.Rat).Mul(key.Rat, new(big.Rat).SetInt(powerOfTen(decimal.Scale()))).Num())
 	}
 	return sortable(key.Int())
 }

@@ -189,14 +189,7 @@ func (q *quantile) rank(ctx context.Context, s *Session, query *sharedQuery, row
 }
 
 func (q *quantile) start(ctx context.Context, st *step, side *target) (known, error) {
-	if st.ix.secret || !q.fitsTally() {
-		return regrouper{}.start(ctx, st, side)
-	}
-	return st.startWith(ctx, side, func(empty *tally) (known, error) {
-		rows, err := q.rows(ctx, st, side, 1)
-		if err != nil {
-			return known{}, err
-		}
+	return q.startWith(ctx, st, side, q.canKeepAsTheyAre(st), func(empty *tally, rows string) (known, error) {
 		result, ranked, err := q.ofRows(ctx, st.Session, st.q, rows, sampledRows(st.q, side))
 		if err != nil {
 			return known{}, err

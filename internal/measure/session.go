@@ -118,6 +118,13 @@ func (s *Session) FullScans() []report.FullScan {
 // Shapes names the folders of the cache and the baseline that the session has asked for.
 func (s *Session) Shapes() []string { return slices.Collect(maps.Keys(s.indexes)) }
 
+// noteForOwners notes a full scan for each measure that a query serves.
+func (s *Session) noteForOwners(q *sharedQuery, reason string) {
+	for _, owner := range q.owners {
+		s.noteFullScan(owner, reason)
+	}
+}
+
 func (s *Session) noteFullScan(measure, reason string) {
 	if note := (report.FullScan{Measure: measure, Reason: reason}); !slices.Contains(s.fullScans, note) {
 		s.fullScans = append(s.fullScans, note)

@@ -307,8 +307,8 @@ func (st *step) statement(query string) scan.Statement {
 	return scan.Statement{SQL: query, Secret: st.ix.secret}
 }
 
-func (st *step) count(ctx context.Context, table string) (n int64, err error) {
-	err = st.DB.Rows(ctx, scan.Statement{SQL: "SELECT count(*) FROM " + table}, scan.Limit{}, func(row scan.Row) error {
+func (s *Session) count(ctx context.Context, table string) (n int64, err error) {
+	err = s.DB.Rows(ctx, scan.Statement{SQL: "SELECT count(*) FROM " + table}, scan.Limit{}, func(row scan.Row) error {
 		n = row.Int(0)
 		return nil
 	})

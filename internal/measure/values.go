@@ -53,6 +53,9 @@ func (c *counted) fitsTally() bool {
 	return fitsTally(c.valueType) && !slices.ContainsFunc(c.keyTypes, func(sqlType string) bool { return !fitsParquet(sqlType) })
 }
 
+// canKeepAsTheyAre reports whether a tally may hold the values themselves.
+func (c *counted) canKeepAsTheyAre(st *step) bool { return !st.ix.secret && c.fitsTally() }
+
 // grouped lists the columns of the keys, and then others.
 func (c *counted) grouped(others ...string) string {
 	return strings.Join(append(keyNames(len(c.keys)), others...), ", ")
@@ -82,7 +85,7 @@ func (c *counted) sameGroup() string {
 func (c *counted) tree(q *sharedQuery) *sql.SelectQuery {
 	value := c.value
 	if c.filter != nil {
-		value = &sql.CaseExpr{Branches: []sql.Branch{{When: c.filter, Then: value}}, Else: sql.Null()}
+		value = when(c.filter, value)
 	}
 	return inOrder(q.from.Selecting(append(asKeys(c.keys), sql.As(value, valueColumn))...))
 }
@@ -162,13 +165,20 @@ func (c *counted) figures(ctx context.Context, s *Session, q *sharedQuery, query
 	})
 }
 
-// startWith starts a result from the tally that build makes. If the values can't be
-// tallied, as when their arithmetic overflows, it starts without one.
-func (st *step) startWith(ctx context.Context, side *target, build func(empty *tally) (known, error)) (known, error) {
+// startWith starts a result from the tally that build makes of a side's values. If they may not
+// be kept, or can't be tallied, as when their arithmetic overflows, it starts without one.
+func (c *counted) startWith(ctx context.Context, st *step, side *target, keep bool, build func(empty *tally, rows string) (known, error)) (known, error) {
+	if !keep {
+		return regrouper{}.start(ctx, st, side)
+	}
+	var values string
 	empty, err := st.newTally(ctx, side)
 	if err == nil {
+		values, err = c.rows(ctx, st, side, 1)
+	}
+	if err == nil {
 		var k known
-		if k, err = build(empty); err == nil {
+		if k, err = build(empty, values); err == nil {
 			rows, _ := st.driverRelation().resolve(side)
 			return known{k.result, k.tally.ifSmall(rows.Rows())}, nil
 		}

@@ -139,7 +139,7 @@ func (db *DB) readFooter(fs iceio.IO, f *parquetFile, file iceberg.DataFile) (er
 	}
 	db.files.count(f.location, int64(len(footer.Stored)))
 	if f.path = db.inPlace(f.location); f.path == "" || footer.Quirky {
-		f.path, f.copied = filepath.Join(db.scratch.Path, db.newName()+".parquet"), true
+		f.path, f.copied = db.newParquetPath(), true
 		if err := startCopy(f.path, footer); err != nil {
 			return err
 		}

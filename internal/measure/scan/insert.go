@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -21,7 +20,7 @@ import (
 // Insert adds rows to a table that Keep made. The statement is a select list over their columns.
 // As in Arrow, the rows go by way of a scratch Parquet file.
 func (db *DB) Insert(ctx context.Context, into string, selected Statement, rows arrow.Table) (err error) {
-	path := filepath.Join(db.scratch.Path, db.newName()+".parquet")
+	path := db.newParquetPath()
 	out, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err

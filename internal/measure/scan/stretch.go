@@ -26,13 +26,7 @@ type Stretch struct {
 }
 
 // Whole is the stretch of all the rows of units.
-func Whole(units []lake.Unit) Stretch {
-	s := Stretch{Units: units}
-	for _, u := range units {
-		s.To += u.Data.Count()
-	}
-	return s
-}
+func Whole(units []lake.Unit) Stretch { return Stretch{Units: units, To: lake.Rows(units)} }
 
 // Len counts the rows, the deleted ones too.
 func (s Stretch) Len() int64 { return s.To - s.From }
