@@ -12,9 +12,13 @@ import (
 )
 
 // Binary returns the path of wapgate, built from this checkout. It is linked
-// once for all test packages, and again when a source file changes.
+// once for all test packages, and again when a source file changes. WAPGATE_BINARY
+// names another to test.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if given := os.Getenv("WAPGATE_BINARY"); given != "" {
+		return given
+	}
 	root := Root(t)
 	dir := Install(t, "wapgate-"+fingerprint(root), sources(t, root), func(dir string) {
 		build := exec.Command("go", "build", "-buildvcs=false", quickLink(),
