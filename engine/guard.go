@@ -17,6 +17,9 @@ type GuardOptions struct {
 	// Login proves who sent a request, and is required. An empty name with no
 	// error lets in a caller who is nobody in particular.
 	Login func(*http.Request) (name string, err error)
+	// Roles, if set, is called with a request that Login has named, and gives the roles
+	// that its caller holds beyond those under `people`. They make nobody a signer.
+	Roles func(*http.Request) []string
 	// Admit, if set, is held around each audit, to bound how many run at once.
 	Admit func(context.Context) (release func(), err error)
 	// Timeout, if not zero, bounds one audit.
@@ -49,7 +52,7 @@ func (e *Engine) GuardedCatalog(ctx context.Context, opts GuardOptions) (http.Ha
 		}
 		return e.As(s.Actor).gateSubmission(ctx, s)
 	}
-	g := &guard.Guard{Config: e.cfg, Lake: e.lake, Behind: behind, Login: opts.Login, Gate: gate, Now: e.now}
+	g := &guard.Guard{Config: e.cfg, Lake: e.lake, Behind: behind, Login: opts.Login, Roles: opts.Roles, Gate: gate, Now: e.now}
 	return g.Handler(), nil
 }
 

@@ -31,6 +31,8 @@ type Guard struct {
 	Behind rest.Catalog
 	// Login proves who sent a request. With an empty name and no error, nobody is known.
 	Login func(*http.Request) (string, error)
+	// Roles, if set, gives the roles that a request's login holds beyond those under `people`.
+	Roles func(*http.Request) []string
 	// Gate audits a submission, and unless it is a rehearsal lands and seals it if
 	// it passes. Only an error that wraps ErrUnknown may have changed anything.
 	Gate func(context.Context, Submission) (*report.Report, error)
@@ -57,6 +59,8 @@ type call struct {
 	*Guard
 	rest.Request
 	actor string
+	// granted are the roles that came with the actor's login.
+	granted []string
 }
 
 func (c call) answer(ctx context.Context) (any, error) {
@@ -128,7 +132,7 @@ func (c call) roles() []string {
 	if c.actor == "" {
 		return nil
 	}
-	return c.Config.People[c.actor].Roles
+	return slices.Concat(c.Config.People[c.actor].Roles, c.granted)
 }
 
 // needOwner refuses a deed unless the actor holds the role that owns the table.

@@ -60,7 +60,11 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, endpoint rest.Endp
 	} else if err != nil {
 		return nil, rest.BadRequest("the request cannot be read: %v", err)
 	}
-	return call{g, request, actor}.answer(r.Context())
+	c := call{Guard: g, Request: request, actor: actor}
+	if g.Roles != nil {
+		c.granted = g.Roles(r)
+	}
+	return c.answer(r.Context())
 }
 
 // token serves engines that are given a `credential`, or that refresh their
