@@ -10,8 +10,6 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
-	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,15 +17,16 @@ import (
 	"testing"
 
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/test/consoletest"
 	"github.com/wapgate/wapgate/internal/test/servetest"
 	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 // duck is DuckDB with its Iceberg extension, and a world's catalog attached as lake.
 type duck struct {
-	w       *world
-	scripts *json.Encoder
-	results *json.Decoder
+	w        *world
+	console  *consoletest.Console
+	endpoint string
 	// branch, if set, is what DuckDB takes for main. It knows no other branch.
 	branch atomic.Pointer[string]
 }
@@ -80,35 +79,22 @@ func (w *world) startDuckDB(rules string) *duck {
 	d := &duck{w: w}
 	proxy := httptest.NewServer(d.proxy(host.URL))
 	w.Cleanup(proxy.Close)
-	// The packages hold DuckDB's own extensions, whose signatures it checks as it loads them.
-	python := testenv.Python(w, "duckdb-iceberg", "duckdb==1.5.5",
-		"duckdb-extension-iceberg==1.5.5", "duckdb-extension-avro==1.5.5", "duckdb-extension-httpfs==1.5.5")
-	cmd := exec.Command(python, "testdata/duck.py", proxy.URL+"/iceberg")
-	cmd.Stderr = os.Stderr
-	in, out := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
-	w.check(cmd.Start())
-	w.Cleanup(func() { w.check(errors.Join(in.Close(), cmd.Wait())) })
-	d.scripts, d.results = json.NewEncoder(in), json.NewDecoder(out)
+	d.console, d.endpoint = consoletest.DuckDB(w), proxy.URL+"/iceberg"
 	return d
 }
 
 // try runs a script on a table, which it calls $t.
-func (d *duck) try(table, script string) (rows [][]string, failure string) {
-	d.w.Helper()
-	var result struct {
-		Rows  [][]string
-		Error string
-	}
-	d.w.check(d.scripts.Encode(strings.ReplaceAll(script, "$t", table)))
-	d.w.check(d.results.Decode(&result))
-	return result.Rows, result.Error
+func (d *duck) try(table, script string) ([][]string, error) {
+	// Attached anew, so that nothing is remembered of a table that another has written since.
+	attach := fmt.Sprintf("DETACH DATABASE IF EXISTS lake; ATTACH '' AS lake (TYPE iceberg, ENDPOINT '%s', AUTHORIZATION_TYPE 'none');", d.endpoint)
+	return d.console.Run(attach + strings.ReplaceAll(script, "$t", table))
 }
 
 func (d *duck) run(table, script string) [][]string {
 	d.w.Helper()
-	rows, failure := d.try(table, script)
-	if failure != "" {
-		d.w.Fatalf("%s on %s: %s", script, table, failure)
+	rows, err := d.try(table, script)
+	if err != nil {
+		d.w.Fatalf("%s on %s: %v", script, table, err)
 	}
 	return rows
 }
@@ -303,7 +289,8 @@ func TestSlowDuckDBsCommitsToMainAreAuditedByTheGuard(t *testing.T) {
 	d := w.startDuckDB("state: state\ntables: {sales.*: {}, sales.orders: {expect: [{between: {column: id, min: 0}}]}}")
 	d.run(inLake, "CREATE SCHEMA lake.sales; CREATE TABLE $t (id BIGINT); INSERT INTO $t VALUES (1), (2)")
 	for script, cause := range map[string]string{"INSERT INTO $t VALUES (-1)": "between", "DELETE FROM $t WHERE id = 1": "branch"} {
-		if _, failure := d.try(inLake, script); !strings.Contains(failure, "wapgate refused") || !strings.Contains(failure, cause) {
+		_, err := d.try(inLake, script)
+		if failure := fmt.Sprint(err); !strings.Contains(failure, "wapgate refused") || !strings.Contains(failure, cause) {
 			t.Errorf("%s gave %q", script, failure)
 		}
 	}
