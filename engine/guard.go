@@ -24,6 +24,8 @@ type GuardOptions struct {
 	Admit func(context.Context) (release func(), err error)
 	// Timeout, if not zero, bounds one audit.
 	Timeout time.Duration
+	// Branch, if set, has the catalog serve only the view of that branch, whatever the warehouse.
+	Branch string
 }
 
 // GuardedCatalog returns an Iceberg REST catalog, served below /iceberg, in front

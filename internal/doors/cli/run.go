@@ -22,13 +22,18 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Create a branch, run a command with WAPGATE_BRANCH set, audit what it wrote,
 publish that and delete the branch. The command's output goes to stderr.
 
+With --serve-catalog, the command also gets an Iceberg REST catalog in which the
+branch is main, so that any engine can write it. WAPGATE_CATALOG_URI,
+WAPGATE_CATALOG_TOKEN and WAPGATE_CATALOG_WAREHOUSE say how to reach it.
+
 If the command fails or a gate does not pass, nothing is published and the branch
 stays. Running again then needs --reset or --resume.
 
 ` + publishExits + ` A command that fails gives 2.`,
 		Example: `  wapgate run --branch etl/2026-03-01 -- python load.py
   wapgate run --branch etl/2026-03-01 --reset --once -- dbt build    # safe for a scheduler to retry
-  wapgate run --branch etl/2026-03-01 --resume -- python load.py     # after an approval`,
+  wapgate run --branch etl/2026-03-01 --resume -- python load.py     # after an approval
+  wapgate run --branch etl/2026-03-01 --serve-catalog -- dbt run     # for any engine`,
 	}
 	var opts engine.RunOptions
 	audit, flags := addPublishFlags(cmd, &opts.PublishOptions), cmd.Flags()
@@ -37,11 +42,15 @@ stays. Running again then needs --reset or --resume.
 	flags.BoolVar(&opts.Resume, "resume", false, "if the branch exists, keep its commits; a command that had succeeded is not run again")
 	flags.BoolVar(&opts.Once, "once", false, "do nothing if the ledger shows that this job has published a branch of this name")
 	flags.BoolVar(&opts.Rebase, "rebase", false, "if main has moved, replay the branch on it and audit that")
+	serve := flags.Bool("serve-catalog", false, "while the command runs, serve it a catalog in which the branch is main")
+	listen := flags.String("listen", "", "the loopback `ADDR` of that catalog (default: a free port)")
 	lifeFlag(cmd, &opts.Expires, "expires", "let a branch that stays expire after this `DURATION`, such as 7d")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case *branch == "":
 			return usageError(cmd, errors.New("missing --branch"))
+		case *listen != "" && !*serve:
+			return usageError(cmd, errors.New("--listen needs --serve-catalog"))
 		case len(args) == 0:
 			return usageError(cmd, errors.New("missing COMMAND"))
 		case cmd.ArgsLenAtDash() != 0:
@@ -56,6 +65,10 @@ stays. Running again then needs --reset or --resume.
 		if _, err := exec.LookPath(args[0]); err != nil {
 			return fmt.Errorf("the command cannot be run: %w", err)
 		}
+		address, err := loopback(*listen)
+		if err != nil {
+			return err
+		}
 		opts.Job = fmt.Sprintf("%q", args)
 		opts.Notice = func(text string) { a.remark("wapgate: %s", text) }
 		return a.open(cmd.Context(), func(e *engine.Engine) error {
@@ -69,7 +82,13 @@ stays. Running again then needs --reset or --resume.
 			}
 			defer func() { lock.release(cmd.Context().Err() != nil) }()
 			r, err := e.Run(cmd.Context(), *branch, opts, func(ctx context.Context) error {
-				return a.runJob(ctx, args, lock, "WAPGATE_BRANCH="+*branch, "WAPGATE_CONFIG="+config)
+				job := func(env ...string) error {
+					return a.runJob(ctx, args, lock, append(env, "WAPGATE_BRANCH="+*branch, "WAPGATE_CONFIG="+config)...)
+				}
+				if *serve {
+					return a.whileServing(ctx, e, *branch, address, job)
+				}
+				return job()
 			})
 			if err != nil {
 				return err
