@@ -20,7 +20,7 @@ func ParseMetadata(t testing.TB, texts [][]byte) []string {
 	t.Helper()
 	dir := t.TempDir()
 	testenv.Check(t, os.WriteFile(filepath.Join(dir, "Parser.java"), parserSource, 0o644))
-	args := append(strings.Fields(jvmFlags), "-Xmx256m", "-cp", classPath(restJars(t)), "Parser.java")
+	args := append(strings.Fields(testenv.JVMFlags), "-Xmx256m", "-cp", testenv.ClassPath(restJars(t)), "Parser.java")
 	for i, text := range texts {
 		name := fmt.Sprintf("%d.metadata.json", i)
 		testenv.Check(t, os.WriteFile(filepath.Join(dir, name), text, 0o644))

@@ -24,7 +24,7 @@ var serverSource []byte
 func restJars(t testing.TB) []string {
 	t.Helper()
 	core := "org.apache.iceberg:iceberg-core:" + icebergVersion
-	return jars(t, "rest", core, core+":tests", "org.eclipse.jetty.ee10:jetty-ee10-servlet:12.1.15", sqliteDriver)
+	return testenv.Jars(t, "rest", core, core+":tests", "org.eclipse.jetty.ee10:jetty-ee10-servlet:12.1.15", sqliteDriver)
 }
 
 // RESTServer starts Apache Iceberg's Java REST catalog, the servlet and adapter
@@ -38,7 +38,7 @@ func RESTServer(t testing.TB) string {
 
 	port := strconv.Itoa(testenv.FreePorts(t, 1)[0])
 	url := "http://127.0.0.1:" + port
-	args := append(strings.Fields(jvmFlags), "-Xmx512m", "-cp", classPath(libraries), source, port, dir)
+	args := append(strings.Fields(testenv.JVMFlags), "-Xmx512m", "-cp", testenv.ClassPath(libraries), source, port, dir)
 	testenv.Serve(t, exec.Command(testenv.Program(t, "java"), args...), syscall.SIGTERM, func() error {
 		return testenv.Call(http.MethodGet, url+"/v1/config", nil)
 	})

@@ -20,10 +20,10 @@ import (
 func Start(t testing.TB, settings ...string) string {
 	t.Helper()
 	home, dir := sparkHome(t), t.TempDir()
-	iceberg := jars(t, "spark", "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:"+icebergVersion, sqliteDriver)
+	iceberg := testenv.Jars(t, "spark", "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:"+icebergVersion, sqliteDriver)
 	port := strconv.Itoa(testenv.FreePorts(t, 1)[0])
 	args := []string{
-		"--master", "local[2]", "--driver-memory", "2g", "--driver-class-path", classPath(iceberg), "--driver-java-options", jvmFlags,
+		"--master", "local[2]", "--driver-memory", "2g", "--driver-class-path", testenv.ClassPath(iceberg), "--driver-java-options", testenv.JVMFlags,
 		"--class", "org.apache.spark.sql.connect.service.SparkConnectServer",
 	}
 	for _, setting := range append([]string{
