@@ -6,6 +6,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/wapgate/wapgate/internal/support/address"
 )
 
 // defaultRevenueLimit is the max_change of the KPI named revenue. It holds for each direction that has no limit of its own.
@@ -14,6 +16,17 @@ const defaultRevenueLimit Percent = "8.5"
 // Governed lists the table names and `namespace.*` patterns, sorted.
 func (c *Config) Governed() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Tables)), func(name string) bool { return c.Tables[name].Implied })
+}
+
+// RolesOf returns the roles that `people` gives a name.
+func (c *Config) RolesOf(name string) []string {
+	var roles []string
+	for written, person := range c.People {
+		if address.Same(written, name) {
+			roles = append(roles, person.Roles...)
+		}
+	}
+	return roles
 }
 
 // namespacePattern returns the `namespace.*` that covers a table.

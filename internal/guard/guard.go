@@ -132,7 +132,7 @@ func (c call) roles() []string {
 	if c.actor == "" {
 		return nil
 	}
-	return slices.Concat(c.Config.People[c.actor].Roles, c.granted)
+	return slices.Concat(c.Config.RolesOf(c.actor), c.granted)
 }
 
 // needOwner refuses a deed unless the actor holds the role that owns the table.

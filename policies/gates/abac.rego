@@ -68,6 +68,17 @@ writer(plain) := plain.author if plain.author != ""
 
 writer(plain) := input.actor if plain.author == ""
 
+default same_name(_, _) := false
+
+same_name(name, name) := true
+
+# An e-mail address is the same in any case. Comparing both ways keeps a Kelvin sign from passing for a k.
+same_name(a, b) if {
+	regex.match(`^[^@/: ]+@[^@/: ]+$`, a)
+	lower(a) == lower(b)
+	upper(a) == upper(b)
+}
+
 active_leases(plain, tag) := {lease.id |
 	some lease in input.leases
 	lease.tag == tag
@@ -75,7 +86,7 @@ active_leases(plain, tag) := {lease.id |
 }
 
 fault(lease, plain) := sprintf("is for another person, %s", [lease.to]) if {
-	lease.to != writer(plain)
+	not same_name(lease.to, writer(plain))
 } else := sprintf("is for another table, %s", [lease.table]) if {
 	not lease.table in {"", plain.table}
 } else := sprintf("is for another column, %s", [lease.column]) if {
@@ -91,7 +102,7 @@ fault(lease, plain) := sprintf("is for another person, %s", [lease.to]) if {
 
 # The writer's own leases say most about what went wrong, and the newest say enough.
 why_no_lease(plain, tag) := concat(" ", array.slice(reasons, 0, 3)) if {
-	ranked := sort([[lease.to == writer(plain), lease.expires, reason] |
+	ranked := sort([[same_name(lease.to, writer(plain)), lease.expires, reason] |
 		some lease in input.leases
 		lease.tag == tag
 		reason := sprintf("The lease %s %s.", [lease.id, fault(lease, plain)])

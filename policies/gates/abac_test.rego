@@ -41,6 +41,12 @@ test_a_faulty_lease_is_explained[reason] if {
 	contains(finding.message, reason)
 }
 
+test_a_lease_knows_an_address_in_any_case if {
+	cells := object.union(plain, {"author": "Analyst@Example.com"})
+	count(abac.deny) == 0 with input as writing(cells, [object.union(lease, {"to": "analyst@example.com"})])
+	count(abac.deny) == 1 with input as writing(plain, [object.union(lease, {"to": "ETL"})])
+}
+
 test_each_tag_needs_its_own_lease if {
 	found := abac.deny with input as writing(object.union(plain, {"tags": ["pii", "sox"]}), [lease])
 	{finding.subject | some finding in found} == {"crm.people.contact.email sox etl"}

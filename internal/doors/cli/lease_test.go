@@ -46,6 +46,14 @@ func TestPlainCellsPassUnderTheirAuthorsLease(t *testing.T) {
 	o.keepsNo(restrictedCell)
 }
 
+func TestALeaseKnowsAnAddressInAnyCase(t *testing.T) {
+	o := newOffice(t)
+	o.orders.Branch("etl").As("Analyst@Example.com").Append([]any{3, "1.00", restrictedCell})
+	id := o.grant("--to analyst@example.com --tag pii --for 1h")
+	o.equal(o.report(0, "eval etl").Leases, []string{id})
+	o.run(0, "diff etl --as ANALYST@example.com", restrictedCell)
+}
+
 func TestALeaseThatDoesNotApplySaysWhy(t *testing.T) {
 	const terms = "--to etl --tag pii --for 1h"
 	for says, prepare := range map[string]func(o *office){

@@ -15,6 +15,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/policy/facts"
+	"github.com/wapgate/wapgate/internal/support/address"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
@@ -73,7 +74,7 @@ func Unmask(reads map[*measure.Table][]iceberg.NestedField, actor string, leases
 			var used []string
 			for _, tag := range c.Tags {
 				at := slices.IndexFunc(leases, func(l facts.Lease) bool {
-					return l.State == "active" && l.To == actor && l.Tag == tag && covers(l, t.Name, f.Path)
+					return l.State == "active" && address.Same(l.To, actor) && l.Tag == tag && covers(l, t.Name, f.Path)
 				})
 				if at >= 0 {
 					used = append(used, leases[at].ID)

@@ -10,6 +10,7 @@ import (
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/test/quorumtest"
+	"github.com/wapgate/wapgate/internal/test/signingtest"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
 	"github.com/wapgate/wapgate/signing"
 )
@@ -54,5 +55,35 @@ func TestKeylessApprovals(t *testing.T) {
 			}
 			b.want(audit(move("9")), verdict, c.why)
 		})
+	}
+}
+
+func TestAnAddressIsOnePersonInAnyCase(t *testing.T) {
+	const issuer = "https://login.example.com"
+	authority, now, key := quorumtest.NewAuthority(t), time.Now(), must(signingtest.NewSigner())
+	executive := []string{"executive"}
+	cfg := &config.Config{TrustedRoot: authority.TrustedRoot, People: map[string]config.Person{
+		"cfo":       {Identity: "cfo@example.com", Issuer: issuer, Roles: executive},
+		"treasurer": {Identity: "CFO@example.com", Issuer: issuer, Roles: executive},
+		"coo":       {PublicKey: key.Public().PEM(), Roles: executive},
+	}}
+	cfg.Server.OIDC = &config.OIDC{Names: map[string]string{"coo": "operations@example.com", "planner": "Cfo@example.com"}}
+	b := &board{T: t, keys: map[string]*signing.Signer{"coo": key}, Rules: quorum.Rules{Roster: must(quorum.NewRoster(t.Context(), cfg)), Now: now}}
+	for n, spelling := range []string{"CFO@example.com", "cfo@EXAMPLE.com"} {
+		statement := must(signing.NewStatement(approval(audit(move("9")), now.Add(-time.Duration(n)*time.Second))))
+		bundle := must(signing.ParseBundle(authority.Attest(spelling, issuer, statement)))
+		b.records = append(b.records, b.Roster.Identify(bundle))
+		// A block keeps the config's spelling.
+		if err := b.Roster.VerifyFormer(bundle, nil, "cfo@example.com", issuer); err != nil {
+			t.Error(err)
+		}
+	}
+	b.want(audit(move("9")), report.NeedsApproval, "counts once")
+	b.approve("coo", audit(move("9")))
+	b.want(audit(move("9")), report.Pass)
+	for _, author := range []string{"Operations@Example.com", "cFo@example.com", "planner"} {
+		r := audit(move("9"))
+		r.Authors = []string{author}
+		b.want(r, report.NeedsApproval, author+", an author of the branch")
 	}
 }

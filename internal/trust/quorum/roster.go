@@ -15,6 +15,7 @@ import (
 	"github.com/sigstore/sigstore-go/pkg/verify"
 
 	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/support/address"
 	"github.com/wapgate/wapgate/signing"
 )
 
@@ -46,7 +47,7 @@ func (p *Person) sharesKey(q *Person) bool {
 	if p.Key != nil && q.Key != nil {
 		return p.Key.Shares(q.Key)
 	}
-	return p.Identity != "" && p.Identity == q.Identity && p.Issuer == q.Issuer
+	return p.Identity != "" && address.Same(p.Identity, q.Identity) && p.Issuer == q.Issuer
 }
 
 // Signer is the holder of one key, under each name that the config gives it.
@@ -79,11 +80,16 @@ func (s Signer) Is(name string) bool {
 type Roster struct {
 	people    []*Person
 	authority *verify.Verifier
+	// logins gives the identity under which a name logs in to the server.
+	logins map[string]string
 }
 
 // NewRoster loads the config's public keys and trusted root.
 func NewRoster(ctx context.Context, cfg *config.Config) (*Roster, error) {
 	r := &Roster{}
+	if cfg.Server.OIDC != nil {
+		r.logins = cfg.Server.OIDC.Names
+	}
 	var err error
 	for _, name := range slices.Sorted(maps.Keys(cfg.People)) {
 		entry := cfg.People[name]
@@ -186,7 +192,7 @@ func (r *Roster) signerOf(bundle *signing.Bundle) (Signer, error) {
 		if err != nil {
 			return nil, err
 		}
-		signer := r.where(func(p *Person) bool { return p.Identity == identity && p.Issuer == issuer })
+		signer := r.where(func(p *Person) bool { return address.Same(p.Identity, identity) && p.Issuer == issuer })
 		if len(signer) == 0 {
 			return nil, fmt.Errorf("signed by an unknown identity: nobody under `people` is %s of %s", identity, issuer)
 		}
@@ -203,12 +209,19 @@ func (r *Roster) signerOf(bundle *signing.Bundle) (Signer, error) {
 	return nil, ErrForeign
 }
 
-// authorOf returns the author whose key, or name, a person has; or "".
+// authorOf returns the author whose key, name or identity a person has; or "".
+// It errs towards taking two names for one, since that only voids a signature.
 func (r *Roster) authorOf(p *Person, authors []string) string {
-	party := Signer(r.where(func(q *Person) bool { return q.party == p.party }))
+	// An engine may know a person by the same e-mail address as the OIDC issuer does.
+	var aliases []string
+	for _, q := range r.where(func(q *Person) bool { return q.party == p.party }) {
+		aliases = append(aliases, q.Name, q.Identity, r.logins[q.Name])
+	}
+	isAlias := func(name string) bool {
+		return name != "" && slices.ContainsFunc(aliases, func(alias string) bool { return strings.EqualFold(alias, name) })
+	}
 	for _, author := range authors {
-		// An engine may know a person by the same e-mail address as the OIDC issuer does.
-		if party.Is(author) || p.Identity != "" && strings.EqualFold(p.Identity, author) {
+		if isAlias(author) || isAlias(r.logins[author]) {
 			return author
 		}
 	}
@@ -219,7 +232,7 @@ func (r *Roster) authorOf(p *Person, authors []string) string {
 func (r *Roster) VerifyFormer(bundle *signing.Bundle, key []byte, identity, issuer string) error {
 	if bundle.Keyless() {
 		signedAs, issuedBy, err := r.verifyKeyless(bundle)
-		if err == nil && (signedAs != identity || issuedBy != issuer) {
+		if err == nil && (!address.Same(signedAs, identity) || issuedBy != issuer) {
 			return fmt.Errorf("it was signed by %s of %s", signedAs, issuedBy)
 		}
 		return err
