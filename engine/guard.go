@@ -18,8 +18,9 @@ type GuardOptions struct {
 	// error lets in a caller who is nobody in particular.
 	Login func(*http.Request) (name string, err error)
 	// Roles, if set, is called with a request that Login has named, and gives the roles
-	// that its caller holds beyond those under `people`. They make nobody a signer.
-	Roles func(*http.Request) []string
+	// that its caller holds beyond those under `people`. They make nobody a signer. After an
+	// error the caller holds none of them, and a refusal for want of the owner quotes it.
+	Roles func(*http.Request) ([]string, error)
 	// Admit, if set, is held around each audit, to bound how many run at once.
 	Admit func(context.Context) (release func(), err error)
 	// Timeout, if not zero, bounds one audit.

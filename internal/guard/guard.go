@@ -21,6 +21,7 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/support/option"
+	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
 
 // Guard holds what the guarded catalog is made of.
@@ -32,7 +33,7 @@ type Guard struct {
 	// Login proves who sent a request. With an empty name and no error, nobody is known.
 	Login func(*http.Request) (string, error)
 	// Roles, if set, gives the roles that a request's login holds beyond those under `people`.
-	Roles func(*http.Request) []string
+	Roles func(*http.Request) ([]string, error)
 	// Gate audits a submission, and unless it is a rehearsal lands and seals it if
 	// it passes. Only an error that wraps ErrUnknown may have changed anything.
 	Gate func(context.Context, Submission) (*report.Report, error)
@@ -59,8 +60,8 @@ type call struct {
 	*Guard
 	rest.Request
 	actor string
-	// granted are the roles that came with the actor's login.
-	granted []string
+	// granted, if set, gives the roles that come with the actor's login.
+	granted func() ([]string, error)
 }
 
 func (c call) answer(ctx context.Context) (any, error) {
@@ -128,13 +129,6 @@ func (c call) governed(ident table.Identifier) (string, error) {
 	return "", nil
 }
 
-func (c call) roles() []string {
-	if c.actor == "" {
-		return nil
-	}
-	return slices.Concat(c.Config.RolesOf(c.actor), c.granted)
-}
-
 // needOwner refuses a deed unless the actor holds the role that owns the table.
 func (c call) needOwner(name, deed string) error {
 	rules, _ := c.Config.Table(name)
@@ -143,7 +137,7 @@ func (c call) needOwner(name, deed string) error {
 		return rest.Forbidden("wapgate: only the owner of %s may %s, and it has none; name one under tables.%[1]s.owner", name, deed)
 	case !slices.Contains(c.roles(), rules.Owner):
 		who := cmp.Or(c.actor, "a caller without a login")
-		return rest.Forbidden("wapgate: only the owner of %s (the role %s) may %s, and %s does not hold that role; have an owner do it under their own login", name, rules.Owner, deed, who)
+		return rest.Forbidden("wapgate: only the owner of %s (the role %s) may %s, and %s does not hold that role; have an owner do it under their own login%s", name, rules.Owner, deed, who, c.rolesFault())
 	}
 	return nil
 }
@@ -184,5 +178,6 @@ func (s Submission) AnswerByLogin(r *report.Report) {
 			}
 		}
 	}
+	quorum.DropAnswered(r)
 	report.Decide(r)
 }

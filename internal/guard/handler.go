@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 
 	"github.com/wapgate/wapgate/internal/guard/rest"
 )
@@ -62,7 +63,7 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, endpoint rest.Endp
 	}
 	c := call{Guard: g, Request: request, actor: actor}
 	if g.Roles != nil {
-		c.granted = g.Roles(r)
+		c.granted = sync.OnceValues(func() ([]string, error) { return g.Roles(r) })
 	}
 	return c.answer(r.Context())
 }

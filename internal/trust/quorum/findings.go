@@ -35,6 +35,22 @@ func ownFinding(rule, subject, message, next string) report.Finding {
 
 func ours(f *report.Finding) bool { return f.ID == ownID(f.Rule, f.Subject) }
 
+// DropAnswered is for a report whose findings were answered by other means than
+// signatures. A role that none of them waits for any more needs no people who could sign.
+func DropAnswered(r *report.Report) {
+	awaited := map[string]bool{}
+	for _, f := range findings(r) {
+		if f.Status() == report.NeedsApproval {
+			awaited[f.Role] = true
+		}
+	}
+	for i := range r.Gates {
+		r.Gates[i].Findings = slices.DeleteFunc(r.Gates[i].Findings, func(f report.Finding) bool {
+			return ours(&f) && f.Rule == ruleUnreachable && !awaited[f.Subject]
+		})
+	}
+}
+
 // findings yields what the gates found, without what counting added.
 func findings(r *report.Report) iter.Seq2[*report.Gate, *report.Finding] {
 	return func(yield func(*report.Gate, *report.Finding) bool) {
