@@ -13,22 +13,21 @@ import (
 // A table's time never runs backwards, since no engine loads a table whose logs
 // do. So after a writer whose clock is fast, a commit takes that writer's time.
 func Try(base table.Metadata, updates []table.Update, location string) (table.Metadata, error) {
-	// iceberg-go would stamp the logs by this machine's clock and then refuse
-	// them, so it is shown none, and gives back only the new entries.
-	built, err := table.UpdateTableMetadata(dated{Metadata: base}, updates, "")
+	built, logged, err := applyUndated(base, asJava(base, updates))
 	if err != nil {
 		return nil, err
 	}
 	next := dated{
 		Metadata:  built,
-		updated:   max(built.LastUpdatedMillis(), base.LastUpdatedMillis()),
 		snapshots: slices.Collect(base.SnapshotLogs()),
 		files:     slices.Collect(base.PreviousFiles()),
 	}
-	for entry := range built.SnapshotLogs() {
-		entry.TimestampMs = max(entry.TimestampMs, base.LastUpdatedMillis())
-		next.snapshots = append(next.snapshots, entry)
+	floor := base.LastUpdatedMillis()
+	for _, entry := range logged {
+		floor = max(floor, entry.TimestampMs)
+		next.snapshots = append(next.snapshots, table.SnapshotLogEntry{SnapshotID: entry.SnapshotID, TimestampMs: floor})
 	}
+	next.updated = max(built.LastUpdatedMillis(), floor)
 	if slices.ContainsFunc(updates, func(u table.Update) bool { return u.Action() == table.UpdateRemoveSnapshots }) {
 		// A log with a gap would give time travel the wrong snapshot, so all before the gap goes too.
 		for i, entry := range slices.Backward(next.snapshots) {
@@ -44,6 +43,49 @@ func Try(base table.Metadata, updates []table.Update, location string) (table.Me
 		next.files = next.files[max(0, len(next.files)-kept):]
 	}
 	return next, nil
+}
+
+// applyUndated applies updates whatever the times of their snapshots, and returns the
+// snapshot log's new entries. iceberg-go refuses a time that is a minute before
+// another, as a long transaction's is, so it is shown a table with no time and no logs.
+func applyUndated(base table.Metadata, updates []table.Update) (table.Metadata, []table.SnapshotLogEntry, error) {
+	built, err := table.UpdateTableMetadata(dated{Metadata: base}, updates, "")
+	if err == nil {
+		return built, slices.Collect(built.SnapshotLogs()), nil
+	}
+	// It compares the times within a commit too. Given in steps, they are not compared, and any other fault recurs.
+	var logged []table.SnapshotLogEntry
+	built = base
+	for step := range steps(updates) {
+		if built, err = table.UpdateTableMetadata(dated{Metadata: built}, step, ""); err != nil {
+			return nil, nil, err
+		}
+		// No reader saw main between two steps, so only its last move is logged.
+		if moved := slices.Collect(built.SnapshotLogs()); len(moved) > 0 {
+			logged = moved
+		}
+	}
+	return built, logged, nil
+}
+
+// steps cuts updates before each one that has a time, other than the first.
+func steps(updates []table.Update) iter.Seq[[]table.Update] {
+	return func(yield func([]table.Update) bool) {
+		start, timed := 0, false
+		for i, update := range updates {
+			if update.Action() != table.UpdateAddSnapshot && update.Action() != table.UpdateSetSnapshotRef {
+				continue
+			}
+			if timed {
+				if !yield(updates[start:i]) {
+					return
+				}
+				start = i
+			}
+			timed = true
+		}
+		yield(updates[start:])
+	}
 }
 
 // dated is metadata with another time and other logs.
