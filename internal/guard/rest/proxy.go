@@ -48,67 +48,39 @@ func newProxy(ctx context.Context, cat *catalogs.REST, props map[string]string) 
 	if p.separator, err = url.PathUnescape(cmp.Or(setting("namespace-separator"), Separator)); err != nil {
 		return nil, fmt.Errorf("read the catalog's namespace-separator: %w", err)
 	}
-	s.Defaults, s.Overrides = forEngines(s.Defaults), forEngines(s.Overrides)
+	s.Defaults, s.Overrides = forEngines(s.Defaults, nil), forEngines(s.Overrides, nil)
 	s.Endpoints = slices.DeleteFunc(s.Endpoints, func(e Endpoint) bool { return !slices.Contains(Endpoints(), e) })
 	return p, nil
-}
-
-// forEngines drops the settings that would send an engine around the guard, or hand it wapgate's login.
-func forEngines(given map[string]string) map[string]string {
-	kept := map[string]string{}
-	maps.Copy(kept, given)
-	maps.DeleteFunc(kept, func(key, _ string) bool {
-		return slices.Contains([]string{"uri", "prefix", "token", "credential", "oauth2-server-uri", "namespace-separator", "scan-planning-mode"}, key) ||
-			strings.HasPrefix(key, "rest.") || strings.HasPrefix(key, "header.") || strings.HasPrefix(key, "urn:ietf:params:oauth:")
-	})
-	return kept
 }
 
 func (p *proxy) Answer(ctx context.Context, r Request) (any, error) {
 	if r.Endpoint == Config {
 		return p.settings, nil
 	}
-	// The path is built afresh, so the catalog cannot read it differently from the guard.
-	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
 	if slices.ContainsFunc(r.Namespace, func(level string) bool { return p.separator != "." && strings.Contains(level, p.separator) }) {
 		return nil, BadRequest("a namespace's name may not hold %q", p.separator)
 	}
-	method, path, _ := strings.Cut(string(r.Endpoint), " ")
-	target := strings.NewReplacer("/{prefix}", p.prefix, "{namespace}", escape(strings.Join(r.Namespace, p.separator)),
-		"{table}", escape(r.Name), "{view}", escape(r.Name)).Replace(path)
+	method, target := r.line(p.prefix, p.separator)
 	if query := maps.Clone(r.Query); len(query) > 0 {
 		if parent := query.Get("parent"); parent != "" {
 			query.Set("parent", strings.ReplaceAll(parent, Separator, p.separator))
 		}
 		target += "?" + query.Encode()
 	}
-	header := http.Header{}
-	const delegation = "X-Iceberg-Access-Delegation"
-	if value := r.Header.Get(delegation); value != "" {
-		header.Set(delegation, value)
-	}
-	body, err := p.send(ctx, method, target, header, r.Body)
+	body, err := p.send(ctx, method, target, delegation(r.Header), r.Body)
 	if err != nil || len(body) == 0 {
 		return nil, err
 	}
-	return withoutLogin(body)
+	return answerForEngines(r, body)
 }
 
-// withoutLogin cleans the settings that come with a table or a view.
-func withoutLogin(body []byte) (any, error) {
-	var fields map[string]json.RawMessage
-	var config map[string]string
-	if err := json.Unmarshal(body, &fields); err != nil {
-		return nil, fmt.Errorf("the catalog's answer is not JSON: %w", err)
-	}
-	if fields["config"] == nil {
-		return fields, nil
-	}
-	err := json.Unmarshal(fields["config"], &config)
-	if err == nil {
-		fields["config"], err = json.Marshal(forEngines(config))
-	}
-	return fields, err
+// line spells a request's method and path. The path is built afresh, so that
+// whoever gets it cannot read it differently from the guard.
+func (r Request) line(prefix, separator string) (method, path string) {
+	escape := func(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+	method, path, _ = strings.Cut(string(r.Endpoint), " ")
+	return method, strings.NewReplacer("/{prefix}", prefix, "{namespace}", escape(strings.Join(r.Namespace, separator)),
+		"{table}", escape(r.Name), "{view}", escape(r.Name)).Replace(path)
 }
 
 func (p *proxy) send(ctx context.Context, method, target string, header http.Header, body []byte) ([]byte, error) {
