@@ -32,7 +32,7 @@ func (g *Guard) Handler() http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		reply(w, nil, rest.Unsupported(r.Method+" "+r.URL.Path))
 	})
-	return mux
+	return plusAsSpace(mux)
 }
 
 func (g *Guard) serve(w http.ResponseWriter, r *http.Request, endpoint rest.Endpoint) (any, error) {
@@ -54,6 +54,9 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, endpoint rest.Endp
 		if err := rest.CheckIdent(ident); err != nil {
 			return nil, err
 		}
+	}
+	if endpoint == rest.ListNamespaces && request.Query.Has("parent") {
+		request.Query.Set("parent", g.meantParent(r.Context(), request))
 	}
 	request.Body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {

@@ -83,7 +83,7 @@ func recording(ctx context.Context) (context.Context, *bytes.Buffer) {
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := t.send(request)
+	response, err := t.send(withPlusEscaped(request))
 	if answer, ok := request.Context().Value(recordingKey{}).(*bytes.Buffer); ok && err == nil {
 		answer.Reset()
 		response.Body = struct {
@@ -92,6 +92,18 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		}{io.TeeReader(response.Body, answer), response.Body}
 	}
 	return response, err
+}
+
+// withPlusEscaped escapes a + in a name. iceberg-go leaves it bare, and Polaris and Lakekeeper read that as a space.
+func withPlusEscaped(request *http.Request) *http.Request {
+	const namespaces = "/namespaces/"
+	start, names, _ := strings.Cut(request.URL.EscapedPath(), namespaces)
+	if !strings.Contains(names, "+") {
+		return request
+	}
+	request = request.Clone(request.Context())
+	request.URL.RawPath = start + namespaces + strings.ReplaceAll(names, "+", "%2B")
+	return request
 }
 
 func (t *transport) send(request *http.Request) (*http.Response, error) {
