@@ -44,6 +44,7 @@ func (c call) review(ctx context.Context, name string, commit table.TableCommit)
 	if err := c.checkReserved(name, before, after); err != nil {
 		return review{}, err
 	}
+	commit.Updates = append(commit.Updates, keepLastTag(before, after)...)
 	moved, replaced := moveOf(before, after)
 	deed := ownersDeed(before, after)
 	if replaced {
@@ -83,6 +84,10 @@ func (c call) stamp(commit table.TableCommit, metadata table.Metadata) (_ table.
 			nearMain = nearMain || u.Ref == table.MainBranch || strings.HasPrefix(u.Ref, lake.ReservedPrefix)
 			if u.Action == table.UpdateSetSnapshotRef && strings.HasPrefix(u.Ref, lake.ReservedPrefix) {
 				return commit, false, reserved("the ref " + u.Ref)
+			}
+			// Removing an absent ref does nothing, unless a publisher sets it meanwhile.
+			if strings.HasPrefix(u.Ref, lake.ReservedPrefix) && metadata != nil && metadata.SnapshotByName(u.Ref) == nil {
+				commit.Requirements = append(slices.Clip(commit.Requirements), table.AssertRefSnapshotID(u.Ref, nil))
 			}
 		case table.UpdateAddSnapshot:
 			if metadata != nil && metadata.SnapshotByID(u.Snapshot.SnapshotID) != nil {
@@ -128,12 +133,7 @@ func (c call) checkReserved(name string, before, after table.Metadata) error {
 		return rest.BadRequest("main must be a branch")
 	}
 	for ref, tag := range before.Refs() {
-		if _, stays := kept[ref]; stays || !strings.HasPrefix(ref, lake.ReservedPrefix) {
-			continue
-		}
-		// Snapshot expiry drops a tag that is past its age.
-		s := before.SnapshotByID(tag.SnapshotID)
-		if s != nil && (tag.MaxRefAgeMs == nil || c.Now().UnixMilli()-s.TimestampMs <= *tag.MaxRefAgeMs) {
+		if _, stays := kept[ref]; !stays && strings.HasPrefix(ref, lake.ReservedPrefix) && !c.hasExpired(before, tag) {
 			return reserved("the tag " + ref)
 		}
 	}

@@ -15,8 +15,8 @@ const (
 	// Java's snapshot expiry deletes each file that an expired snapshot removed,
 	// even if a rollback has restored it.
 	anchorTag = ReservedPrefix + "anchor"
-	// anchorLife, 1,000 years in milliseconds, overrides the table's default age for refs.
-	anchorLife = 1000 * 365 * 24 * 3600 * 1000
+	// LastingRefAge, 1,000 years in milliseconds, overrides the table's default age for refs.
+	LastingRefAge = 1000 * 365 * 24 * 3600 * 1000
 )
 
 // Undo names one table's part of a publish to roll back.
@@ -90,7 +90,7 @@ func (l *Lake) RollbackCommit(ctx context.Context, branch string, undo Undo) (co
 			return commit, err
 		}
 		commit.Updates = append(append(commit.Updates, anchor.updates()...),
-			table.NewSetSnapshotRefUpdate(anchorTag, anchor.last().SnapshotID, table.TagRef, anchorLife, 0, 0))
+			table.NewSetSnapshotRefUpdate(anchorTag, anchor.last().SnapshotID, table.TagRef, LastingRefAge, 0, 0))
 	}
 	return commit, d.store(ctx)
 }

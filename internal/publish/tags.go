@@ -16,9 +16,9 @@ import (
 
 const (
 	tagPrefix = lake.ReservedPrefix
-	// lastTag follows each publish and never expires. Given a table with a single
+	// LastTag follows each publish and never expires. Given a table with a single
 	// ref, Java's snapshot expiry deletes files that a rollback or rebase reused.
-	lastTag = tagPrefix + "last"
+	LastTag = tagPrefix + "last"
 	// anchorTag holds an empty snapshot off main's history. Newer versions of Java
 	// delete those same files unless the table has one, so it is never removed.
 	anchorTag = tagPrefix + "anchor"
@@ -31,6 +31,11 @@ const (
 func baseTag(id string) string  { return tagPrefix + id + lake.BaseTagSuffix }
 func headTag(id string) string  { return tagPrefix + id + lake.HeadTagSuffix }
 func fenceTag(id string) string { return tagPrefix + id + "/void" }
+
+// SetLastTag sets LastTag, with an age of its own so that the table's default does not expire it.
+func SetLastTag(snapshot int64) table.Update {
+	return table.NewSetSnapshotRefUpdate(LastTag, snapshot, table.TagRef, lake.LastingRefAge, 0, 0)
+}
 
 func isFence(tag string) bool { return strings.HasSuffix(tag, "/void") }
 
@@ -48,7 +53,7 @@ func (p *Publisher) addTags(s *step, in *intent, metadata table.Metadata) {
 	if p.TaggedPublishes > 0 {
 		s.Updates = append(s.Updates,
 			tagFor(metadata, headTag(id), *s.After, now, max(p.RollbackWindow, witnessLife)),
-			table.NewSetSnapshotRefUpdate(lastTag, *s.After, table.TagRef, 0, 0, 0))
+			SetLastTag(*s.After))
 		if s.Before != nil && *s.Before != *s.After && p.RollbackWindow > 0 && !in.Block.Erasure {
 			s.Updates = append(s.Updates, tagFor(metadata, baseTag(id), *s.Before, now, p.RollbackWindow))
 		}
@@ -64,7 +69,7 @@ func (p *Publisher) clearTags(s *step, in *intent, metadata table.Metadata) {
 	for _, name := range slices.Sorted(maps.Keys(tags)) {
 		ref := tags[name]
 		switch expired := hasExpired(metadata, ref, now); {
-		case name == anchorTag, name == lastTag && p.TaggedPublishes > 0:
+		case name == anchorTag, name == LastTag && p.TaggedPublishes > 0:
 		case !expired && isFence(name):
 			// A fence must stand, but need not hold on to erased rows.
 			if erasure {
@@ -112,8 +117,8 @@ func newestPublishes(metadata table.Metadata, tags map[string]table.SnapshotRef,
 // Witness names what a publish has left on a table, or is "" if there is no sign of one.
 func Witness(metadata table.Metadata) string {
 	switch {
-	case metadata.SnapshotByName(lastTag) != nil:
-		return "the tag " + lastTag
+	case metadata.SnapshotByName(LastTag) != nil:
+		return "the tag " + LastTag
 	case metadata.Properties()[landedProperty] != "":
 		return "the property " + landedProperty
 	}
