@@ -45,7 +45,7 @@ func (e *Engine) cache(ctx context.Context, req auditRequest) measure.Cache {
 	if req.era == "" {
 		return c
 	}
-	signer, verifier := e.state.Key.AtHand(ctx)
+	signer, verifier := e.state.Key.AtHand(ctx, req.publishing)
 	if signer != nil {
 		c.Sign = func(_ context.Context, data []byte) ([]byte, error) { return signer.Sign(cachePurpose, data) }
 	}

@@ -13,7 +13,6 @@ package signing
 import (
 	"bytes"
 	"context"
-	"crypto"
 	"crypto/elliptic"
 	"encoding/pem"
 	"errors"
@@ -23,7 +22,6 @@ import (
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
-	"github.com/sigstore/sigstore/pkg/signature/kms"
 )
 
 // ErrWrongPassword reports that a password didn't decrypt a private key.
@@ -31,7 +29,7 @@ var ErrWrongPassword = errors.New("wrong password")
 
 // Signer is a private key, in memory or in a KMS. It is safe for concurrent use.
 type Signer struct {
-	key    signature.Signer
+	sign   func(message []byte) ([]byte, error)
 	public *Verifier
 }
 
@@ -42,11 +40,11 @@ func GenerateKey(password []byte) (private, public []byte, err error) {
 }
 
 // LoadSigner opens a private key's file, or a KMS reference such as
-// awskms:///alias/cfo. It calls password only for an encrypted file; a nil
-// function gives the empty password.
+// awskms:///alias/cfo, whose client package signing/kms links in. It calls
+// password only for an encrypted file; a nil function gives the empty password.
 func LoadSigner(ctx context.Context, ref string, password func() ([]byte, error)) (*Signer, error) {
-	if isKMS(ref) {
-		return openKMS(ctx, ref)
+	if IsKMS(ref) {
+		return kmsSigner(ctx, ref)
 	}
 	data, err := os.ReadFile(ref)
 	if err != nil {
@@ -84,29 +82,16 @@ func parseSigner(data []byte, password func() ([]byte, error)) (*Signer, error) 
 	if err != nil {
 		return nil, err
 	}
-	return wrapSigner(key)
-}
-
-func wrapSigner(key signature.Signer) (*Signer, error) {
 	public, err := key.PublicKey()
 	if err != nil {
-		return nil, fmt.Errorf("get the public key: %w", err)
+		return nil, err
 	}
 	verifier, err := verifierOf(public)
-	return &Signer{key: key, public: verifier}, err
-}
-
-func isKMS(ref string) bool { return strings.Contains(ref, "://") }
-
-func openKMS(ctx context.Context, ref string) (*Signer, error) {
-	key, err := kms.Get(ctx, ref, crypto.SHA256)
-	if missing := new(kms.ProviderNotFoundError); errors.As(err, &missing) {
-		scheme, _, _ := strings.Cut(ref, "://")
-		return nil, fmt.Errorf("no KMS provider for %s: put the plugin sigstore-kms-%s on the PATH", ref, scheme)
-	} else if err != nil {
-		return nil, fmt.Errorf("open the KMS key %s: %w", ref, err)
+	if err != nil {
+		return nil, err
 	}
-	return wrapSigner(key)
+	sign := func(message []byte) ([]byte, error) { return key.SignMessage(bytes.NewReader(message)) }
+	return &Signer{sign: sign, public: verifier}, nil
 }
 
 // Public returns the key that verifies the signer's signatures.
@@ -116,19 +101,6 @@ func (s *Signer) Public() *Verifier { return s.public }
 // purpose is worthless for any other.
 func (s *Signer) Sign(purpose string, data []byte) ([]byte, error) {
 	return s.sign(message(purposeType+purpose, data))
-}
-
-func (s *Signer) sign(message []byte) ([]byte, error) {
-	sig, err := s.key.SignMessage(bytes.NewReader(message))
-	if err != nil {
-		return nil, fmt.Errorf("sign: %w", err)
-	}
-	// A KMS key may use a hash or padding that its public key doesn't imply.
-	// Better to fail now than to store what nobody can verify.
-	if s.public.verify(message, sig) != nil {
-		return nil, errors.New("the key's signatures don't verify with its public key; use an ECDSA P-256 key")
-	}
-	return sig, nil
 }
 
 const purposeType = "application/vnd.wapgate."

@@ -29,14 +29,11 @@ type publicKey struct {
 	fingerprint string
 }
 
-// LoadVerifier opens a public key's file, or a KMS reference.
+// LoadVerifier opens a public key's file, or a KMS reference. For a key in Vault
+// it has each version that is not retired, newest first.
 func LoadVerifier(ctx context.Context, ref string) (*Verifier, error) {
-	if isKMS(ref) {
-		signer, err := LoadSigner(ctx, ref, nil)
-		if err != nil {
-			return nil, err
-		}
-		return signer.Public(), nil
+	if IsKMS(ref) {
+		return kmsVerifier(ctx, ref)
 	}
 	data, err := os.ReadFile(ref)
 	if err != nil {

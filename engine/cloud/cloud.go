@@ -1,7 +1,7 @@
 // Package cloud links in the backends whose client libraries are large: the
-// Glue and Hive catalogs, the SQL catalog on PostgreSQL, and tables on S3,
-// Google Cloud Storage and Azure. The wapgate command has them all. A Go
-// program that uses package engine gets them with
+// Glue and Hive catalogs, the SQL catalog on PostgreSQL, tables on S3, Google
+// Cloud Storage and Azure, and keys in a KMS. The wapgate command has them all.
+// A Go program that uses package engine gets them with
 //
 //	import _ "github.com/wapgate/wapgate/engine/cloud"
 package cloud
@@ -13,4 +13,5 @@ import (
 	_ "github.com/wapgate/wapgate/internal/lake/catalogs/glue"   // type: glue
 	_ "github.com/wapgate/wapgate/internal/lake/catalogs/hive"   // type: hive
 	_ "github.com/wapgate/wapgate/internal/storage/blobs/clouds" // keys that gocloud would escape
+	_ "github.com/wapgate/wapgate/signing/kms"                   // awskms://, azurekms://, gcpkms://, hashivault://
 )

@@ -97,7 +97,7 @@ func (b *Bundle) check(s *scope) {
 		return
 	}
 	if b.Key, b.PublicKey = readPublicKey(s, "key", b.Key); urlText.MatchString(b.Key) {
-		s.errorf("key", "a bundle's key is a PEM file; export the public key to one")
+		s.errorf("key", "a bundle's key is a PEM file; `wapgate key public REFERENCE` prints it")
 	}
 }
 

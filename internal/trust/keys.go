@@ -53,7 +53,11 @@ func (k *GateKey) Signer(ctx context.Context) (*signing.Signer, error) {
 		return nil, err
 	}
 	if public == nil || !public.Shares(signer.Public()) {
-		return nil, fmt.Errorf("the gate's key %s doesn't match its public key: check `signer` and `signer_public`", k.Ref())
+		remedy := "check `signer` and `signer_public`"
+		if signing.IsKMS(k.Ref()) {
+			remedy += fmt.Sprintf(". If the key was rotated, add what `wapgate key public %s` prints to the file that `signer_public` names", k.Ref())
+		}
+		return nil, fmt.Errorf("the gate's key %s doesn't match its public key: %s", k.Ref(), remedy)
 	}
 	return signer, nil
 }
@@ -94,10 +98,15 @@ func (k *GateKey) Public(ctx context.Context) (*signing.Verifier, error) {
 		if ref == "" {
 			return nil, nil
 		}
-		if _, local := store.Folder(ref); local {
-			if public, err := signing.LoadVerifier(ctx, besideKey(ref)); !errors.Is(err, fs.ErrNotExist) {
-				return public, err
+		if signing.IsKMS(ref) {
+			public, err := signing.LoadVerifier(ctx, ref)
+			if err != nil {
+				return nil, fmt.Errorf("signer: %w", err)
 			}
+			return public, nil
+		}
+		if public, err := signing.LoadVerifier(ctx, besideKey(ref)); !errors.Is(err, fs.ErrNotExist) {
+			return public, err
 		}
 		signer, err := k.Load(ctx)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -110,8 +119,12 @@ func (k *GateKey) Public(ctx context.Context) (*signing.Verifier, error) {
 }
 
 // AtHand returns whichever of the gate's keys are at hand. An audit works without either.
-func (k *GateKey) AtHand(ctx context.Context) (*signing.Signer, *signing.Verifier) {
+// A key in a KMS is at hand only for publishing: each use is a request, which the KMS logs and may bill.
+func (k *GateKey) AtHand(ctx context.Context, publishing bool) (*signing.Signer, *signing.Verifier) {
 	public, _ := k.Public(ctx)
+	if signing.IsKMS(k.Ref()) && !publishing {
+		return nil, public
+	}
 	signer, _ := k.Load(ctx)
 	if signer != nil && (public == nil || !public.Shares(signer.Public())) {
 		signer = nil

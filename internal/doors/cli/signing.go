@@ -17,8 +17,8 @@ import (
 )
 
 func (a *app) keyCommand() *cobra.Command {
-	key := &cobra.Command{Use: "key", Short: "Make signing keys", Example: "  wapgate key generate keys/cfo"}
-	key.AddCommand(a.keyGenerateCommand())
+	key := &cobra.Command{Use: "key", Short: "Make signing keys, and print their public halves", Example: "  wapgate key generate keys/cfo"}
+	key.AddCommand(a.keyGenerateCommand(), a.keyPublicCommand())
 	return key
 }
 
@@ -37,8 +37,8 @@ overwritten.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		name := strings.TrimSuffix(args[0], ".key")
 		switch {
-		case strings.Contains(name, "://"):
-			return fmt.Errorf("%s is a KMS reference: make the key with the KMS's own tools, and pass the reference as --key", name)
+		case signing.IsKMS(name):
+			return fmt.Errorf("%s is a KMS reference: make the key with the KMS's own tools, and pass the reference as --key. `wapgate key public` prints its public half", name)
 		case name == "" || os.IsPathSeparator(name[len(name)-1]):
 			return usageError(cmd, errors.New("NAME must end in a file's name, as keys/cfo does"))
 		}
@@ -68,6 +68,49 @@ overwritten.`,
 	return cmd
 }
 
+func (a *app) keyPublicCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "public KEY",
+		Short: "Print the public half of a key in a KMS or a file",
+		Long: `Print a key's public half as PEM, for the config's people or signer_public. KEY
+is a KMS reference, or a private key's file. For a key in Vault it prints each
+version that is not retired, newest first.`,
+		Example: `  wapgate key public awskms:///alias/cfo > keys/cfo.pub
+  wapgate key public hashivault://gate >> keys/gate.pub`,
+		Args: takes("KEY"),
+	}
+	format := formatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		public, err := a.publicHalf(cmd.Context(), args[0])
+		if err != nil {
+			return err
+		}
+		text := string(public.PEM())
+		result := map[string]any{"pem": text, "fingerprints": public.Fingerprints()}
+		return a.print(*format, result, strings.Split(strings.TrimSpace(text), "\n")...)
+	}
+	return cmd
+}
+
+func (a *app) publicHalf(ctx context.Context, ref string) (*signing.Verifier, error) {
+	if signing.IsKMS(ref) {
+		return signing.LoadVerifier(ctx, ref)
+	}
+	signer, err := a.loadSigner(ctx, ref)
+	if err != nil {
+		return nil, err
+	}
+	return signer.Public(), nil
+}
+
+func (a *app) loadSigner(ctx context.Context, ref string) (*signing.Signer, error) {
+	signer, err := signing.LoadSigner(ctx, ref, func() ([]byte, error) { return a.password(ctx, ref, false) })
+	if _, set := os.LookupEnv(passwordVariable); set && errors.Is(err, signing.ErrWrongPassword) {
+		return nil, fmt.Errorf("%w in %s", err, passwordVariable)
+	}
+	return signer, err
+}
+
 // keyFlag adds --key, and returns a function that opens that key.
 func (a *app) keyFlag(cmd *cobra.Command) func() (*signing.Signer, error) {
 	ref := cmd.Flags().String("key", "", "your private key: a `FILE`, or a KMS reference such as awskms:///alias/cfo")
@@ -75,11 +118,7 @@ func (a *app) keyFlag(cmd *cobra.Command) func() (*signing.Signer, error) {
 		if *ref == "" {
 			return nil, usageError(cmd, errors.New("missing --key; `wapgate key generate NAME` makes one"))
 		}
-		signer, err := signing.LoadSigner(cmd.Context(), *ref, func() ([]byte, error) { return a.password(cmd.Context(), *ref, false) })
-		if _, set := os.LookupEnv(passwordVariable); set && errors.Is(err, signing.ErrWrongPassword) {
-			return nil, fmt.Errorf("%w in %s", err, passwordVariable)
-		}
-		return signer, err
+		return a.loadSigner(cmd.Context(), *ref)
 	}
 }
 

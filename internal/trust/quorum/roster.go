@@ -176,7 +176,8 @@ func (r *Roster) Identify(bundle *signing.Bundle) *Signed {
 		// Not the hint, which anyone can edit.
 		by = s.Signer[0].Issuer + " " + s.Signer[0].Identity
 		if key := s.Signer[0].Key; key != nil {
-			by = key.Fingerprints()[0]
+			versions := key.Fingerprints()
+			by = versions[len(versions)-1] // The oldest, so that a rotation changes no id.
 		}
 	}
 	if bundle.Approval != nil {
