@@ -8,13 +8,12 @@ import (
 	"testing"
 
 	"github.com/wapgate/wapgate/internal/test/sparktest"
-	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 // dbt runs the set-up that docs/spark.md gives, through the guarded catalog.
 func (s servers) dbt(t *testing.T) {
 	const token = "etl-token-for-tests"
-	dbt := filepath.Join(filepath.Dir(testenv.Python(t, "dbt-spark", "dbt-core==1.10.23", "dbt-spark==1.11.0", "pyspark-client==4.1.3")), "dbt")
+	dbt := sparktest.Dbt(t)
 	l := s.onJDBC(t)
 	l.createOrders("orders", "")
 	g := l.govern(revenue + "server: {tokens: {etl: " + token + "}}\n")

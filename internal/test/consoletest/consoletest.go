@@ -75,11 +75,11 @@ var (
 	pythonSource string
 )
 
-// DuckDBPython returns a Python that has DuckDB and its Iceberg extension.
+// DuckDBPython returns a Python that has DuckDB and its Iceberg extension. The duckdb command is in the same folder.
 func DuckDBPython(t testing.TB) string {
 	t.Helper()
 	// The packages hold DuckDB's own extensions, whose signatures it checks as it loads them.
-	return testenv.Python(t, "duckdb-iceberg", "duckdb==1.5.5",
+	return testenv.Python(t, "duckdb-iceberg", "duckdb==1.5.5", "duckdb-cli==1.5.5",
 		"duckdb-extension-iceberg==1.5.5", "duckdb-extension-avro==1.5.5", "duckdb-extension-httpfs==1.5.5")
 }
 

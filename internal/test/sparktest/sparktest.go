@@ -68,3 +68,10 @@ func Catalog(name string, properties map[string]string) map[string]string {
 	}
 	return settings
 }
+
+// Dbt returns the path of dbt, with its Spark adapter. The variable SPARK_REMOTE tells it of the server.
+func Dbt(t testing.TB) string {
+	t.Helper()
+	python := testenv.Python(t, "dbt-spark", "dbt-core==1.10.23", "dbt-spark==1.11.0", "pyspark-client==4.1.3")
+	return filepath.Join(filepath.Dir(python), "dbt")
+}

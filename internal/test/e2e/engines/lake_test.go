@@ -124,6 +124,15 @@ func (l *lake) main() address {
 	return address{uri: l.URL + "/iceberg", token: servetest.Token("etl")}
 }
 
+// onPath lets the lake's commands find the programs in a folder.
+func (l *lake) onPath(folder string) {
+	for i, variable := range l.Env {
+		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
+			l.Env[i] = "PATH=" + folder + string(os.PathListSeparator) + path
+		}
+	}
+}
+
 // write saves a file in the lake's folder, and returns its path.
 func (l *lake) write(name, text string) string {
 	l.t.Helper()
@@ -165,5 +174,14 @@ func (l *lake) holds(when string, want tables) {
 	l.t.Helper()
 	if got := lines(l.reader.must(l.t, `rows = survey("sales")`)); got != want.survey() {
 		l.t.Fatalf("%s, the real catalog holds\n%s\nwant\n%s", when, got, want.survey())
+	}
+}
+
+func says(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("no %q in:\n%s", part, text)
+		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/wapgate/wapgate/internal/test/consoletest"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 //go:embed testdata/pyiceberg_steps.py
@@ -47,4 +48,9 @@ func pyIceberg(t *testing.T) engine {
 func TestPyIcebergWritesABranchOverTheSQLCatalog(t *testing.T) {
 	t.Parallel()
 	story(overSQL(t), pyIceberg(t))
+}
+
+func TestSlowPyIcebergWritesABranchOverTheRESTServer(t *testing.T) {
+	testenv.Slow(t)
+	story(overREST(t), pyIceberg(t))
 }
