@@ -49,7 +49,7 @@ func Build(updates []table.Update) (*Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, update := range asJava(nil, updates) {
+	for _, update := range asMeant(nil, updates) {
 		if err := update.Apply(builder); err != nil {
 			return nil, err
 		}

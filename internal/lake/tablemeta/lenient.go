@@ -6,17 +6,28 @@ import (
 	"github.com/apache/iceberg-go/table"
 )
 
-// asJava makes updates do nothing where they do nothing in Java's catalogs, which
-// engines are written against. iceberg-go would refuse them.
-// base is nil for a new table.
-func asJava(base table.Metadata, updates []table.Update) []table.Update {
-	updates = slices.Clone(updates)
+// asMeant turns an engine's updates into ones that iceberg-go applies as the engine
+// means them. What does nothing in Java's catalogs does nothing. base is nil for a new table.
+func asMeant(base table.Metadata, updates []table.Update) []table.Update {
+	updates = slices.Clone(withSchemaFirst(updates))
 	for i, update := range updates {
 		switch update.Action() {
 		case table.UpdateRemoveSnapshotRef:
 			updates[i] = refRemoval{update}
 		case table.UpdateRemoveProperties:
 			updates[i] = propertyRemoval{update, base}
+		}
+	}
+	return updates
+}
+
+// withSchemaFirst makes a new schema current as soon as it is added. DuckDB does
+// that last, after a partition spec that may name one of the new columns.
+func withSchemaFirst(updates []table.Update) []table.Update {
+	set := slices.IndexFunc(updates, func(u table.Update) bool { return u.Action() == table.UpdateSetCurrentSchema })
+	for added, update := range slices.Backward(updates[:max(set, 0)]) {
+		if update.Action() == table.UpdateAddSchema {
+			return slices.Concat(updates[:added+1], updates[set:set+1], updates[added+1:set], updates[set+1:])
 		}
 	}
 	return updates

@@ -13,7 +13,7 @@ import (
 // A table's time never runs backwards, since no engine loads a table whose logs
 // do. So after a writer whose clock is fast, a commit takes that writer's time.
 func Try(base table.Metadata, updates []table.Update, location string) (table.Metadata, error) {
-	built, logged, err := applyUndated(base, asJava(base, updates))
+	built, logged, err := applyUndated(base, asMeant(base, updates))
 	if err != nil {
 		return nil, err
 	}

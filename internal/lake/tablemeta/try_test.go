@@ -44,6 +44,20 @@ func TestWhatDoesNothingInJavaDoesNothing(t *testing.T) {
 	}
 }
 
+// DuckDB sends this for a column that one transaction adds and partitions by.
+func TestASpecMayNameAColumnOfASchemaThatBecomesCurrentLater(t *testing.T) {
+	const unset = `{"action": "add-schema", "schema": {"type": "struct", "schema-id": 1, "fields": [` + fields + `, {"id": 10, "name": "d", "type": "int", "required": false}]}},
+		{"action": "add-spec", "spec": {"spec-id": 1, "fields": [{"source-id": 10, "field-id": 1000, "name": "d", "transform": "identity"}]}},
+		{"action": "set-default-spec", "spec-id": 1}`
+	d := must(tablemeta.Parse(applyJSON(plain(2), unset+`, {"action": "set-current-schema", "schema-id": 1}`)))
+	if spec := d.PartitionSpec(); d.CurrentSchema().ID != 1 || spec.NumFields() != 1 {
+		t.Errorf("the table has the schema %d and the spec %v", d.CurrentSchema().ID, spec)
+	}
+	if _, err := tablemeta.Try(must(tablemeta.Parse(plain(2))), must(parseUpdates(unset)), ""); err == nil {
+		t.Error("the table is partitioned by a column that it does not have")
+	}
+}
+
 func addSnapshotAt(id int64, at time.Time) table.Update {
 	return table.NewAddSnapshotUpdate(&table.Snapshot{SnapshotID: id, SequenceNumber: id, TimestampMs: at.UnixMilli(), ManifestList: "/lake/t/n.avro"})
 }
