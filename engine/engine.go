@@ -124,17 +124,29 @@ func (o Options) openCatalog(ctx context.Context, cfg *config.Config) (catalog.C
 }
 
 func (o Options) withDefaults() (_ Options, err error) {
-	o.Config = cmp.Or(o.Config, os.Getenv("WAPGATE_CONFIG"))
 	o.Actor = cmp.Or(o.Actor, os.Getenv("WAPGATE_USER"))
 	o.CacheDir = cmp.Or(o.CacheDir, os.Getenv("WAPGATE_CACHE"))
 	// With no home folder there is no cache, which only costs time.
 	if dir, err := os.UserCacheDir(); o.CacheDir == "" && err == nil {
 		o.CacheDir = filepath.Join(dir, "wapgate")
 	}
-	if o.Config == "" {
-		o.Config, err = config.Find(".")
-	}
+	o.Config, err = config.Locate(o.Config)
 	return o, err
+}
+
+// Preload reads the policies and the keys, which are otherwise read on first use, and
+// reports what is wrong with them. Once it succeeds, edits to their files don't reach e.
+func (e *Engine) Preload(ctx context.Context) error {
+	_, policyFault := e.policies()
+	_, peopleFault := e.state.Roster(ctx)
+	var keyFault error
+	if e.cfg.Signer != "" {
+		_, keyFault = e.state.Key.Signer(ctx)
+	} else {
+		// The default key is made by the first command that writes.
+		_, keyFault = e.state.Key.Public(ctx)
+	}
+	return errors.Join(policyFault, peopleFault, keyFault)
 }
 
 // As returns an Engine that acts as someone else. It shares e's connections, so

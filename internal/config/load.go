@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -22,6 +23,14 @@ var ErrNotFound = errors.New("no config")
 
 // maxFaults is how many faults one error lists.
 const maxFaults = 10
+
+// Locate returns the config that a command uses: the one given, else $WAPGATE_CONFIG, else the nearest.
+func Locate(given string) (string, error) {
+	if path := cmp.Or(given, os.Getenv("WAPGATE_CONFIG")); path != "" {
+		return path, nil
+	}
+	return Find(".")
+}
 
 // Find returns the path of the wapgate.yaml in startDir or its nearest parent.
 func Find(startDir string) (string, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 )
@@ -53,6 +54,9 @@ type OIDC struct {
 	Agents []string `yaml:"agents"`
 	// Names gives the identity behind a name that leases and `people` use.
 	Names map[string]string `yaml:"names"`
+	// Groups gives roles to the logins whose GroupsClaim holds a group. They make nobody a signer.
+	Groups      map[string][]string `yaml:"groups"`
+	GroupsClaim string              `yaml:"groups_claim" config:"default=groups"`
 }
 
 // Channel is a place that cards are sent to.
@@ -95,6 +99,17 @@ func (v *Server) check(s *scope) {
 	}
 	if (v.TLSCert == "") != (v.TLSKey == "") {
 		s.errorf("", "tls_cert and tls_key go together; give both")
+	}
+}
+
+func (o *OIDC) check(s *scope) {
+	if s.has("groups_claim") && len(o.Groups) == 0 {
+		s.errorf("groups_claim", "no group has a role; map them under groups, as in `groups: {finance-team: [finance]}`")
+	}
+	for _, entry := range s.entries("groups") {
+		if roles := o.Groups[entry.key]; entry.key == "" || len(roles) == 0 || slices.Contains(roles, "") {
+			s.d.fail(entry, "name a group and list its roles, as in `finance-team: [finance]`")
+		}
 	}
 }
 

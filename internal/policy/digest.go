@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/wapgate/wapgate/internal/config"
@@ -40,23 +39,14 @@ func (s *Set) FirstReleaseDigest() (string, error) {
 	return digest(s.cfg, own, s.user.source)
 }
 
-// maxScript is the size above which a file that a command names is taken for a program or a model.
-const maxScript = 1 << 20
-
 // scripts returns the text files of the project that check commands name.
 // Compiled programs differ between machines, so they can't be in a digest.
 func scripts(cfg *config.Config) []string {
 	var texts []string
-	for _, check := range cfg.Checks {
-		for _, arg := range check.Command {
-			path := filepath.Join(cfg.Dir, arg)
-			if info, err := os.Lstat(path); err != nil || filepath.IsAbs(arg) || !info.Mode().IsRegular() || info.Size() > maxScript {
-				continue
-			}
-			raw, _ := os.ReadFile(path) // running the command reports a file that can't be read
-			if text, err := config.PlainText(arg, raw); err == nil {
-				texts = append(texts, text)
-			}
+	for _, path := range cfg.Scripts() {
+		raw, _ := os.ReadFile(path) // running the command reports a file that can't be read
+		if text, err := config.PlainText(path, raw); err == nil {
+			texts = append(texts, text)
 		}
 	}
 	slices.Sort(texts)

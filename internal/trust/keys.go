@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/storage/store"
@@ -32,9 +31,6 @@ func (k *GateKey) Ref() string {
 	}
 	return k.cfg.Signer
 }
-
-// besideKey returns the public key's file that `key generate` writes beside a private one.
-func besideKey(private string) string { return strings.TrimSuffix(private, ".key") + ".pub" }
 
 // Signer returns the gate's key for a command that writes, making the default one if need be.
 func (k *GateKey) Signer(ctx context.Context) (*signing.Signer, error) {
@@ -105,7 +101,7 @@ func (k *GateKey) Public(ctx context.Context) (*signing.Verifier, error) {
 			}
 			return public, nil
 		}
-		if public, err := signing.LoadVerifier(ctx, besideKey(ref)); !errors.Is(err, fs.ErrNotExist) {
+		if public, err := signing.LoadVerifier(ctx, config.PublicKeyBeside(ref)); !errors.Is(err, fs.ErrNotExist) {
 			return public, err
 		}
 		signer, err := k.Load(ctx)
@@ -136,7 +132,7 @@ func (k *GateKey) AtHand(ctx context.Context, publishing bool) (*signing.Signer,
 func (k *GateKey) generate(ctx context.Context) error {
 	path := k.Ref()
 	// The public half is written last, so if it is here and the private one is not, that was lost.
-	if _, err := os.Stat(besideKey(path)); err == nil || k.cfg.SignerPublic != "" {
+	if _, err := os.Stat(config.PublicKeyBeside(path)); err == nil || k.cfg.SignerPublic != "" {
 		if _, err := os.Stat(path); err == nil {
 			return nil
 		}
@@ -154,5 +150,5 @@ func (k *GateKey) generate(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	return k.store.Put(ctx, besideKey(gateKeyFile), public)
+	return k.store.Put(ctx, config.PublicKeyBeside(gateKeyFile), public)
 }

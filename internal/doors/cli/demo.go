@@ -52,9 +52,8 @@ with. DIR must be new, empty or an earlier demo's, whose lake is then replaced.`
 		a.options.Config = lake.Config()
 		if *serve {
 			narrator.InviteToSign(dir)
-			a.options.Progress = nil
 			how := serving{listen: *listen, format: *format, open: view.ReviewPath(fixtures.Simulation)}
-			return a.open(ctx, func(e *engine.Engine) error { return a.serve(ctx, e, how) })
+			return a.serve(ctx, how)
 		}
 		return a.open(ctx, func(e *engine.Engine) error {
 			steps, err := demo.Tell(ctx, e.As("planner"), lake, narrator)

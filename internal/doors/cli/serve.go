@@ -7,12 +7,13 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"os/signal"
 	"runtime"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wapgate/wapgate/engine"
-	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/doors/mcp"
 	"github.com/wapgate/wapgate/internal/doors/server"
 	"github.com/wapgate/wapgate/internal/present/render"
@@ -25,6 +26,8 @@ type serving struct {
 	format      string
 	// open is a page to show in the user's browser, such as view.ReviewPath(branch).
 	open string
+	// reload hears of SIGHUP. Without it, that signal ends the process.
+	reload chan os.Signal
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -35,7 +38,7 @@ func (a *app) serveCommand() *cobra.Command {
 the guarded Iceberg catalog at /iceberg, and send the cards in the outbox.
 
 Without server.tokens or server.oidc in the config, it listens on loopback only.
-The config and the policies are read once: restart it after changing them.`,
+It reloads the config, keys and policies when their files change, and on SIGHUP.`,
 		Example: `  wapgate serve
   wapgate serve --listen 0.0.0.0:8470 --format json
   curl --fail --json '{"branch": "etl/today"}' localhost:8470/v1/hooks/pre-merge`,
@@ -48,31 +51,32 @@ The config and the policies are read once: restart it after changing them.`,
 	cmd.Flags().Lookup("format").Usage = "how to print the address and the log"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		how.format = *format
-		// Many audits run at once, and they would fight over one progress line.
-		a.options.Progress = nil
-		return a.open(cmd.Context(), func(e *engine.Engine) error { return a.serve(cmd.Context(), e, how) })
+		how.reload = make(chan os.Signal, 1)
+		signal.Notify(how.reload, syscall.SIGHUP)
+		defer signal.Stop(how.reload)
+		return a.serve(cmd.Context(), how)
 	}
 	return cmd
 }
 
 // serve prints the server's address, and serves until ctx ends.
-func (a *app) serve(ctx context.Context, e *engine.Engine, how serving) error {
+func (a *app) serve(ctx context.Context, how serving) error {
 	a.progress.Stop()
-	cfg, err := config.Load(e.ConfigPath())
-	if err != nil {
-		return err
-	}
+	// Many audits run at once, and they would fight over one progress line.
+	a.options.Progress = nil
 	log := slog.New(slog.NewTextHandler(a.stderr, nil))
 	if how.format == "json" {
 		log = slog.New(slog.NewJSONHandler(a.stderr, nil))
 	}
-	s, err := server.New(ctx, e, cfg, server.Options{
+	s, err := server.New(ctx, server.Options{
+		Engine: a.options, Reload: how.reload,
 		Actor: cmp.Or(a.options.Actor, os.Getenv("WAPGATE_USER")), Version: version(), MCPUnderscores: how.underscores, Log: log,
 	})
 	if err != nil {
 		return err
 	}
-	listener, url, err := s.Listen(cmp.Or(how.listen, cfg.Server.Listen))
+	defer s.Close()
+	listener, url, err := s.Listen(how.listen)
 	if err != nil {
 		return err
 	}

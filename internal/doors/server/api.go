@@ -19,7 +19,7 @@ type auditRequest struct {
 func (a auditRequest) check() *problem { return checkBranch(a.Branch) }
 
 // auditing is the work of an audit. With strict, its status is its verdict.
-func (s *Server) auditing(c caller, a auditRequest, strict bool) work {
+func (s *generation) auditing(c caller, a auditRequest, strict bool) work {
 	return s.recorded("audit", c, func(ctx context.Context) reply {
 		e := s.engine.As(c.name)
 		report, err := e.Audit(ctx, a.Branch, engine.AuditOptions{ExpectTables: a.ExpectTables})
@@ -34,7 +34,7 @@ func (s *Server) auditing(c caller, a auditRequest, strict bool) work {
 }
 
 // preMerge never answers 202: a caller that checks only for 2xx would take that for a pass.
-func (s *Server) preMerge(r *http.Request, c caller) reply {
+func (s *generation) preMerge(r *http.Request, c caller) reply {
 	// It moves nothing, so it takes the body of `curl -d`, or of any webhook, whatever type that claims.
 	r.Header.Set("Content-Type", "application/json")
 	body := auditRequest{Notify: true}
@@ -44,7 +44,7 @@ func (s *Server) preMerge(r *http.Request, c caller) reply {
 	return s.heavy.do(r.Context(), c.name, s.auditing(c, body, true))
 }
 
-func (s *Server) audit(r *http.Request, c caller, body auditRequest) reply {
+func (s *generation) audit(r *http.Request, c caller, body auditRequest) reply {
 	if !wantsAsync(r) {
 		return s.heavy.do(r.Context(), c.name, s.auditing(c, body, false))
 	}
@@ -78,7 +78,7 @@ func checkDigest(digest string) *problem {
 }
 
 // publish goes on if its caller hangs up: a commit is not something to cut short.
-func (s *Server) publish(r *http.Request, c caller, body publishRequest) reply {
+func (s *generation) publish(r *http.Request, c caller, body publishRequest) reply {
 	opts := engine.PublishOptions{Rebase: body.Rebase, ApprovalID: body.ApprovalID, RequireApproval: c.agent || body.ApprovalID != ""}
 	opts.ExpectTables, opts.Digest = body.ExpectTables, *cmp.Or(body.Digest, new(""))
 	j, p := s.startOnce(r, c, body, s.recorded("publish", c, func(ctx context.Context) reply {
@@ -99,7 +99,7 @@ func (b rollbackRequest) check() *problem {
 	return nil
 }
 
-func (s *Server) rollback(r *http.Request, c caller, body rollbackRequest) reply {
+func (s *generation) rollback(r *http.Request, c caller, body rollbackRequest) reply {
 	j, p := s.startOnce(r, c, body, s.recorded("rollback", c, func(ctx context.Context) reply {
 		report, err := s.engine.As(c.name).Rollback(ctx, body.Block, engine.PublishOptions{})
 		return verdict(ctx, report, err)
@@ -107,7 +107,7 @@ func (s *Server) rollback(r *http.Request, c caller, body rollbackRequest) reply
 	return jobReply(r, j, p)
 }
 
-func (s *Server) branches(r *http.Request, c caller) reply {
+func (s *generation) branches(r *http.Request, c caller) reply {
 	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
 		branches, err := s.engine.As(c.name).Branches(ctx)
 		return outcome(ctx, http.StatusOK, branchList{branches}, err)
@@ -130,7 +130,7 @@ func (b branchRequest) check() *problem {
 	return checkBranch(b.Branch)
 }
 
-func (s *Server) createBranch(r *http.Request, c caller, body branchRequest) reply {
+func (s *generation) createBranch(r *http.Request, c caller, body branchRequest) reply {
 	return s.light.do(context.WithoutCancel(r.Context()), c.name, func(ctx context.Context) reply {
 		branch, err := s.engine.As(c.name).CreateBranch(ctx, body.Branch, engine.BranchOptions{From: body.From})
 		return outcome(ctx, http.StatusCreated, branch, err)
@@ -141,7 +141,7 @@ type blockList struct {
 	Blocks []engine.Block `json:"blocks"`
 }
 
-func (s *Server) blocks(r *http.Request, c caller) reply {
+func (s *generation) blocks(r *http.Request, c caller) reply {
 	limit, p := queryNumber(r, "limit", 50, 1, 1000)
 	if p != nil {
 		return p.reply()

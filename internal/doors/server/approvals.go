@@ -28,7 +28,7 @@ func (a prepareRequest) check() *problem {
 }
 
 // prepareApproval needs the digest that the signer saw, so that nobody signs what they didn't.
-func (s *Server) prepareApproval(r *http.Request, c caller, body prepareRequest) reply {
+func (s *generation) prepareApproval(r *http.Request, c caller, body prepareRequest) reply {
 	return s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
 		statement, _, err := s.engine.As(c.name).PrepareApproval(ctx, body.Branch, engine.ApproveOptions{
 			Digest: body.Digest, Reject: body.Reject, Reason: body.Reason, AllowRebase: body.AllowRebase,
@@ -51,7 +51,7 @@ func (a approveRequest) check() *problem {
 	return checkBranch(a.Branch)
 }
 
-func (s *Server) approve(r *http.Request, c caller, body approveRequest) reply {
+func (s *generation) approve(r *http.Request, c caller, body approveRequest) reply {
 	return s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
 		var signed *engine.Signed
 		var err error

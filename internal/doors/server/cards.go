@@ -13,15 +13,10 @@ const cardInterval = 15 * time.Second
 
 // sendCards keeps the outbox moving until ctx ends.
 func (s *Server) sendCards(ctx context.Context) {
-	if len(s.cfg.Notify) == 0 {
-		return
-	}
 	logged := map[string]engine.Card{}
 	for {
-		cards, err := panics.Value(func() ([]engine.Card, error) { return s.engine.Cards(ctx, engine.CardOptions{Send: true}) })
-		if err != nil && ctx.Err() == nil {
-			s.log.Warn("the outbox has a fault", "error", s.secrets.Replace(err.Error()))
-		}
+		var cards []engine.Card
+		s.using(func(g *generation) { cards = g.sendDue(ctx) })
 		pause, pending := cardInterval, map[string]engine.Card{}
 		for _, card := range cards {
 			if before := logged[card.ID]; before.State != card.State || before.Attempts != card.Attempts {
@@ -43,6 +38,18 @@ func (s *Server) sendCards(ctx context.Context) {
 		case <-time.After(pause):
 		}
 	}
+}
+
+// sendDue tries the cards that are due, and returns all that were in the outbox.
+func (s *generation) sendDue(ctx context.Context) []engine.Card {
+	if len(s.cfg.Notify) == 0 {
+		return nil
+	}
+	cards, err := panics.Value(func() ([]engine.Card, error) { return s.engine.Cards(ctx, engine.CardOptions{Send: true}) })
+	if err != nil && ctx.Err() == nil {
+		s.log.Warn("the outbox has a fault", "error", s.secrets.Replace(err.Error()))
+	}
+	return cards
 }
 
 func (s *Server) wakeSender() {

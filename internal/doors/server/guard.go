@@ -13,7 +13,7 @@ import (
 )
 
 // guard keeps other sites from using a visitor's browser against the server.
-func (s *Server) guard(next http.Handler) http.Handler {
+func (s *generation) guard(next http.Handler) http.Handler {
 	origins := http.NewCrossOriginProtection()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
@@ -26,7 +26,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 		switch {
 		// A site whose name was pointed at 127.0.0.1 is its own origin, but it sends its own
 		// name as the host. With a login, it has neither the token nor the cookie.
-		case !s.logins.required() && (!isLoopback(hostOf(r.Host)) || r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded") != ""):
+		case !s.logins.required && (!isLoopback(hostOf(r.Host)) || r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded") != ""):
 			s.send(w, (&problem{http.StatusForbidden, "not_local",
 				"this server has no login, so it answers only at localhost and not through a proxy; set server.tokens or server.oidc"}).reply())
 		case origins.Check(r) != nil:
@@ -51,9 +51,9 @@ func isLoopback(host string) bool {
 
 // admit identifies the caller and holds them to the rate limit. Failed logins
 // are counted by address, so that they use up nobody's share.
-func (s *Server) admit(r *http.Request) (caller, *problem) {
+func (s *generation) admit(r *http.Request) (caller, *problem) {
 	c, p := s.logins.identify(r)
-	key := "caller " + c.name
+	key := "caller " + c.key()
 	if p != nil {
 		key = addressKey(r)
 	}
@@ -66,10 +66,10 @@ func (s *Server) admit(r *http.Request) (caller, *problem) {
 
 func addressKey(r *http.Request) string { return "address " + hostOf(r.RemoteAddr) }
 
-func (s *Server) throttle(key string) *problem {
+func (s *generation) throttle(key string) *problem {
 	perSecond := s.cfg.Server.Rate
 	limiter, ok := s.limiters.Get(key)
-	if !ok {
+	if !ok || limiter.Limit() != rate.Limit(perSecond) {
 		limiter = rate.NewLimiter(rate.Limit(perSecond), 2*perSecond)
 		s.limiters.Add(key, limiter)
 	}
@@ -80,7 +80,7 @@ func (s *Server) throttle(key string) *problem {
 }
 
 // loggedIn answers for a handler whose caller must be known.
-func (s *Server) loggedIn(next func(http.ResponseWriter, *http.Request, caller)) http.HandlerFunc {
+func (s *generation) loggedIn(next func(http.ResponseWriter, *http.Request, caller)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		c, p := s.admit(r)
 		if p != nil {
@@ -94,7 +94,7 @@ func (s *Server) loggedIn(next func(http.ResponseWriter, *http.Request, caller))
 // endpoint answers one route of the API.
 type endpoint func(*http.Request, caller) reply
 
-func (s *Server) api(answer endpoint) http.HandlerFunc {
+func (s *generation) api(answer endpoint) http.HandlerFunc {
 	return s.loggedIn(func(w http.ResponseWriter, r *http.Request, c caller) { s.send(w, answer(r, c)) })
 }
 

@@ -13,12 +13,25 @@ import (
 )
 
 // start queues work that outlives its request, and keeps it for polling.
-func (s *Server) start(r *http.Request, c caller, do work) (*job, *problem) {
-	j, p := s.heavy.submit(context.WithoutCancel(r.Context()), c.name, do)
-	if p == nil {
-		s.jobs.Add(j.id, j)
+func (s *generation) start(r *http.Request, c caller, do work) (*job, *problem) {
+	j, p := s.heavy.submit(context.WithoutCancel(r.Context()), c.key(), func(ctx context.Context) reply {
+		answer := do(ctx)
+		if fault, failed := answer.body.(*problem); failed {
+			// The generation that is polled may not know this one's secrets.
+			fault.message = s.secrets.Replace(fault.message)
+		}
+		return answer
+	})
+	if p != nil {
+		return nil, p
 	}
-	return j, p
+	s.jobs.Add(j.id, j)
+	s.hold() // The request holds it too, so this can't fail.
+	go func() {
+		<-j.done
+		s.release()
+	}()
+	return j, nil
 }
 
 // keyed is the job that an idempotency key started, and the request that it was for.
@@ -30,7 +43,7 @@ type keyed struct {
 // startOnce is start for a request that may have an idempotency key. A repeat
 // gets the same job, unless that failed: a publish that needed approval may
 // be asked for again.
-func (s *Server) startOnce(r *http.Request, c caller, body request, do work) (*job, *problem) {
+func (s *generation) startOnce(r *http.Request, c caller, body request, do work) (*job, *problem) {
 	key := r.Header.Get("Idempotency-Key")
 	if key == "" {
 		return s.start(r, c, do)
@@ -39,7 +52,7 @@ func (s *Server) startOnce(r *http.Request, c caller, body request, do work) (*j
 		return nil, badRequest("the Idempotency-Key is over 255 bytes")
 	}
 	encoded, _ := json.Marshal(body) // It came from JSON.
-	key, fingerprint := fmt.Sprintf("%q %q", c.name, key), tokenSum(r.Pattern+string(encoded))
+	key, fingerprint := fmt.Sprintf("%q %q", c.key(), key), tokenSum(r.Pattern+string(encoded))
 
 	s.keying.Lock()
 	defer s.keying.Unlock()
@@ -75,7 +88,7 @@ func jobReply(r *http.Request, j *job, p *problem) reply {
 	return j.reply
 }
 
-func (s *Server) describe(j *job) map[string]any {
+func (s *generation) describe(j *job) map[string]any {
 	switch {
 	case j.finished():
 		return map[string]any{"id": j.id, "state": "done", "status": j.reply.status, "result": s.public(j.reply.body)}
@@ -86,13 +99,13 @@ func (s *Server) describe(j *job) map[string]any {
 }
 
 // jobOf finds a caller's own job.
-func (s *Server) jobOf(c caller, id string) (*job, bool) {
+func (s *generation) jobOf(c caller, id string) (*job, bool) {
 	// Polling an old job must not push out a newer one, which may still be running.
 	j, ok := s.jobs.Peek(id)
-	return j, ok && j.owner == c.name
+	return j, ok && j.owner == c.key()
 }
 
-func (s *Server) poll(r *http.Request, c caller) reply {
+func (s *generation) poll(r *http.Request, c caller) reply {
 	seconds, p := queryNumber(r, "wait", 0, 0, 60)
 	j, ok := s.jobOf(c, r.PathValue("id"))
 	if p == nil && !ok {
@@ -118,7 +131,7 @@ func queryNumber(r *http.Request, name string, fallback, least, most int) (int, 
 }
 
 // recorded logs and counts how an audit, a publish or a rollback ends.
-func (s *Server) recorded(action string, c caller, do work) work {
+func (s *generation) recorded(action string, c caller, do work) work {
 	return func(ctx context.Context) reply {
 		r := do(ctx)
 		s.wakeSender()

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/expirable"
 
 	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/support/address"
 )
 
 const (
@@ -23,6 +25,17 @@ const (
 type caller struct {
 	name  string
 	agent bool
+	proof proof
+}
+
+// key is the same for every request of one caller.
+func (c caller) key() string { return address.Key(c.name) }
+
+// proof is what a caller logged in with: a token's SHA-256, or an identity and
+// who vouched for it. A session lasts only while the config would take that.
+type proof struct {
+	token                             string
+	issuer, clientID, claim, identity string
 }
 
 // logins knows callers by token, by OIDC or by a browser's session.
@@ -31,10 +44,30 @@ type logins struct {
 	tokens   map[string]caller
 	oidc     *provider
 	sessions *expirable.LRU[string, caller]
+	// required stays set once a config has had a login. Removing the last token must not let everybody in.
+	required bool
 	// local is every caller of a server that has no login.
 	local caller
 	// secure keeps cookies off plain http.
 	secure bool
+}
+
+// newLogins takes over the sessions of previous, which may be nil.
+func newLogins(ctx context.Context, cfg *config.Config, previous *logins) (l *logins, err error) {
+	if previous == nil {
+		previous = &logins{sessions: expirable.NewLRU[string, caller](4096, nil, sessionLife)}
+	}
+	l = &logins{sessions: previous.sessions}
+	if l.tokens, err = readTokens(cfg.Server.Tokens); err != nil {
+		return nil, err
+	}
+	if cfg.Server.OIDC != nil {
+		if l.oidc, err = newProvider(ctx, cfg, previous.oidc); err != nil {
+			return nil, err
+		}
+	}
+	l.required = previous.required || l.possible()
+	return l, nil
 }
 
 func readTokens(tokens map[string]config.Token) (map[string]caller, error) {
@@ -54,14 +87,14 @@ func readTokens(tokens map[string]config.Token) (map[string]caller, error) {
 		if other, taken := known[sum]; taken {
 			return nil, fmt.Errorf("server.tokens: %s and %s have the same token; give each its own", min(name, other.name), max(name, other.name))
 		}
-		known[sum] = caller{name, t.Agent}
+		known[sum] = caller{name, t.Agent, proof{token: sum}}
 	}
 	return known, nil
 }
 
 func tokenSum(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
 
-func (l *logins) required() bool { return len(l.tokens) > 0 || l.oidc != nil }
+func (l *logins) possible() bool { return len(l.tokens) > 0 || l.oidc != nil }
 
 func (l *logins) byToken(token string) (caller, bool) {
 	token = strings.TrimSpace(token)
@@ -71,29 +104,65 @@ func (l *logins) byToken(token string) (caller, bool) {
 
 // identify says who made the request. A bad token is never made good by a cookie.
 func (l *logins) identify(r *http.Request) (caller, *problem) {
-	if !l.required() {
+	if !l.required {
 		return l.local, nil
 	}
-	if header := r.Header.Get("Authorization"); header != "" {
-		scheme, token, _ := strings.Cut(header, " ")
-		if !strings.EqualFold(scheme, "Bearer") {
+	if r.Header.Get("Authorization") != "" {
+		token, ok := bearerToken(r)
+		if !ok {
 			return caller{}, unauthorized("the Authorization header must read `Bearer TOKEN`")
 		}
 		if c, ok := l.byToken(token); ok {
 			return c, nil
 		}
 		if l.oidc != nil && strings.Count(token, ".") == 2 {
-			return l.oidc.identify(r.Context(), token, "")
+			// It may be an access token that is made like an ID token, and then UserInfo takes it.
+			return l.oidc.identify(r.Context(), token, token, "")
 		}
 		return caller{}, unauthorized("the token is not one of server.tokens")
 	}
 	if cookie, err := r.Cookie(sessionCookie); err == nil {
-		if c, ok := l.sessions.Get(tokenSum(cookie.Value)); ok {
+		if c, ok := l.sessions.Get(tokenSum(cookie.Value)); ok && l.stillTakes(c) {
 			return c, nil
 		}
 		return caller{}, unauthorized("the session has ended; log in again")
 	}
 	return caller{}, unauthorized("log in first: send the header `Authorization: Bearer TOKEN`")
+}
+
+func bearerToken(r *http.Request) (string, bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return token, strings.EqualFold(scheme, "Bearer")
+}
+
+// groupRoles returns the roles that a request's token has by its groups.
+func (l *logins) groupRoles(r *http.Request) ([]string, error) {
+	token, _ := bearerToken(r)
+	if _, own := l.byToken(token); own || l.oidc == nil {
+		return nil, nil
+	}
+	return l.oidc.roles(r.Context(), token)
+}
+
+// stillTakes reports whether a session's proof would log the same caller in now.
+func (l *logins) stillTakes(c caller) bool {
+	if c.proof.token != "" {
+		return l.tokens[c.proof.token] == c
+	}
+	if l.oidc == nil || c.proof != l.oidc.proofOf(c.proof.identity) {
+		return false
+	}
+	now, p := l.oidc.allowed.admit(c.proof.identity)
+	return p == nil && !now.agent && now.key() == c.key()
+}
+
+// endLapsedSessions keeps a session from coming back to life with a later config.
+func (l *logins) endLapsedSessions() {
+	for _, id := range l.sessions.Keys() {
+		if c, ok := l.sessions.Peek(id); ok && !l.stillTakes(c) {
+			l.sessions.Remove(id)
+		}
+	}
 }
 
 func unauthorized(message string) *problem {

@@ -15,6 +15,8 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -117,7 +119,7 @@ func TestLoginThatCannotWorkStopsTheStart(t *testing.T) {
 		`{etl: short}`:                                     "under 16 characters",
 		`{a: the-same-long-token, b: the-same-long-token}`: "a and b have the same token",
 	} {
-		_, err := open(t, servetest.NewShop(t, "server: {tokens: "+tokens+"}\n").Path, io.Discard)
+		_, err := open(t, servetest.NewShop(t, "server: {tokens: "+tokens+"}\n").Path, io.Discard, nil)
 		if err == nil || !strings.Contains(err.Error(), says) || strings.Contains(err.Error(), "long-token") {
 			t.Errorf("%s: %v", tokens, err)
 		}
@@ -137,26 +139,41 @@ type issuer struct {
 	key *ecdsa.PrivateKey
 	// challenge and idToken are what the token endpoint checks and gives.
 	challenge, idToken chan string
+	// userInfo holds the claims for each access token, and asked counts the requests for them.
+	userInfo *sync.Map
+	asked    *atomic.Int32
+	server   *httptest.Server
 }
 
 func newIssuer(t *testing.T) *issuer {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
-	i := &issuer{key: key, challenge: make(chan string, 1), idToken: make(chan string, 1)}
+	i := &issuer{key: key, challenge: make(chan string, 1), idToken: make(chan string, 1), userInfo: &sync.Map{}, asked: &atomic.Int32{}}
 	discovery := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "1", Algorithm: oidc.ES256}}, Algorithms: []string{oidc.ES256}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Path != "/token" {
-			discovery.ServeHTTP(w, r)
-			return
-		}
-		if oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) != <-i.challenge {
-			t.Error("the PKCE verifier doesn't match its challenge")
-		}
 		w.Header().Set("Content-Type", "application/json")
-		_, _ = fmt.Fprintf(w, `{"access_token": "a", "token_type": "Bearer", "id_token": %q}`, <-i.idToken)
+		switch r.URL.Path {
+		case "/.well-known/openid-configuration":
+			_ = json.NewEncoder(w).Encode(oidc.ProviderConfig{IssuerURL: i.url, AuthURL: i.url + "/auth", TokenURL: i.url + "/token",
+				UserInfoURL: i.url + "/userinfo", JWKSURL: i.url + "/keys", Algorithms: discovery.Algorithms})
+		case "/token":
+			if oauth2.S256ChallengeFromVerifier(r.FormValue("code_verifier")) != <-i.challenge {
+				t.Error("the PKCE verifier doesn't match its challenge")
+			}
+			_, _ = fmt.Fprintf(w, `{"access_token": "a", "token_type": "Bearer", "id_token": %q}`, <-i.idToken)
+		case "/userinfo":
+			i.asked.Add(1)
+			info, known := i.userInfo.Load(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+			if !known {
+				w.WriteHeader(http.StatusUnauthorized)
+			}
+			_ = json.NewEncoder(w).Encode(info)
+		default:
+			discovery.ServeHTTP(w, r)
+		}
 	}))
 	t.Cleanup(server.Close)
-	i.url = server.URL
+	i.url, i.server = server.URL, server
 	discovery.SetIssuer(server.URL)
 	return i
 }

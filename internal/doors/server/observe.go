@@ -19,6 +19,8 @@ type metrics struct {
 	seconds  *prometheus.HistogramVec
 	verdicts *prometheus.CounterVec
 	cards    prometheus.Gauge
+	reloads  *prometheus.CounterVec
+	stale    prometheus.Gauge
 }
 
 func newMetrics(q *queue) *metrics {
@@ -31,9 +33,15 @@ func newMetrics(q *queue) *metrics {
 		verdicts: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "wapgate_outcomes_total", Help: "Audits, publishes and rollbacks, by verdict or error code."}, []string{"action", "outcome"}),
 		cards: prometheus.NewGauge(prometheus.GaugeOpts{Name: "wapgate_cards_pending", Help: "Cards in the outbox."}),
+		reloads: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "wapgate_config_reloads_total", Help: "Reloads of the config, as ok or failed."}, []string{"outcome"}),
+		stale: prometheus.NewGauge(prometheus.GaugeOpts{Name: "wapgate_config_stale", Help: "1 while the files are refused, and an older config is served."}),
 	}
+	// A counter that first appears at 1 shows no increase.
+	m.reloads.WithLabelValues("ok")
+	m.reloads.WithLabelValues("failed")
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(m.requests, m.seconds, m.verdicts, m.cards,
+	registry.MustRegister(m.requests, m.seconds, m.verdicts, m.cards, m.reloads, m.stale,
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "wapgate_jobs_running", Help: "Jobs that have a worker."},
 			func() float64 { return float64(len(q.workers)) }),
 		prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "wapgate_jobs_waiting", Help: "Jobs that wait for a worker."},
@@ -73,7 +81,7 @@ func noteCaller(r *http.Request, c caller) {
 
 // observe logs and counts each request by its route. Paths, queries and headers
 // stay out of the log, since a caller may have put a secret in any of them.
-func (s *Server) observe(next http.Handler) http.Handler {
+func (s *generation) observe(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		start, x := time.Now(), &exchange{ResponseWriter: w}
 		r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))

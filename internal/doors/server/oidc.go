@@ -5,15 +5,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/oauth2"
 
 	"github.com/wapgate/wapgate/internal/config"
@@ -24,85 +21,83 @@ const (
 	callbackPath = "/login/callback"
 )
 
+var providerClient = &http.Client{Timeout: 15 * time.Second}
+
 // provider checks the ID tokens of one OpenID Connect issuer.
 type provider struct {
+	settings *config.OIDC
+	issuer   *oidc.Provider
 	verifier *oidc.IDTokenVerifier
 	oauth    oauth2.Config
-	client   *http.Client
-	claim    string
-	allow    *regexp.Regexp
-	agents   *regexp.Regexp
-	// names maps an identity to its name in the config. No other identity may take a reserved name.
-	names    map[string]string
-	reserved []string
+	allowed  *allowList
+	// answers holds what UserInfo said, by the access token's SHA-256.
+	answers *lru.Cache[string, userInfoAnswer]
 }
 
-func newProvider(ctx context.Context, cfg *config.Config) (*provider, error) {
+// newProvider keeps what previous, which may be nil, knows of the same issuer,
+// so that a reload can take someone's access away while the issuer is down.
+func newProvider(ctx context.Context, cfg *config.Config, previous *provider) (*provider, error) {
 	o := cfg.Server.OIDC
 	secret, err := o.ClientSecret.Value()
 	if err != nil {
 		return nil, err
 	}
-	p := &provider{client: &http.Client{Timeout: 15 * time.Second}, claim: o.Claim, names: map[string]string{},
-		allow: anyOf(o.Allow), agents: anyOf(o.Agents)}
-	p.reserved = slices.Concat(slices.Collect(maps.Keys(cfg.People)), slices.Collect(maps.Keys(cfg.Server.Tokens)), slices.Collect(maps.Keys(o.Names)))
-	for name, person := range cfg.People {
-		if person.Issuer == o.Issuer {
-			p.names[person.Identity] = name
-		}
+	p := &provider{settings: o}
+	if p.allowed, err = newAllowList(cfg); err != nil {
+		return nil, err
 	}
-	for name, identity := range o.Names {
-		p.names[identity] = name
-	}
-	if len(p.names)+len(o.Allow)+len(o.Agents) == 0 {
-		return nil, errors.New("server.oidc lets nobody in: list identities under allow, such as \"*@example.com\"")
-	}
-	issuer, err := oidc.NewProvider(oidc.ClientContext(ctx, p.client), o.Issuer)
-	if err != nil {
+	if previous != nil && previous.settings.Issuer == o.Issuer {
+		p.issuer = previous.issuer
+	} else if p.issuer, err = oidc.NewProvider(oidc.ClientContext(ctx, providerClient), o.Issuer); err != nil {
 		return nil, fmt.Errorf("server.oidc.issuer: reading the provider's settings: %w", err)
 	}
-	p.verifier = issuer.Verifier(&oidc.Config{ClientID: o.ClientID})
-	p.oauth = oauth2.Config{ClientID: o.ClientID, ClientSecret: secret, Endpoint: issuer.Endpoint(),
+	p.verifier = p.issuer.Verifier(&oidc.Config{ClientID: o.ClientID})
+	p.oauth = oauth2.Config{ClientID: o.ClientID, ClientSecret: secret, Endpoint: p.issuer.Endpoint(),
 		RedirectURL: cfg.Server.URL + callbackPath, Scopes: []string{oidc.ScopeOpenID, "email", "profile"}}
-	return p, nil
+	p.answers, err = lru.New[string, userInfoAnswer](1024)
+	return p, err
 }
 
-// anyOf matches the patterns, in which * stands for any text. With none, it matches only "".
-func anyOf(patterns []string) *regexp.Regexp {
-	quoted := make([]string, len(patterns))
-	for i, pattern := range patterns {
-		quoted[i] = strings.ReplaceAll(regexp.QuoteMeta(pattern), `\*`, `.*`)
-	}
-	return regexp.MustCompile(`^(?:` + strings.Join(quoted, "|") + `)$`)
-}
-
-// identify checks an ID token. nonce is empty for a token that came as a bearer's.
-func (p *provider) identify(ctx context.Context, raw, nonce string) (caller, *problem) {
+// verify checks an ID token. nonce is empty for a token that came as a bearer's.
+func (p *provider) verify(ctx context.Context, raw, nonce string) (claimSet, *problem) {
 	token, err := p.verifier.Verify(ctx, raw)
 	if errors.As(err, new(*oidc.TokenExpiredError)) {
-		return caller{}, unauthorized("the ID token has expired")
+		return nil, unauthorized("the ID token has expired")
 	}
-	var claims map[string]any
+	var claims claimSet
 	if err != nil || token.Claims(&claims) != nil || nonce != "" && token.Nonce != nonce {
-		return caller{}, unauthorized("the ID token is not valid: check its issuer, audience and signature against server.oidc")
+		return nil, unauthorized("the ID token is not valid: check its issuer, audience and signature against server.oidc")
 	}
-	identity, _ := claims[p.claim].(string)
+	return claims, nil
+}
+
+// identify says whose ID token this is. If the token doesn't, UserInfo is asked with the access token.
+func (p *provider) identify(ctx context.Context, raw, accessToken, nonce string) (caller, *problem) {
+	token, fault := p.verify(ctx, raw, nonce)
+	if fault != nil {
+		return caller{}, fault
+	}
+	name, source := p.settings.Claim, token
+	if token.text(name) == "" {
+		var err error
+		if source, err = p.userInfo(ctx, token, accessToken); err != nil {
+			return caller{}, unauthorized(fmt.Sprintf("the ID token has no %s claim, and %v; set server.oidc.claim", name, err))
+		}
+	}
+	identity := source.text(name)
 	if identity == "" {
-		return caller{}, unauthorized(fmt.Sprintf("the ID token has no %s claim; set server.oidc.claim", p.claim))
+		return caller{}, unauthorized(fmt.Sprintf("the ID token has no %s claim, nor has the provider's UserInfo; set server.oidc.claim", name))
 	}
-	if verified, said := claims["email_verified"]; p.claim == "email" && said && fmt.Sprint(verified) != "true" {
+	if name == "email" && (token.unverified() || source.unverified()) {
 		return caller{}, unauthorized("the provider has not verified the e-mail address")
 	}
-	c := caller{identity, p.agents.MatchString(identity)}
-	switch name, named := p.names[identity]; {
-	case named:
-		c.name = name
-	case slices.Contains(p.reserved, identity):
-		return caller{}, &problem{http.StatusForbidden, "forbidden", identity + " is a name in the config; tie it to an identity under server.oidc.names"}
-	case !c.agent && !p.allow.MatchString(identity):
-		return caller{}, &problem{http.StatusForbidden, "forbidden", identity + " is not in server.oidc.allow"}
-	}
-	return c, nil
+	c, fault := p.allowed.admit(identity)
+	c.proof = p.proofOf(identity)
+	return c, fault
+}
+
+func (p *provider) proofOf(identity string) proof {
+	return proof{issuer: p.settings.Issuer, clientID: p.settings.ClientID, claim: p.settings.Claim, identity: identity}
 }
 
 // forBrowsers reports whether the provider can send a browser back, which needs server.url.
@@ -130,12 +125,12 @@ func (l *logins) finishOIDC(w http.ResponseWriter, r *http.Request) (c caller, n
 	if query.Has("error") {
 		return c, "", unauthorized("the provider refused the login")
 	}
-	token, err := l.oidc.oauth.Exchange(oidc.ClientContext(r.Context(), l.oidc.client), query.Get("code"), oauth2.VerifierOption(flow.Get("verifier")))
+	token, err := l.oidc.oauth.Exchange(oidc.ClientContext(r.Context(), providerClient), query.Get("code"), oauth2.VerifierOption(flow.Get("verifier")))
 	if err != nil {
 		// The error quotes the provider's reply, which may quote the request.
 		return c, "", unauthorized("the provider didn't accept the login's code; check server.oidc.client_id and client_secret")
 	}
 	raw, _ := token.Extra("id_token").(string)
-	c, p = l.oidc.identify(r.Context(), raw, flow.Get("nonce"))
+	c, p = l.oidc.identify(r.Context(), raw, token.AccessToken, flow.Get("nonce"))
 	return c, flow.Get("next"), p
 }

@@ -25,10 +25,10 @@ type visit struct {
 }
 
 // page shows the login form, in place of the page, to a caller who isn't logged in.
-func (s *Server) page(next func(visit)) http.HandlerFunc {
+func (s *generation) page(next func(visit)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		c, p := s.admit(r)
-		v := visit{w, r, c, page.Frame{Actor: c.name, CanLogOut: p == nil && s.logins.required()}}
+		v := visit{w, r, c, page.Frame{Actor: c.name, CanLogOut: p == nil && s.logins.required}}
 		switch {
 		case p == nil:
 			next(v)
@@ -40,7 +40,7 @@ func (s *Server) page(next func(visit)) http.HandlerFunc {
 	}
 }
 
-func (s *Server) show(w http.ResponseWriter, status int, d page.Document) {
+func (s *generation) show(w http.ResponseWriter, status int, d page.Document) {
 	html, err := d.HTML()
 	if err != nil {
 		s.log.Error("a page could not be drawn", "error", err)
@@ -50,7 +50,7 @@ func (s *Server) show(w http.ResponseWriter, status int, d page.Document) {
 	write(w, status, "text/html; charset=utf-8", []byte(html))
 }
 
-func (s *Server) showProblem(v visit, p *problem, branch string) {
+func (s *generation) showProblem(v visit, p *problem, branch string) {
 	title := cmp.Or(map[string]string{
 		"branch_moved":   "The branch has moved, so nothing was published",
 		"conflict":       "The branch conflicts with main",
@@ -62,7 +62,7 @@ func (s *Server) showProblem(v visit, p *problem, branch string) {
 }
 
 // reviewPage audits a branch, or shows the job that the address names: a long audit, or a publish.
-func (s *Server) reviewPage(v visit) {
+func (s *generation) reviewPage(v visit) {
 	branch := v.r.URL.Query().Get("branch")
 	if p := checkBranch(branch); p != nil {
 		s.showProblem(v, p, "")
@@ -90,7 +90,7 @@ func (s *Server) reviewPage(v visit) {
 }
 
 // publicKeys lets the page put a name to a key.
-func (s *Server) publicKeys() map[string]string {
+func (s *generation) publicKeys() map[string]string {
 	keys := map[string]string{}
 	for name, person := range s.cfg.People {
 		if block, _ := pem.Decode([]byte(person.PublicKey)); block != nil {
@@ -100,7 +100,7 @@ func (s *Server) publicKeys() map[string]string {
 	return keys
 }
 
-func (s *Server) branchesPage(v visit) {
+func (s *generation) branchesPage(v visit) {
 	switch body := s.branches(v.r, v.caller).body.(type) {
 	case *problem:
 		s.showProblem(v, body, "")
@@ -123,7 +123,7 @@ func (s *Server) branchesPage(v visit) {
 	}
 }
 
-func (s *Server) ledgerPage(v visit) {
+func (s *generation) ledgerPage(v visit) {
 	switch body := s.blocks(v.r, v.caller).body.(type) {
 	case *problem:
 		s.showProblem(v, body, "")

@@ -84,14 +84,14 @@ func verdict(ctx context.Context, r *report.Report, err error) reply {
 }
 
 // public is a reply's body as it is sent.
-func (s *Server) public(body any) any {
+func (s *generation) public(body any) any {
 	if p, ok := body.(*problem); ok {
 		return map[string]any{"error": map[string]string{"code": p.code, "message": s.secrets.Replace(p.message)}}
 	}
 	return body
 }
 
-func (s *Server) send(w http.ResponseWriter, r reply) {
+func (s *generation) send(w http.ResponseWriter, r reply) {
 	if j, ok := r.body.(*job); ok {
 		w.Header().Set("Location", "/v1/jobs/"+j.id)
 		r.body = s.describe(j)

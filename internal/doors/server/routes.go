@@ -16,7 +16,7 @@ import (
 //go:embed openapi.yaml
 var openAPI []byte
 
-func (s *Server) routes(ctx context.Context) (http.Handler, error) {
+func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 	mux := http.NewServeMux()
 	methods := map[string][]string{}
 	for pattern, handler := range map[string]http.HandlerFunc{
@@ -61,7 +61,7 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	}))
 
 	catalog, err := s.engine.GuardedCatalog(ctx, engine.GuardOptions{
-		Login: s.catalogLogin, Admit: s.heavy.hold, Timeout: time.Duration(s.cfg.Server.Timeout),
+		Login: s.catalogLogin, Roles: s.logins.groupRoles, Admit: s.heavy.hold, Timeout: time.Duration(s.fixed.Timeout),
 	})
 	if err != nil {
 		return nil, err
@@ -70,7 +70,7 @@ func (s *Server) routes(ctx context.Context) (http.Handler, error) {
 	return mux, nil
 }
 
-func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
+func (s *generation) health(w http.ResponseWriter, _ *http.Request) {
 	if s.heavy.draining() {
 		s.send(w, shuttingDown().reply())
 		return
@@ -80,8 +80,8 @@ func (s *Server) health(w http.ResponseWriter, _ *http.Request) {
 
 // catalogLogin names the caller of the guarded catalog. A commit there can
 // publish, so it is for neither agents nor a browser's session.
-func (s *Server) catalogLogin(r *http.Request) (string, error) {
-	if !s.logins.required() {
+func (s *generation) catalogLogin(r *http.Request) (string, error) {
+	if !s.logins.required {
 		// The catalog lets a name stand for its roles, and --as is only a claim.
 		return "", nil
 	}
@@ -99,10 +99,15 @@ func (s *Server) catalogLogin(r *http.Request) (string, error) {
 	return c.name, nil
 }
 
-func (s *Server) mcp(w http.ResponseWriter, r *http.Request, c caller) {
+func (s *generation) mcp(w http.ResponseWriter, r *http.Request, c caller) {
 	mcp.Handler(s.engine.As(c.name), mcp.Options{
 		Version: s.opts.Version, Underscores: s.opts.MCPUnderscores,
 		Run: func(ctx context.Context, call func(context.Context) error) error {
+			// The SDK's goroutine can outlive the request.
+			if !s.hold() {
+				return context.Canceled
+			}
+			defer s.release()
 			defer s.wakeSender()
 			answer := s.heavy.do(ctx, c.name, func(ctx context.Context) reply { return outcome(ctx, http.StatusOK, nil, call(ctx)) })
 			if p, failed := answer.body.(*problem); failed {

@@ -4,6 +4,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -11,8 +12,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/expirable"
@@ -30,8 +32,12 @@ const (
 	grace = 25 * time.Second
 )
 
-// Options are what a server needs besides its engine and config.
+// Options are what a server needs besides its config.
 type Options struct {
+	// Engine opens the engine, at the start and at each reload.
+	Engine engine.Options
+	// Reload, if set, has the files read again though none has changed.
+	Reload <-chan os.Signal
 	// Actor is who acts on a server that has no login.
 	Actor   string
 	Version string
@@ -40,16 +46,15 @@ type Options struct {
 	Log            *slog.Logger
 }
 
-// Server serves one lake.
+// Server serves one lake. It holds what outlasts a reload, and a [generation] holds the rest.
 type Server struct {
-	engine  *engine.Engine
-	cfg     *config.Config
-	opts    Options
-	log     *slog.Logger
-	logins  *logins
-	secrets *strings.Replacer
-	metrics *metrics
-	handler http.Handler
+	opts     Options
+	log      *slog.Logger
+	metrics  *metrics
+	current  atomic.Pointer[generation]
+	reloader *reloader
+	// fixed are the settings at the start, which the listener and the queues keep.
+	fixed config.Server
 
 	// Quick reads have a queue of their own, so that long audits don't hold up the branch list.
 	heavy, light *queue
@@ -62,16 +67,21 @@ type Server struct {
 	wake chan struct{}
 }
 
-// New returns a server. It fails if a login's secret is missing, or its provider can't be reached.
-func New(ctx context.Context, e *engine.Engine, cfg *config.Config, opts Options) (*Server, error) {
+// New reads the config and returns a server, which must be closed. It fails
+// if a login's secret is missing, or its provider can't be reached.
+func New(ctx context.Context, opts Options) (*Server, error) {
+	var err error
+	if opts.Engine.Config, err = config.Locate(opts.Engine.Config); err != nil {
+		return nil, err
+	}
+	r := &reloader{}
+	cfg, err := r.readConfig(opts.Engine.Config)
+	if err != nil {
+		return nil, err
+	}
 	settings := cfg.Server
 	s := &Server{
-		engine: e, cfg: cfg, opts: opts, log: opts.Log, secrets: secretsOf(cfg),
-		logins: &logins{
-			sessions: expirable.NewLRU[string, caller](4096, nil, sessionLife),
-			local:    caller{name: opts.Actor},
-			secure:   settings.TLSCert != "" || strings.HasPrefix(settings.URL, "https:"),
-		},
+		opts: opts, log: opts.Log, fixed: settings, reloader: r,
 		heavy:    newQueue(settings.Workers, settings.Queue, time.Duration(settings.Timeout), opts.Log),
 		light:    newQueue(4, 64, time.Duration(settings.Timeout), opts.Log),
 		limiters: expirable.NewLRU[string, *rate.Limiter](4096, nil, time.Hour),
@@ -79,37 +89,33 @@ func New(ctx context.Context, e *engine.Engine, cfg *config.Config, opts Options
 		keys:     expirable.NewLRU[string, keyed](1024, nil, 24*time.Hour),
 		wake:     make(chan struct{}, 1),
 	}
-	s.metrics = newMetrics(s.heavy)
-	var err error
-	if s.logins.tokens, err = readTokens(settings.Tokens); err != nil {
-		return nil, err
-	}
-	if settings.OIDC != nil {
-		if s.logins.oidc, err = newProvider(ctx, cfg); err != nil {
-			return nil, err
-		}
-	}
-	routes, err := s.routes(ctx)
+	s.metrics, r.Server = newMetrics(s.heavy), s
+	first, err := s.open(ctx, cfg, nil)
 	if err != nil {
 		return nil, err
 	}
-	s.handler = s.observe(s.surviving(s.guard(routes)))
+	s.current.Store(first)
 	return s, nil
 }
 
-// Listen opens the address, and returns the URL that reaches it. A server with
-// no login refuses any address but loopback.
+// Close releases the catalog and the state, once the work that uses them has ended.
+func (s *Server) Close() { s.current.Load().release() }
+
+// Listen opens the address, or else the config's, and returns the URL that
+// reaches it. A server with no login refuses any address but loopback.
 func (s *Server) Listen(address string) (l net.Listener, url string, err error) {
+	address = cmp.Or(address, s.fixed.Listen)
+	logins := s.current.Load().logins
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, "", fmt.Errorf("can't listen on %q: %w; write HOST:PORT, such as 127.0.0.1:8470", address, err)
 	}
-	if !s.logins.required() && !resolved.IP.IsLoopback() {
+	if !logins.required && !resolved.IP.IsLoopback() {
 		return nil, "", fmt.Errorf("with no login, anyone who reached %s could publish; listen on 127.0.0.1, or set server.tokens or server.oidc", address)
 	}
 	var secure *tls.Config
-	if s.cfg.Server.TLSCert != "" {
-		pair, err := tls.LoadX509KeyPair(s.cfg.Server.TLSCert, s.cfg.Server.TLSKey)
+	if s.fixed.TLSCert != "" {
+		pair, err := tls.LoadX509KeyPair(s.fixed.TLSCert, s.fixed.TLSKey)
 		if err != nil {
 			return nil, "", fmt.Errorf("server.tls_cert and tls_key: %w", err)
 		}
@@ -122,7 +128,7 @@ func (s *Server) Listen(address string) (l net.Listener, url string, err error) 
 	if secure != nil {
 		return tls.NewListener(l, secure), "https://" + l.Addr().String(), nil
 	}
-	if !resolved.IP.IsLoopback() && !s.logins.secure {
+	if !resolved.IP.IsLoopback() && !logins.secure {
 		s.log.Warn("tokens will cross the network in the clear; set server.tls_cert, or put an https proxy in front and set server.url")
 	}
 	return l, "http://" + l.Addr().String(), nil
@@ -132,7 +138,7 @@ func (s *Server) Listen(address string) (l net.Listener, url string, err error) 
 // that it has a grace period before cancelling it.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	web := &http.Server{
-		Handler: s.handler, MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		Handler: http.HandlerFunc(s.answer), MaxHeaderBytes: maxHeaderBytes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(s.log.Handler(), slog.LevelWarn),
 	}
 	ctx, stop := context.WithCancel(ctx)
@@ -140,6 +146,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	var running sync.WaitGroup
 	var failure error
 	running.Go(func() { s.sendCards(ctx) })
+	running.Go(func() { s.reloader.watch(ctx) })
 	running.Go(func() {
 		defer stop()
 		if err := web.Serve(l); !errors.Is(err, http.ErrServerClosed) {

@@ -8,12 +8,12 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/wapgate/wapgate/engine"
-	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/test/servetest"
 )
 
@@ -24,6 +24,7 @@ type rig struct {
 	server *Server
 	url    string
 	log    *logBuffer
+	hangUp chan os.Signal
 	// stop shuts the server down, and waits for that.
 	stop func()
 }
@@ -52,14 +53,16 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func open(t *testing.T, path string, log io.Writer) (*Server, error) {
+func open(t *testing.T, path string, log io.Writer, reload <-chan os.Signal) (*Server, error) {
 	t.Helper()
-	cfg, err := config.Load(path)
-	must(t, err)
-	e, err := engine.Open(t.Context(), engine.Options{Config: path, Actor: "operator", CacheDir: t.TempDir()})
-	must(t, err)
-	t.Cleanup(func() { must(t, e.Close()) })
-	return New(t.Context(), e, cfg, Options{Actor: "operator", Log: slog.New(slog.NewJSONHandler(log, nil))})
+	s, err := New(t.Context(), Options{
+		Engine: engine.Options{Config: path, Actor: "operator", CacheDir: t.TempDir()},
+		Reload: reload, Actor: "operator", Log: slog.New(slog.NewJSONHandler(log, nil)),
+	})
+	if err == nil {
+		t.Cleanup(s.Close)
+	}
+	return s, err
 }
 
 func newRig(t *testing.T, extra string) *rig {
@@ -71,7 +74,8 @@ func newRig(t *testing.T, extra string) *rig {
 
 func (r *rig) start() {
 	r.t.Helper()
-	server, err := open(r.t, r.Path, r.log)
+	r.hangUp = make(chan os.Signal)
+	server, err := open(r.t, r.Path, r.log, r.hangUp)
 	must(r.t, err)
 	listener, url, err := server.Listen("127.0.0.1:0")
 	must(r.t, err)

@@ -8,9 +8,11 @@ import (
 	"github.com/wapgate/wapgate/internal/present/view"
 )
 
-func (s *Server) showLogin(w http.ResponseWriter, status int, next, fault string) {
+func (s *generation) showLogin(w http.ResponseWriter, status int, next, fault string) {
 	login := page.Login{Token: len(s.logins.tokens) > 0, OIDC: s.logins.oidc.forBrowsers(), Next: ownPage(next), Fault: fault}
-	if s.logins.required() && !login.Token && !login.OIDC {
+	if s.logins.required && !s.logins.possible() {
+		login.Fault = "The config has no login any more. Set server.tokens or server.oidc."
+	} else if s.logins.required && !login.Token && !login.OIDC {
 		login.Fault = "Set server.url, so that the login provider can send a browser back here."
 	}
 	s.show(w, status, page.Frame{}.Login(login))
@@ -29,7 +31,7 @@ func ownPage(next string) string {
 	return "/"
 }
 
-func (s *Server) logInByToken(w http.ResponseWriter, r *http.Request) {
+func (s *generation) logInByToken(w http.ResponseWriter, r *http.Request) {
 	p := s.throttle(addressKey(r))
 	c, known := s.logins.byToken(r.PostFormValue("token"))
 	if p == nil && !known {
@@ -38,7 +40,7 @@ func (s *Server) logInByToken(w http.ResponseWriter, r *http.Request) {
 	s.finishLogin(w, r, c, r.PostFormValue("next"), p)
 }
 
-func (s *Server) logInByOIDC(w http.ResponseWriter, r *http.Request) {
+func (s *generation) logInByOIDC(w http.ResponseWriter, r *http.Request) {
 	location := "/"
 	if s.logins.oidc.forBrowsers() {
 		location = s.logins.beginOIDC(w, ownPage(r.URL.Query().Get("next")))
@@ -46,7 +48,7 @@ func (s *Server) logInByOIDC(w http.ResponseWriter, r *http.Request) {
 	http.Redirect(w, r, location, http.StatusSeeOther)
 }
 
-func (s *Server) oidcCallback(w http.ResponseWriter, r *http.Request) {
+func (s *generation) oidcCallback(w http.ResponseWriter, r *http.Request) {
 	if !s.logins.oidc.forBrowsers() {
 		http.Redirect(w, r, "/", http.StatusSeeOther)
 	} else if p := s.throttle(addressKey(r)); p != nil {
@@ -57,7 +59,7 @@ func (s *Server) oidcCallback(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (s *Server) finishLogin(w http.ResponseWriter, r *http.Request, c caller, next string, p *problem) {
+func (s *generation) finishLogin(w http.ResponseWriter, r *http.Request, c caller, next string, p *problem) {
 	if p == nil && c.agent {
 		p = notForAgents("log in to the page")
 	}
@@ -70,7 +72,7 @@ func (s *Server) finishLogin(w http.ResponseWriter, r *http.Request, c caller, n
 	http.Redirect(w, r, ownPage(next), http.StatusSeeOther)
 }
 
-func (s *Server) logOut(w http.ResponseWriter, r *http.Request) {
+func (s *generation) logOut(w http.ResponseWriter, r *http.Request) {
 	s.logins.endSession(w, r)
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }

@@ -19,7 +19,7 @@ func survive(log *slog.Logger, what string, f func()) bool {
 
 // surviving answers 500 to a request whose handler panics. net/http would only
 // hang up, which leaves the caller with no cause and the request out of the metrics.
-func (s *Server) surviving(next http.Handler) http.Handler {
+func (s *generation) surviving(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		x := &exchange{ResponseWriter: w}
 		switch {

@@ -15,7 +15,7 @@ func TestPanicIsA500AndTheServerGoesOn(t *testing.T) {
 	r := newRig(t, servetest.Logins)
 	job := r.server.heavy.do(t.Context(), "etl", func(context.Context) reply { panic("in a job") })
 	request := httptest.NewRecorder()
-	r.server.surviving(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("in a handler") })).
+	r.server.current.Load().surviving(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("in a handler") })).
 		ServeHTTP(request, httptest.NewRequest(http.MethodGet, "/", nil))
 	if job.status != 500 || request.Code != 500 {
 		t.Errorf("the job gave %d, and the request %d", job.status, request.Code)
@@ -30,7 +30,7 @@ func TestPanicIsA500AndTheServerGoesOn(t *testing.T) {
 
 func TestPanicAfterHalfAnAnswerBreaksTheConnection(t *testing.T) {
 	r := newRig(t, servetest.Logins)
-	half := httptest.NewServer(r.server.surviving(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	half := httptest.NewServer(r.server.current.Load().surviving(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = io.WriteString(w, "half")
 		_ = http.NewResponseController(w).Flush()
 		panic("in a handler")
