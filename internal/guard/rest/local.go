@@ -96,6 +96,10 @@ func (l *local) loadNamespace(ctx context.Context, r Request) (any, error) {
 	props, err := l.cat.LoadNamespaceProperties(ctx, r.Namespace)
 	body := namespaceBody{r.Namespace, iceberg.Properties{}}
 	maps.Copy(body.Properties, props)
+	// Java's catalogs give one too. Without it, Trino creates the table first, and then refuses its folder for not being empty.
+	if location := catalogs.NamespaceLocation(l.cat, r.Namespace, props); location != "" {
+		body.Properties["location"] = location
+	}
 	return body, err
 }
 

@@ -37,19 +37,27 @@ func ReadAt(ctx context.Context, cat catalog.Catalog, ident table.Identifier, lo
 	return table.New(ident, metadata, location, storage.files(location), cat), nil
 }
 
+// NamespaceLocation is the folder of a namespace's new tables: the one in its
+// properties, or else one in the catalog's warehouse. It is empty if there is neither.
+func NamespaceLocation(cat catalog.Catalog, namespace table.Identifier, props iceberg.Properties) string {
+	warehouse := storageOf(cat).props["warehouse"]
+	if props["location"] != "" || warehouse == "" {
+		return props["location"]
+	}
+	return strings.TrimSuffix(warehouse, "/") + "/" + dotted(namespace) + ".db"
+}
+
 // NewLocation chooses a new table's folder as the catalog's other clients do, unless one was asked for.
 func NewLocation(ctx context.Context, cat catalog.Catalog, ident table.Identifier, asked string) (string, error) {
 	namespace, name := catalog.NamespaceFromIdent(ident), catalog.TableNameFromIdent(ident)
 	props, err := cat.LoadNamespaceProperties(ctx, namespace)
-	switch warehouse := storageOf(cat).props["warehouse"]; {
+	switch folder := NamespaceLocation(cat, namespace, props); {
 	case err != nil:
 		return "", err
 	case asked != "":
 		return strings.TrimSuffix(asked, "/"), nil
-	case props["location"] != "":
-		return strings.TrimSuffix(props["location"], "/") + "/" + name, nil
-	case warehouse != "":
-		return strings.TrimSuffix(warehouse, "/") + "/" + dotted(namespace) + ".db/" + name, nil
+	case folder != "":
+		return strings.TrimSuffix(folder, "/") + "/" + name, nil
 	}
 	return "", fmt.Errorf("%w: there is no place for the new table %s: set catalog.warehouse", iceberg.ErrInvalidArgument, dotted(ident))
 }
