@@ -13,10 +13,15 @@ func Conda(t testing.TB, pkg, binary string) string {
 	if path, err := exec.LookPath(binary); err == nil {
 		return path
 	}
+	return fromConda(t, pkg, binary)
+}
+
+func fromConda(t testing.TB, pkg, binary string) string {
+	t.Helper()
 	dir := Install(t, "conda-"+binary+"-"+fingerprint(pkg), pkg, func(dir string) {
 		micromamba, err := exec.LookPath("micromamba")
 		if err != nil {
-			Missing(t, binary+" is not on PATH, nor is micromamba, which would install it")
+			Missing(t, "micromamba, which would install "+pkg+", is not on PATH")
 		}
 		Run(t, exec.Command(micromamba, "create", "--yes", "--quiet", "--prefix", dir,
 			"--override-channels", "--channel", "conda-forge", pkg))

@@ -22,7 +22,12 @@ func Jars(t testing.TB, name string, artifacts ...string) []string {
 		pom += fmt.Sprintf("<dependency><groupId>%s</groupId><artifactId>%s</artifactId><version>%s</version><classifier>%s</classifier></dependency>",
 			parts[0], parts[1], parts[2], parts[3])
 	}
-	pom += "</dependencies></project>"
+	return JarsOf(t, name, pom+"</dependencies></project>")
+}
+
+// JarsOf installs all that a Maven project depends on, and returns the paths.
+func JarsOf(t testing.TB, name, pom string) []string {
+	t.Helper()
 	dir := Install(t, "jars-"+name, pom, func(dir string) {
 		Check(t, os.MkdirAll(dir, 0o755))
 		Check(t, os.WriteFile(filepath.Join(dir, "pom.xml"), []byte(pom), 0o644))
@@ -38,3 +43,14 @@ func Jars(t testing.TB, name string, artifacts ...string) []string {
 
 // ClassPath joins jars for java's -cp.
 func ClassPath(jars []string) string { return strings.Join(jars, string(os.PathListSeparator)) }
+
+// Java25 returns the `java` of a JDK 25: the system's, or else conda-forge's.
+func Java25(t testing.TB) string {
+	t.Helper()
+	compilers, err := filepath.Glob("/usr/lib/jvm/*-25-*/bin/javac")
+	Check(t, err)
+	if len(compilers) > 0 {
+		return filepath.Join(filepath.Dir(compilers[0]), "java")
+	}
+	return fromConda(t, "openjdk=25", "java")
+}
