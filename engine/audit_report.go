@@ -9,6 +9,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/config/semantic"
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/reader"
 	"github.com/wapgate/wapgate/internal/policy"
 	"github.com/wapgate/wapgate/internal/policy/facts"
@@ -38,6 +39,11 @@ func newReport(cfg *config.Config, r *reader.Reader, in *facts.Input, kpis []rep
 		})
 		if rules, governed := cfg.Table(t.Name); governed && rules.Place.File != "" {
 			rep.Tables[len(rep.Tables)-1].Place = &report.Place{File: rules.Place.File, Line: rules.Place.Line}
+		}
+		if lake.IsPlaceholder(tc.Table.Metadata()) {
+			rep.Notes = append(rep.Notes, "The branch creates "+t.Name+".")
+		} else if also := tc.AlsoSets(); also != "" {
+			rep.Notes = append(rep.Notes, "On "+t.Name+", the branch also changes "+also+".")
 		}
 		for _, c := range t.Commits {
 			if c.Author != "" {

@@ -31,10 +31,16 @@ type GuardOptions struct {
 
 // GuardedCatalog returns an Iceberg REST catalog, served below /iceberg, in front
 // of the engine's own. A commit that would move main of a governed table is
-// audited in line, and lands and is sealed only if the gates pass.
+// audited in line, and lands and is sealed only if the gates pass. With the
+// warehouse branch:NAME, an engine reads and writes that branch as main.
 func (e *Engine) GuardedCatalog(ctx context.Context, opts GuardOptions) (http.Handler, error) {
 	if opts.Login == nil {
 		return nil, errors.New("the guarded catalog needs GuardOptions.Login")
+	}
+	if opts.Branch != "" {
+		if err := lake.CheckBranchName(opts.Branch); err != nil {
+			return nil, err
+		}
 	}
 	behind, err := rest.New(ctx, e.lake.Catalog(), e.cfg.Catalog)
 	if err != nil {
@@ -55,7 +61,7 @@ func (e *Engine) GuardedCatalog(ctx context.Context, opts GuardOptions) (http.Ha
 		}
 		return e.As(s.Actor).gateSubmission(ctx, s)
 	}
-	g := &guard.Guard{Config: e.cfg, Lake: e.lake, Behind: behind, Login: opts.Login, Roles: opts.Roles, Gate: gate, Now: e.now}
+	g := &guard.Guard{Config: e.cfg, Lake: e.lake, Behind: behind, Login: opts.Login, Roles: opts.Roles, Gate: gate, Now: e.now, Branch: opts.Branch}
 	return g.Handler(), nil
 }
 

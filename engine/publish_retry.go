@@ -89,7 +89,7 @@ func (p *publishing) joinQueue(ctx context.Context, change *lake.Change) error {
 		return nil
 	}
 	for _, tc := range changed(change) {
-		now, err := p.lake.Load(ctx, tc.Name)
+		now, err := p.lake.LoadOn(ctx, tc.Name, change.Branch)
 		if err != nil {
 			return err
 		}

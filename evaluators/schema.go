@@ -54,7 +54,7 @@ func byID(schema *iceberg.Schema) map[int]mask.Field {
 }
 
 func (e *schema) compareColumns(t *table) {
-	before, live, head := byID(t.before), byID(t.Base.Schema), byID(t.Head.Schema)
+	before, live, head := byID(t.before), byID(t.Base.Schema), byID(t.NextSchema())
 	// What is inside an added or dropped column goes with it.
 	topmost := func(f mask.Field, other map[int]mask.Field) bool {
 		return len(f.Parents) == 0 || other[f.Parents[len(f.Parents)-1].ID].Type != nil
@@ -79,9 +79,9 @@ func (e *schema) compareColumns(t *table) {
 			e.add(t, old, facts.SchemaChange{Kind: kind, Required: now.Required, Live: onMain.Required == now.Required})
 		}
 	}
-	for _, f := range mask.Fields(t.Head.Schema) {
+	for _, f := range mask.Fields(t.NextSchema()) {
 		if _, existed := before[f.ID]; !existed && topmost(f, before) {
-			required := f.Required && f.InitialDefault == nil && !t.emptyOnMain()
+			required := f.Required && f.InitialDefault == nil && !t.emptyOnMain() && !t.Replaces
 			e.add(t, f, facts.SchemaChange{Kind: "added", To: f.Type.String(), Required: required, Live: live[f.ID].Type != nil})
 		}
 	}

@@ -63,7 +63,7 @@ func (t *table) facts(rowsAdded, rowsRemoved int64) *facts.Table {
 	}
 	f.FilesAdded, f.BytesAdded = filesOnlyIn(t.Added, t.Removed)
 	f.FilesRemoved, _ = filesOnlyIn(t.Removed, t.Added)
-	for _, c := range t.Head.Schema.Fields() {
+	for _, c := range t.NextSchema().Fields() {
 		f.Columns = append(f.Columns, facts.Column{Name: c.Name, Type: c.Type.String(), Required: c.Required, Tags: t.tagsWithin(c)})
 	}
 	for _, c := range t.Commits {

@@ -1,6 +1,7 @@
 // Package guard is an Iceberg REST catalog that protects main. It stands in
 // front of the real catalog, passes reads and branch writes through, and has
 // every other change to a governed table audited, or allowed by its owner.
+// It also serves views in which a branch is main, for engines that know no branches.
 package guard
 
 import (
@@ -38,6 +39,8 @@ type Guard struct {
 	// it passes. Only an error that wraps ErrUnknown may have changed anything.
 	Gate func(context.Context, Submission) (*report.Report, error)
 	Now  func() time.Time
+	// Branch, if set, is the one branch whose view is served, whatever a request asks for.
+	Branch string
 }
 
 // ErrUnknown marks an error after which a submission may have landed.
@@ -65,6 +68,11 @@ type call struct {
 }
 
 func (c call) answer(ctx context.Context) (any, error) {
+	if branch, err := c.branch(ctx); err != nil {
+		return nil, err
+	} else if branch != "" {
+		return view{c, branch}.answer(ctx)
+	}
 	switch c.Endpoint {
 	case rest.CommitTable:
 		return withBody(ctx, c, c.commitTable)

@@ -32,7 +32,7 @@ func (g *Guard) Handler() http.Handler {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		reply(w, nil, rest.Unsupported(r.Method+" "+r.URL.Path))
 	})
-	return plusAsSpace(mux)
+	return withViews(plusAsSpace(mux))
 }
 
 func (g *Guard) serve(w http.ResponseWriter, r *http.Request, endpoint rest.Endpoint) (any, error) {

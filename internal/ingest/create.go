@@ -38,6 +38,9 @@ func (im *importer) create(ctx context.Context) error {
 	created, failed := cat.CreateTable(ctx, ident, im.schema, catalog.WithPartitionSpec(&spec))
 	if failed != nil {
 		if exists, _ := cat.CheckTableExists(ctx, ident); exists {
+			if _, err := im.open(ctx); errors.Is(err, catalog.ErrNoSuchTable) {
+				return fmt.Errorf("%v; publish or delete that branch first", err)
+			}
 			return fmt.Errorf("%w: %w", errStale, failed)
 		}
 		return fmt.Errorf("creating %s: %w", im.Table, errors.Join(failed, err))

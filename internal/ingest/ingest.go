@@ -256,7 +256,7 @@ type target struct {
 }
 
 func (im *importer) open(ctx context.Context) (*target, error) {
-	tbl, err := im.lake.Load(ctx, im.Table)
+	tbl, err := im.lake.LoadOn(ctx, im.Table, im.Branch)
 	if err != nil {
 		return nil, err
 	}

@@ -52,7 +52,11 @@ func History(tbl *table.Table, from *int64, to int64) (snapshots []table.Snapsho
 }
 
 // SameID compares two snapshot ids, where nil is no snapshot.
-func SameID(a, b *int64) bool { return (a == nil) == (b == nil) && orZero(a) == orZero(b) }
+func SameID(a, b *int64) bool { return samePointee(a, b) }
+
+func samePointee[T comparable](a, b *T) bool {
+	return (a == nil) == (b == nil) && orZero(a) == orZero(b)
+}
 
 // fork is where a branch left main.
 type fork struct {
@@ -97,15 +101,19 @@ func (c *TableChange) findFork(ctx context.Context, record branchRecord) (fork, 
 			return f, err
 		}
 		if !isRoot {
-			return f, &ConflictError{Table: c.Name, Reason: fmt.Sprintf(
-				"snapshots have expired, so the branch's snapshot %d cannot be traced to main, and its own change cannot be told from main's; write the branch again from today's main",
-				f.own[0].SnapshotID)}
+			return f, untraceable(f.own[0])
 		}
 	}
 	if undone := onceOnMain(meta, f.own); undone != nil {
 		return f, &ConflictError{Table: c.Name, Other: undone.SnapshotID, Reason: "the branch holds a commit that main was rolled back past, and publishing would bring it back; write the branch again from today's main"}
 	}
 	return f, nil
+}
+
+func untraceable(oldest *table.Snapshot) error {
+	return &ConflictError{Reason: fmt.Sprintf(
+		"snapshots have expired, so the branch's snapshot %d cannot be traced to main, and its own change cannot be told from main's; write the branch again from today's main",
+		oldest.SnapshotID)}
 }
 
 // onceOnMain returns the first of a branch's own snapshots that main's log shows it once held.

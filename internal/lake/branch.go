@@ -68,7 +68,12 @@ func (l *Lake) CreateBranch(ctx context.Context, b NewBranch) error {
 	}
 	b.From = cmp.Or(b.From, table.MainBranch)
 	return l.commitAll(ctx, b.From, func(tables []named) ([]table.TableCommit, error) {
-		if len(tables) == 0 {
+		if b.Reset && b.From != b.Name {
+			if err := l.abandonAll(ctx, tables, b.Name); err != nil {
+				return nil, err
+			}
+		}
+		if tables = slices.DeleteFunc(tables, func(t named) bool { return hiddenFrom(t.Metadata(), b.From) }); len(tables) == 0 {
 			return nil, ErrNoTables
 		}
 		if b.From != table.MainBranch && !slices.ContainsFunc(tables, func(t named) bool { return startOf(t.Metadata(), b.From) != nil }) {
@@ -199,13 +204,15 @@ func (l *Lake) NoteJob(ctx context.Context, before Branch, author, job string) e
 }
 
 // DeleteBranch deletes a branch from every governed table, if its heads are
-// still those that b lists. Its files go when their snapshots expire.
+// still those that b lists, and drops the tables that only it has. Its files go when their snapshots expire.
 func (l *Lake) DeleteBranch(ctx context.Context, b Branch) error {
 	if b.Name == table.MainBranch {
 		return CheckBranchName(b.Name)
 	}
-	return l.commitAll(ctx, b.Name, func(tables []named) ([]table.TableCommit, error) {
+	var seen []named
+	err := l.commitAll(ctx, b.Name, func(tables []named) ([]table.TableCommit, error) {
 		var commits []table.TableCommit
+		seen = tables
 		for _, t := range tables {
 			var head *int64
 			switch ref, ok := Ref(t.Metadata(), b.Name); {
@@ -222,6 +229,10 @@ func (l *Lake) DeleteBranch(ctx context.Context, b Branch) error {
 		}
 		return commits, nil
 	})
+	if err != nil {
+		return err
+	}
+	return l.abandonAll(ctx, seen, b.Name)
 }
 
 func deleteCommit(t named, branch string, head *int64) table.TableCommit {

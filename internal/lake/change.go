@@ -46,7 +46,11 @@ type TableChange struct {
 	Added, Removed []Unit
 	// Commits are the branch's own, oldest first.
 	Commits []Commit
+	// Replaces reports that the head's schema is meant for none of the base's rows, as after CREATE OR REPLACE.
+	Replaces bool
 
+	// next is the shape that a publish gives the table, if the branch stages one.
+	next   *shape
 	branch string
 	reader *reader
 	// tip is the branch's snapshot as the catalog has it, or nil.

@@ -43,15 +43,16 @@ func (c *TableChange) PublishCommit() (table.TableCommit, error) {
 		conflict := &ConflictError{Table: c.Name, Other: orZero(IDOf(c.Base.Snapshot)), Reason: "main has moved since the branch left it"}
 		return commit, option.Errorf("%w; publish with %s, or run `wapgate rebase` first", conflict, option.Rebase)
 	}
-	if !c.Head.Schema.Equals(c.Base.Schema) {
-		id, add, err := register(meta, c.Head.Schema)
+	if c.next != nil {
+		requirements, updates, err := c.next.commitTo(meta)
 		if err != nil {
 			return commit, err
 		}
-		if len(add) > 0 {
-			id = -1 // the one just added, whatever id the catalog gives it
-		}
-		commit.Updates = append(add, table.NewSetCurrentSchemaUpdate(id))
+		commit.Requirements, commit.Updates = append(commit.Requirements, requirements...), updates
+	}
+	if IsPlaceholder(meta) {
+		// Whoever deletes the branch goes on to drop the table.
+		commit.Requirements = append(commit.Requirements, table.AssertRefSnapshotID(c.branch, IDOf(c.tip)))
 	}
 	if c.Head.Snapshot == nil {
 		return commit, nil

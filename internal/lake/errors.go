@@ -17,6 +17,13 @@ var ErrNoBranch = errors.New("no governed table has the branch")
 // tables landed. Running the command again settles it.
 var ErrUnsettled = errors.New("the commit is not settled")
 
+// ErrUnstageable is wrapped by the error for a change that no branch can hold.
+var ErrUnstageable = errors.New("a branch cannot hold this change")
+
+func unstageable(reason string, args ...any) error {
+	return fmt.Errorf("%w: %s", ErrUnstageable, fmt.Sprintf(reason, args...))
+}
+
 // ConflictError says that a change cannot be put on main as it is. If several
 // tables conflict, their errors are joined.
 type ConflictError struct {

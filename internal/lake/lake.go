@@ -67,8 +67,21 @@ func (l *Lake) Governs(name string) bool {
 	return slices.Contains(l.governed, name) || slices.Contains(l.governed, namespaceOf(name)+".*")
 }
 
-// Tables returns the sorted names of the governed tables.
+// MayCreate reports whether a branch may create a table of that name: one that is governed, or lies beside one, where an audit finds it.
+func (l *Lake) MayCreate(name string) bool {
+	return slices.ContainsFunc(l.governed, func(g string) bool { return namespaceOf(g) == namespaceOf(name) })
+}
+
+// Tables returns the sorted names of the governed tables: those that the config names, and those of main that its patterns match.
 func (l *Lake) Tables(ctx context.Context) ([]string, error) {
+	names, err := l.names(ctx)
+	matched := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(l.governed, name) })
+	hidden := l.Hidden(ctx, matched, table.MainBranch)
+	return slices.DeleteFunc(names, func(name string) bool { return hidden[name] }), err
+}
+
+// names is Tables with the placeholders.
+func (l *Lake) names(ctx context.Context) ([]string, error) {
 	var names []string
 	for _, g := range l.governed {
 		namespace, isPattern := strings.CutSuffix(g, ".*")
@@ -100,6 +113,19 @@ func (l *Lake) list(ctx context.Context, namespace string) ([]string, error) {
 // Load reads a table's metadata, governed or not. The error for a missing table
 // wraps catalog.ErrNoSuchTable.
 func (l *Lake) Load(ctx context.Context, name string) (*table.Table, error) {
+	return l.LoadOn(ctx, name, table.MainBranch)
+}
+
+// LoadOn is Load, and also finds a table that a branch has created.
+func (l *Lake) LoadOn(ctx context.Context, name, branch string) (*table.Table, error) {
+	tbl, err := l.load(ctx, name)
+	if err == nil && hiddenFrom(tbl.Metadata(), branch) {
+		return nil, notYet(name, tbl.Metadata())
+	}
+	return tbl, err
+}
+
+func (l *Lake) load(ctx context.Context, name string) (*table.Table, error) {
 	tbl, err := panics.Read("the metadata of "+name, func() (*table.Table, error) { return l.cat.LoadTable(ctx, Ident(name)) })
 	switch {
 	case err == nil:
@@ -132,14 +158,16 @@ type named struct {
 	*table.Table
 }
 
+// loadAll loads the governed tables, with the placeholders.
 func (l *Lake) loadAll(ctx context.Context) ([]named, error) {
-	names, err := l.Tables(ctx)
+	names, err := l.names(ctx)
 	if err != nil {
 		return nil, err
 	}
 	tables, err := each(names, func(name string) (named, error) {
-		tbl, err := l.Load(ctx, name)
-		if l.lenient && errors.Is(err, catalog.ErrNoSuchTable) {
+		tbl, err := l.load(ctx, name)
+		// A table that a pattern matched may have been another branch's, and gone since it was listed.
+		if (l.lenient || !slices.Contains(l.governed, name)) && errors.Is(err, catalog.ErrNoSuchTable) {
 			err = nil
 		}
 		return named{name, tbl}, err
@@ -170,9 +198,9 @@ func each[T, R any](items []T, f func(T) (R, error)) ([]R, error) {
 	return results, nil
 }
 
-// ungoverned names the neighbours of governed tables that have the branch. It
+// ungoverned loads the neighbours of governed tables that have the branch. It
 // feeds a warning, so a neighbour that we may not list or read is passed over.
-func (l *Lake) ungoverned(ctx context.Context, branch string) []string {
+func (l *Lake) ungoverned(ctx context.Context, branch string) []named {
 	var others []string
 	seen := map[string]bool{}
 	for _, g := range l.governed {
@@ -184,15 +212,14 @@ func (l *Lake) ungoverned(ctx context.Context, branch string) []string {
 		listed, _ := l.list(ctx, namespace)
 		others = append(others, slices.DeleteFunc(listed, l.Governs)...)
 	}
-	found, _ := each(others, func(name string) (string, error) {
+	slices.Sort(others)
+	found, _ := each(others, func(name string) (named, error) {
 		if tbl, err := l.cat.LoadTable(ctx, Ident(name)); err == nil {
 			if tip, _ := tipOf(tbl.Metadata(), branch); tip != nil {
-				return name, nil
+				return named{name, tbl}, nil
 			}
 		}
-		return "", nil
+		return named{}, nil
 	})
-	found = slices.DeleteFunc(found, func(name string) bool { return name == "" })
-	slices.Sort(found)
-	return found
+	return slices.DeleteFunc(found, func(t named) bool { return t.Table == nil })
 }

@@ -56,6 +56,7 @@ func (l *Lake) Propose(ctx context.Context, author string, commits []table.Table
 			return nil, onTable(name, err)
 		}
 		p.Base.Schema, p.proposal = c.Base.Schema, &commit
+		p.readBothSides()
 		*c = *p
 		if at := branchesAt(c); i == 0 {
 			branches = at
@@ -80,8 +81,8 @@ func checkNothingStaged(c *TableChange) error {
 			steps = append(steps, step{Commit: commit})
 		}
 	}
-	staged, err := stagedSchema(c.Head.Schema, steps)
-	if err == nil && !staged.Equals(c.Head.Schema) {
+	staged, err := stagedShape(meta, steps)
+	if err == nil && !stagingBetween(shapeOf(meta), staged).empty() {
 		err = errors.New("the branch stages a schema change, which this commit would lose; publish it with `wapgate publish BRANCH`")
 	}
 	return err

@@ -46,7 +46,14 @@ func recordOf(meta table.Metadata, branch string) (branchRecord, error) {
 	return record, nil
 }
 
-func (r branchRecord) expired(now time.Time) bool { return !r.Expires.IsZero() && now.After(r.Expires) }
+// checkWhole refuses a branch that has expired, and has lost this table to an engine's snapshot expiry.
+func (r branchRecord) checkWhole(branch string, tip *table.Snapshot, now time.Time) error {
+	if tip != nil || r.Expires.IsZero() || !now.After(r.Expires) {
+		return nil
+	}
+	return fmt.Errorf("branch %q expired at %s and is gone from this table, so what is left of it is not whole; run `wapgate branch delete %[1]s`",
+		branch, r.Expires.Format(time.RFC3339))
+}
 
 // unwritten reports that a branch is still at the snapshot of main that it was cut from.
 func (r branchRecord) unwritten(tip *table.Snapshot) bool {

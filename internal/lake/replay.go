@@ -97,6 +97,9 @@ func (p replayer) check(ctx context.Context, st step, onto *view) error {
 	if err != nil {
 		return err
 	}
+	if st.replaces() && len(theirAdded) > 0 {
+		return p.conflict(ctx, theirAdded, fmt.Sprintf("commit %d replaces the table, and main has since gained rows that it never saw", st.Snapshot))
+	}
 	if both := sameFiles(theirRemoved, st.Removed); len(both) > 0 {
 		return p.conflict(ctx, both, fmt.Sprintf("main has since removed, or deleted rows from, %s that commit %d also changes", countFiles(both), st.Snapshot))
 	}

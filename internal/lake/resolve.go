@@ -21,7 +21,13 @@ func (l *Lake) Resolve(ctx context.Context, branch string) (*Change, error) {
 	if branch == table.MainBranch {
 		return nil, errors.New("main is what a branch is audited against; name the branch to audit (`wapgate branch list` shows them)")
 	}
-	ungoverned := l.ungoverned(ctx, branch)
+	var ungoverned []string
+	for _, t := range l.ungoverned(ctx, branch) {
+		if IsPlaceholder(t.Metadata()) {
+			return nil, fmt.Errorf("the branch creates %s, which the config does not govern, so a publish would leave it behind; add it under `tables`, or drop it on the branch", t.name)
+		}
+		ungoverned = append(ungoverned, t.name)
+	}
 	tables, err := l.pin(ctx, branch)
 	if err != nil {
 		return nil, err
@@ -56,9 +62,13 @@ func (l *Lake) Read(ctx context.Context, name string) (*TableChange, error) {
 }
 
 func (l *Lake) resolveAll(ctx context.Context, tables []named, branch string) (*Change, error) {
+	tables, err := l.seenBy(tables, branch)
+	if err != nil {
+		return nil, err
+	}
 	change := &Change{Branch: branch, Tables: make([]*TableChange, len(tables))}
 	conflicts := make([]error, len(tables))
-	err := panics.Each(len(tables), parallelism, func(i int) (err error) {
+	err = panics.Each(len(tables), parallelism, func(i int) (err error) {
 		change.Tables[i], err = l.ResolveTable(ctx, tables[i].name, tables[i].Table, branch)
 		if IsConflict(err) {
 			conflicts[i] = err
@@ -126,11 +136,7 @@ func (l *Lake) follow(ctx context.Context, c *TableChange) error {
 		return err
 	}
 	if c.tip == nil {
-		if record.expired(l.Now()) {
-			return fmt.Errorf("branch %q expired at %s and is gone from this table, so what is left of it is not whole; run `wapgate branch delete %[1]s`",
-				c.branch, record.Expires.Format(time.RFC3339))
-		}
-		return nil
+		return record.checkWhole(c.branch, nil, l.Now())
 	}
 	f, err := c.findFork(ctx, record)
 	if err != nil {
@@ -144,14 +150,11 @@ func (l *Lake) follow(ctx context.Context, c *TableChange) error {
 		return err
 	}
 	steps = withoutLanded(steps, f.theirs)
-	if c.Head.Schema, err = stagedSchema(c.Base.Schema, steps); err != nil {
-		return err
-	}
-	if c.Head.Schema != c.Base.Schema {
-		c.Head.Schema.ID, _ = schemaID(meta, c.Head.Schema)
-	}
 	if len(steps) == 0 {
 		return nil
+	}
+	if err := c.stage(steps); err != nil {
+		return err
 	}
 	head := c.tip
 	if !c.FastForward {
@@ -160,7 +163,11 @@ func (l *Lake) follow(ctx context.Context, c *TableChange) error {
 		}
 		head = c.replayed.last()
 	}
-	return c.setHead(ctx, head, steps)
+	if err := c.setHead(ctx, head, steps); err != nil {
+		return err
+	}
+	c.readBothSides()
+	return nil
 }
 
 // setHead gives the head a snapshot's content.

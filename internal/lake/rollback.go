@@ -31,7 +31,7 @@ type Undo struct {
 // RollbackCommit stores the manifests of a snapshot that undoes a publish on
 // today's main, and returns the commit that points branch at it, in place of
 // whatever the branch held. Later commits are kept; one that touched the
-// publish's files gives a *ConflictError. The schema stays as it is.
+// publish's files gives a *ConflictError. It stages the undoing of what the publish staged.
 func (l *Lake) RollbackCommit(ctx context.Context, branch string, undo Undo) (commit table.TableCommit, err error) {
 	tbl, err := l.Load(ctx, undo.Table)
 	if err != nil {
@@ -67,8 +67,15 @@ func (l *Lake) RollbackCommit(ctx context.Context, branch string, undo Undo) (co
 	if err != nil {
 		return commit, err
 	}
-	e := edit{operation: table.OpOverwrite, schemaID: c.Base.Schema.ID,
-		summary: iceberg.Properties{KeyRollback: strconv.FormatInt(orZero(undo.Head), 10)}}
+	commit = c.branchCommit()
+	e := edit{operation: table.OpOverwrite, summary: iceberg.Properties{KeyRollback: strconv.FormatInt(orZero(undo.Head), 10)}}
+	staged, schema, err := c.undoShape(ctx, base, head)
+	if err != nil {
+		return commit, err
+	}
+	if e.schemaID, commit.Updates, err = register(meta, schema); err != nil {
+		return commit, err
+	}
 	if undo.Author != "" {
 		e.summary[KeyAuthor] = undo.Author
 	}
@@ -82,8 +89,10 @@ func (l *Lake) RollbackCommit(ctx context.Context, branch string, undo Undo) (co
 	if err := p.apply(ctx, st, e, func(seq int64) int64 { return seq }); err != nil {
 		return commit, err
 	}
-	commit = c.branchCommit()
-	commit.Updates = append(d.updates(), moveBranch(meta, branch, d.last().SnapshotID))
+	if err := staged.addTo(d.last().Summary.Properties); err != nil {
+		return commit, err
+	}
+	commit.Updates = append(append(commit.Updates, d.updates()...), moveBranch(meta, branch, d.last().SnapshotID))
 	if _, ok := Ref(meta, anchorTag); !ok {
 		anchor, err := c.storeEmpty(ctx, d)
 		if err != nil {

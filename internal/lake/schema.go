@@ -1,9 +1,11 @@
 package lake
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -12,16 +14,8 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/lake/tablemeta"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
-
-const schemaDiffVersion = 1
-
-// schemaDiff is a staged schema change. It is kept in the summary of the commit
-// that stages it, so the snapshot id pins it and a rebase carries it along.
-type schemaDiff struct {
-	Version int         `json:"version"`
-	Fields  []fieldEdit `json:"fields"`
-}
 
 // fieldEdit adds a field (no Before), drops it (no After) or alters it. The
 // fields of a struct that stays have edits of their own.
@@ -82,56 +76,82 @@ func indexOfField(fields []iceberg.NestedField, id int) int {
 	return slices.IndexFunc(fields, func(f iceberg.NestedField) bool { return f.ID == id })
 }
 
+// sameKind reports that two fields of one id differ only in what an edit can alter.
+func sameKind(a, b iceberg.NestedField) bool {
+	_, nestedA := a.Type.(iceberg.NestedType)
+	_, nestedB := b.Type.(iceberg.NestedType)
+	_, isStruct := a.Type.(*iceberg.StructType)
+	if (nestedA || nestedB) && (a.Type.Type() != b.Type.Type() || !isStruct && !slices.Equal(fieldIDs(children(a.Type)), fieldIDs(children(b.Type)))) {
+		return false
+	}
+	return reflect.DeepEqual(a.InitialDefault, b.InitialDefault)
+}
+
+func fieldIDs(fields []iceberg.NestedField) []int {
+	return lists.Map(fields, func(f iceberg.NestedField) int { return f.ID })
+}
+
+// counterpart finds what a field is among other fields, or returns nil.
+func counterpart(field iceberg.NestedField, others []iceberg.NestedField) *iceberg.NestedField {
+	if i := indexOfField(others, field.ID); i >= 0 && sameKind(field, others[i]) {
+		return &others[i]
+	}
+	return nil
+}
+
 func diffFields(parent int, before, after []iceberg.NestedField) []fieldEdit {
 	var edits []fieldEdit
 	for _, old := range before {
-		if indexOfField(after, old.ID) < 0 {
-			edits = append(edits, fieldEdit{Parent: parent, Before: shallow(old)})
+		if counterpart(old, after) == nil {
+			edits = append(edits, fieldEdit{Parent: parent, Before: &old})
 		}
 	}
 	for _, field := range after {
-		i := indexOfField(before, field.ID)
-		if i < 0 {
+		old := counterpart(field, before)
+		if old == nil {
 			edits = append(edits, fieldEdit{Parent: parent, After: &field})
 			continue
 		}
-		if old := shallow(before[i]); !old.Equals(*shallow(field)) {
-			edits = append(edits, fieldEdit{Parent: parent, Before: old, After: shallow(field)})
+		if !shallow(*old).Equals(*shallow(field)) {
+			edits = append(edits, fieldEdit{Parent: parent, Before: shallow(*old), After: shallow(field)})
 		}
-		edits = append(edits, diffFields(field.ID, children(before[i].Type), children(field.Type))...)
+		edits = append(edits, diffFields(field.ID, children(old.Type), children(field.Type))...)
 	}
 	return edits
 }
 
-// stagedSchema applies the schema changes that commits staged to the table's current schema.
-func stagedSchema(current *iceberg.Schema, steps []step) (*iceberg.Schema, error) {
-	schema := current
-	for _, st := range steps {
-		text, ok := st.Summary[keySchema]
-		if !ok {
-			continue
+// diffOrder records the structs whose order the edits alone would not give, in either direction.
+func diffOrder(parent int, before, after []iceberg.NestedField, order map[int]swap[[]int]) {
+	for i, old := range before {
+		kept := counterpart(old, after)
+		if kept == nil || indexOfField(after, old.ID) != i {
+			order[parent] = swap[[]int]{fieldIDs(before), fieldIDs(after)}
 		}
-		var d schemaDiff
-		err := json.Unmarshal([]byte(text), &d)
-		if d.Version > schemaDiffVersion {
-			return nil, fmt.Errorf("commit %d stages a schema in version %d, and this wapgate reads up to %d; upgrade it", st.Snapshot, d.Version, schemaDiffVersion)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the schema that commit %d stages is damaged: %w", st.Snapshot, err)
-		}
-		if schema, err = d.apply(schema); err != nil {
-			return nil, err
+		if kept != nil {
+			diffOrder(old.ID, children(old.Type), children(kept.Type), order)
 		}
 	}
-	if schema.Equals(current) {
-		return current, nil
-	}
-	return schema, nil
 }
 
-func (d schemaDiff) apply(schema *iceberg.Schema) (*iceberg.Schema, error) {
+// reorder sorts each struct as a staging has it. Fields that main has gained since come last.
+func reorder(parent int, fields []iceberg.NestedField, order map[int]swap[[]int]) []iceberg.NestedField {
+	fields = lists.Map(fields, func(f iceberg.NestedField) iceberg.NestedField {
+		f.Type = WithChildren(f.Type, reorder(f.ID, children(f.Type), order))
+		return f
+	})
+	place := func(f iceberg.NestedField) int {
+		if at := slices.Index(order[parent].After, f.ID); at >= 0 {
+			return at
+		}
+		return math.MaxInt
+	}
+	slices.SortStableFunc(fields, func(a, b iceberg.NestedField) int { return cmp.Compare(place(a), place(b)) })
+	return fields
+}
+
+func (st staging) applyToSchema(schema *iceberg.Schema) (*iceberg.Schema, error) {
 	byParent := map[int][]fieldEdit{}
-	for _, e := range d.Fields {
+	for _, e := range st.Fields {
 		byParent[e.Parent] = append(byParent[e.Parent], e)
 	}
 	fields, err := editFields(0, schema.Fields(), byParent)
@@ -145,7 +165,17 @@ func (d schemaDiff) apply(schema *iceberg.Schema) (*iceberg.Schema, error) {
 			}
 		}
 	}
-	return iceberg.NewSchemaWithIdentifiers(schema.ID, schema.IdentifierFieldIDs, fields...), nil
+	identifiers := schema.IdentifierFieldIDs
+	if st.Identifiers != nil {
+		identifiers = st.Identifiers.After
+	}
+	next := iceberg.NewSchemaWithIdentifiers(schema.ID, append([]int{}, identifiers...), reorder(0, fields, st.Order)...)
+	for _, id := range identifiers {
+		if field, found := next.FindFieldByID(id); !found || !field.Required {
+			return nil, &ConflictError{Reason: "a column that identifies the table's rows would be dropped or optional; write the branch again from today's main"}
+		}
+	}
+	return next, nil
 }
 
 // editFields applies the edits under one parent and all below it, taking them out of byParent.
@@ -163,10 +193,10 @@ func editFields(parent int, fields []iceberg.NestedField, byParent map[int][]fie
 		if staged && slices.ContainsFunc(fields, func(f iceberg.NestedField) bool { return f.ID != field.ID && strings.EqualFold(f.Name, field.Name) }) {
 			return nil, schemaClash(field.Name, "gained another column of that name")
 		}
-		old := children(field.Type)
-		if len(old) == 0 {
+		if _, nested := field.Type.(iceberg.NestedType); !nested {
 			continue
 		}
+		old := children(field.Type)
 		inner, err := editFields(field.ID, old, byParent)
 		if err != nil {
 			return nil, err

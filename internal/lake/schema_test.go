@@ -96,7 +96,7 @@ func TestStagedRenameClashesWithAnother(t *testing.T) {
 
 func TestNewerStoredFormatsAreRefused(t *testing.T) {
 	w := newWorld(t)
-	w.b.With("wapgate.staged-schema", `{"version": 2}`).Append(on("mon", 1))
+	w.b.With("wapgate.staged-schema", `{"version": 3}`).Append(on("mon", 1))
 	_, err := w.lake.Resolve(t.Context(), "b")
-	wantError(t, err, "version 2", "upgrade")
+	wantError(t, err, "version 3", "upgrade")
 }

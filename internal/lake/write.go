@@ -1,8 +1,8 @@
 package lake
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -42,30 +42,19 @@ func Open(ctx context.Context, name string, tbl *table.Table, branch string) (_ 
 			return nil, err
 		}
 	}
-	if ref, ok := Ref(meta, branch); ok && ref.SnapshotRefType == table.TagRef {
-		return nil, fmt.Errorf("%q is a tag, and only a branch can be written to", branch)
-	}
-	tip, err := tipOf(meta, branch)
+	p, err := positionOf(meta, branch)
 	if err != nil {
 		return nil, err
 	}
-	start := meta.CurrentSnapshot()
-	var steps []step
-	if tip != nil {
-		f, _ := split(meta, start, tip)
-		for _, s := range f.own {
-			steps = append(steps, step{source: s, Commit: Commit{Snapshot: s.SnapshotID, Summary: summaryOf(s)}})
-		}
-		start, steps = tip, withoutLanded(steps, f.theirs)
-	}
-	c, err := unchanged(ctx, name, tbl, start)
+	c, err := unchanged(ctx, name, tbl, cmp.Or(p.tip, meta.CurrentSnapshot()))
 	if err != nil {
 		return nil, err
 	}
-	c.branch, c.tip = branch, tip
-	if c.Head.Schema, err = stagedSchema(c.Base.Schema, steps); err != nil {
+	staged, err := stagedShape(meta, p.unpublished)
+	if err != nil {
 		return nil, err
 	}
+	c.branch, c.tip, c.Head.Schema = branch, p.tip, staged.schema
 	return &Workspace{Side: c.Head, change: c}, nil
 }
 
@@ -82,15 +71,13 @@ func (w *Workspace) Commit(ctx context.Context, write Write) (_ table.TableCommi
 	}
 	schema := w.Schema
 	if write.Schema != nil && !write.Schema.Equals(schema) {
-		d := schemaDiff{schemaDiffVersion, diffFields(0, schema.Fields(), write.Schema.Fields())}
-		text, err := json.Marshal(d)
-		if err != nil {
+		st := staging{Fields: diffFields(0, schema.Fields(), write.Schema.Fields())}
+		if schema, err = st.applyToSchema(schema); err != nil {
 			return commit, err
 		}
-		if schema, err = d.apply(schema); err != nil {
+		if err := st.addTo(e.summary); err != nil {
 			return commit, err
 		}
-		e.summary[keySchema] = string(text)
 	}
 	// Adding the schema without making it current reserves its field ids.
 	if e.schemaID, commit.Updates, err = register(meta, schema); err != nil {

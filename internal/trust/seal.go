@@ -26,7 +26,7 @@ func (c Clerk) Draft(ctx context.Context, changed []*lake.TableChange, r *report
 		Branch: r.Branch, Digest: r.Digest, ChangeDigest: r.ChangeDigest, KPIs: map[string]string{},
 	}
 	for _, tc := range changed {
-		sealed, err := c.sealTable(tc.Name, tc.Table.Metadata(), tc.Head.Schema)
+		sealed, err := c.sealTable(tc.Name, tc.Table.Metadata(), tc.NextSchema())
 		if err != nil {
 			return block, err
 		}

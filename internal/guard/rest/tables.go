@@ -39,7 +39,8 @@ func (l *local) tableExists(ctx context.Context, r Request) (any, error) {
 	return nil, err
 }
 
-type newTable struct {
+// NewTable is the body of CreateTable.
+type NewTable struct {
 	Name       string                        `json:"name"`
 	Location   string                        `json:"location"`
 	Schema     json.RawMessage               `json:"schema"`
@@ -49,7 +50,23 @@ type newTable struct {
 	Properties iceberg.Properties            `json:"properties"`
 }
 
-func (l *local) createTable(ctx context.Context, r Request, body newTable) (any, error) {
+// PartitionSpec is the one that the request asks for, or else none.
+func (t NewTable) PartitionSpec() *iceberg.PartitionSpec {
+	if t.Spec == nil {
+		return iceberg.UnpartitionedSpec
+	}
+	return &t.Spec.PartitionSpec
+}
+
+// SortOrder is the one that the request asks for, or else none.
+func (t NewTable) SortOrder() table.SortOrder {
+	if t.Order == nil {
+		return table.UnsortedSortOrder
+	}
+	return t.Order.SortOrder
+}
+
+func (l *local) createTable(ctx context.Context, r Request, body NewTable) (any, error) {
 	r.Name = body.Name
 	if err := CheckIdent(r.Ident()); err != nil {
 		return nil, err
@@ -70,14 +87,7 @@ func (l *local) createTable(ctx context.Context, r Request, body newTable) (any,
 	if err != nil {
 		return nil, err
 	}
-	spec, order := iceberg.UnpartitionedSpec, table.UnsortedSortOrder
-	if body.Spec != nil {
-		spec = &body.Spec.PartitionSpec
-	}
-	if body.Order != nil {
-		order = body.Order.SortOrder
-	}
-	metadata, err := tablemeta.New(schema, body.Schema, spec, order, location, body.Properties)
+	metadata, err := tablemeta.New(schema, body.Schema, body.PartitionSpec(), body.SortOrder(), location, body.Properties)
 	if err != nil {
 		return nil, BadRequest("the table cannot be created: %v", err)
 	}

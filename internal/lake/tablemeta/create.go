@@ -18,16 +18,7 @@ func New(schema *iceberg.Schema, text json.RawMessage, spec *iceberg.PartitionSp
 	}
 	var addSchema table.Update = table.NewAddSchemaUpdate(model.CurrentSchema())
 	if text != nil {
-		// withText compares the text with the model's own reading, which is not exact.
-		understood := new(iceberg.Schema)
-		if err := json.Unmarshal(text, understood); err != nil {
-			return nil, err
-		}
-		sent, err := withText(table.NewAddSchemaUpdate(understood), text)
-		if err != nil {
-			return nil, err
-		}
-		if addSchema, err = derive(sent, addSchema, "name"); err != nil {
+		if addSchema, err = renumbered(text, model.CurrentSchema()); err != nil {
 			return nil, err
 		}
 	}
@@ -52,13 +43,6 @@ func Build(updates []table.Update) (*Document, error) {
 	for _, update := range asMeant(nil, updates) {
 		if err := update.Apply(builder); err != nil {
 			return nil, err
-		}
-		// iceberg-go adds no spec or sort order without a current schema, and DuckDB names that last.
-		if update.Action() == table.UpdateAddSchema && builder.CurrentSchema() == nil {
-			const lastAdded = -1
-			if err := builder.SetCurrentSchemaID(lastAdded); err != nil {
-				return nil, err
-			}
 		}
 	}
 	model, err := builder.Build()

@@ -9,7 +9,7 @@ import (
 // asMeant turns an engine's updates into ones that iceberg-go applies as the engine
 // means them. What does nothing in Java's catalogs does nothing. base is nil for a new table.
 func asMeant(base table.Metadata, updates []table.Update) []table.Update {
-	updates = slices.Clone(withSchemaFirst(updates))
+	updates = slices.Clone(SchemaFirst(updates))
 	for i, update := range updates {
 		switch update.Action() {
 		case table.UpdateRemoveSnapshotRef:
@@ -21,9 +21,9 @@ func asMeant(base table.Metadata, updates []table.Update) []table.Update {
 	return updates
 }
 
-// withSchemaFirst makes a new schema current as soon as it is added. DuckDB does
+// SchemaFirst makes a new schema current as soon as it is added. DuckDB does
 // that last, after a partition spec that may name one of the new columns.
-func withSchemaFirst(updates []table.Update) []table.Update {
+func SchemaFirst(updates []table.Update) []table.Update {
 	set := slices.IndexFunc(updates, func(u table.Update) bool { return u.Action() == table.UpdateSetCurrentSchema })
 	for added, update := range slices.Backward(updates[:max(set, 0)]) {
 		if update.Action() == table.UpdateAddSchema {

@@ -37,7 +37,9 @@ func (m *Masks) Columns(ctx context.Context, t *lake.TableChange) (mask.Columns,
 		return nil, nil, err
 	}
 	before := cmp.Or(lake.RecordedSchema(t.Table.Metadata(), t.Base.Snapshot), t.Base.Schema)
-	if sealed != nil && len(sealed.Schema) > 0 {
+	if lake.IsPlaceholder(t.Table.Metadata()) {
+		before = t.Head.Schema
+	} else if sealed != nil && len(sealed.Schema) > 0 {
 		if before, err = ledger.SchemaOf(*sealed); err != nil {
 			return nil, nil, err
 		}

@@ -54,7 +54,7 @@ func (j Job) checkNotDoubled(ctx context.Context, before lake.Branch) error {
 		if h.Ahead == 0 {
 			continue
 		}
-		tbl, err := j.Lake.Load(ctx, h.Table)
+		tbl, err := j.Lake.LoadOn(ctx, h.Table, j.Branch)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,275 @@
+package lake
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/lake/tablemeta"
+)
+
+// stagingVersion is 1 for a staging that holds only fields.
+const stagingVersion = 2
+
+// ownProperty begins the table properties and summary keys that are wapgate's.
+const ownProperty = "wapgate."
+
+// shape is what a table is besides its rows. Iceberg has one for all branches.
+type shape struct {
+	schema          *iceberg.Schema
+	spec, sortOrder int
+	properties      iceberg.Properties
+}
+
+func shapeOf(meta table.Metadata) shape {
+	return shape{meta.CurrentSchema(), meta.DefaultPartitionSpec(), meta.DefaultSortOrder(), meta.Properties()}
+}
+
+func (s shape) withoutOwnProperties() shape {
+	s.properties = maps.Clone(s.properties)
+	maps.DeleteFunc(s.properties, func(key, _ string) bool { return strings.HasPrefix(key, ownProperty) })
+	return s
+}
+
+// staging is a change of shape that waits for the publish. It is kept in the
+// summary of a commit, so the snapshot id pins it and a rebase carries it along.
+type staging struct {
+	Version int         `json:"version"`
+	Fields  []fieldEdit `json:"fields"`
+	// Order holds the field ids of each struct, by its own id, that did more than gain fields at its end.
+	Order       map[int]swap[[]int]      `json:"order,omitempty"`
+	Identifiers *swap[[]int]             `json:"identifiers,omitempty"`
+	Spec        *swap[int]               `json:"spec,omitempty"`
+	SortOrder   *swap[int]               `json:"sort_order,omitempty"`
+	Properties  map[string]swap[*string] `json:"properties,omitempty"`
+	// Creates says that the table is new. Replaces says that the schema is
+	// meant for none of the rows that main has or may gain.
+	Creates  bool `json:"creates,omitempty"`
+	Replaces bool `json:"replaces,omitempty"`
+}
+
+// swap is a value before and after a change.
+type swap[T any] struct {
+	Before T `json:"before"`
+	After  T `json:"after"`
+}
+
+func (s *swap[T]) inverse() *swap[T] {
+	if s == nil {
+		return nil
+	}
+	return &swap[T]{s.After, s.Before}
+}
+
+func swapOf(before, after int) *swap[int] {
+	if before == after {
+		return nil
+	}
+	return &swap[int]{before, after}
+}
+
+// stagingBetween returns the staging that leads from one shape to another.
+func stagingBetween(before, after shape) staging {
+	st := staging{
+		Fields: diffFields(0, before.schema.Fields(), after.schema.Fields()), Order: map[int]swap[[]int]{}, Properties: map[string]swap[*string]{},
+		Spec: swapOf(before.spec, after.spec), SortOrder: swapOf(before.sortOrder, after.sortOrder),
+	}
+	diffOrder(0, before.schema.Fields(), after.schema.Fields(), st.Order)
+	if old, now := before.schema.IdentifierFieldIDs, after.schema.IdentifierFieldIDs; !slices.Equal(old, now) {
+		st.Identifiers = &swap[[]int]{old, now}
+	}
+	for _, properties := range []iceberg.Properties{before.properties, after.properties} {
+		for key := range properties {
+			if old, now := valueOf(before.properties, key), valueOf(after.properties, key); !samePointee(old, now) {
+				st.Properties[key] = swap[*string]{old, now}
+			}
+		}
+	}
+	return st
+}
+
+func valueOf(properties iceberg.Properties, key string) *string {
+	if value, ok := properties[key]; ok {
+		return &value
+	}
+	return nil
+}
+
+func (st staging) onlyFields() bool {
+	return len(st.Order)+len(st.Properties) == 0 && st.Identifiers == nil && st.Spec == nil && st.SortOrder == nil && !st.Creates && !st.Replaces
+}
+
+func (st staging) empty() bool { return len(st.Fields) == 0 && st.onlyFields() }
+
+// addTo stores the staging in a commit's summary, in the earliest version that holds it.
+func (st staging) addTo(summary iceberg.Properties) error {
+	if st.empty() {
+		return nil
+	}
+	if st.Version = stagingVersion; st.onlyFields() {
+		st.Version = 1
+	}
+	text, err := json.Marshal(st)
+	summary[keySchema] = string(text)
+	return err
+}
+
+// stagingOf reads what a commit stages, which may be nothing.
+func stagingOf(snapshot int64, summary map[string]string) (st staging, _ error) {
+	text, ok := summary[keySchema]
+	if !ok {
+		return st, nil
+	}
+	err := json.Unmarshal([]byte(text), &st)
+	if st.Version > stagingVersion {
+		return st, fmt.Errorf("commit %d stages a schema in version %d, and this wapgate reads up to %d; upgrade it", snapshot, st.Version, stagingVersion)
+	}
+	if err != nil {
+		return st, fmt.Errorf("the schema that commit %d stages is damaged: %w", snapshot, err)
+	}
+	return st, nil
+}
+
+// stagedShape applies what commits staged to the table's shape. Its schema has the id that it has in the table, or will get.
+func stagedShape(meta table.Metadata, steps []step) (shape, error) {
+	current := shapeOf(meta)
+	next := current
+	for _, step := range steps {
+		st, err := stagingOf(step.Snapshot, step.Summary)
+		if err == nil && !st.empty() {
+			next, err = st.apply(next)
+		}
+		if err != nil {
+			return next, err
+		}
+	}
+	if next.schema.Equals(current.schema) {
+		next.schema = current.schema
+	} else {
+		next.schema.ID, _ = schemaID(meta, next.schema)
+	}
+	if stagingBetween(current, next).empty() {
+		return next, nil
+	}
+	return next, next.check(meta, meta.NameMapping())
+}
+
+// apply merges the staging into a shape, which main may have changed since.
+func (st staging) apply(s shape) (_ shape, err error) {
+	if st.Creates && s.schema.NumFields() > 0 {
+		return s, &ConflictError{Reason: "the branch creates this table, and main has since gained one of that name; write the branch again from today's main"}
+	}
+	if s.schema, err = st.applyToSchema(s.schema); err != nil {
+		return s, err
+	}
+	if st.Spec != nil && !merge(&s.spec, st.Spec.Before, st.Spec.After) {
+		return s, &ConflictError{Reason: "the branch changes the partitioning, and main's has since changed in another way; write the branch again from today's main"}
+	}
+	if st.SortOrder != nil && !merge(&s.sortOrder, st.SortOrder.Before, st.SortOrder.After) {
+		return s, &ConflictError{Reason: "the branch changes the sort order, and main's has since changed in another way; write the branch again from today's main"}
+	}
+	properties := iceberg.Properties{}
+	maps.Copy(properties, s.properties)
+	for key, value := range st.Properties {
+		switch {
+		case strings.HasPrefix(key, ownProperty):
+			return s, unstageable("the property %s is wapgate's own", key)
+		case value.After == nil:
+			delete(properties, key)
+		default:
+			properties[key] = *value.After
+		}
+	}
+	s.properties = properties
+	return s, nil
+}
+
+// check refuses a shape that would leave the table unreadable, or change what its files read as.
+// meta has its spec and sort order, and mapped is main's name mapping.
+func (s shape) check(meta table.Metadata, mapped iceberg.NameMapping) error {
+	mapping, err := s.nameMapping()
+	if err != nil {
+		return err
+	}
+	if !KeepsMapping(mapped, mapping) {
+		return unstageable("%s may only gain names, since it decides what main's files read as", table.DefaultNameMappingKey)
+	}
+	spec := meta.PartitionSpecByID(s.spec)
+	at := slices.IndexFunc(meta.SortOrders(), func(order table.SortOrder) bool { return order.OrderID() == s.sortOrder })
+	if spec == nil || at < 0 && s.sortOrder != table.UnsortedSortOrderID {
+		return &ConflictError{Reason: "the table no longer has the partition spec or sort order that the branch stages; write the branch again from today's main"}
+	}
+	if lacking := lacksSource(*spec, s.schema); lacking != "" {
+		return &ConflictError{Reason: fmt.Sprintf("the table would be partitioned by %s, whose column is dropped; write the branch again from today's main", lacking)}
+	}
+	if at >= 0 && meta.SortOrders()[at].CheckCompatibility(s.schema) != nil {
+		return &ConflictError{Reason: "the table would be sorted by a column that is dropped; write the branch again from today's main"}
+	}
+	return nil
+}
+
+// lacksSource names a partition field whose column is not in a schema, or returns "".
+func lacksSource(spec iceberg.PartitionSpec, schema *iceberg.Schema) string {
+	for _, field := range spec.Fields() {
+		_, void := field.Transform.(iceberg.VoidTransform)
+		if _, found := schema.FindFieldByID(field.SourceID()); !found && !void {
+			return field.Name
+		}
+	}
+	return ""
+}
+
+func (s shape) nameMapping() (mapping iceberg.NameMapping, _ error) {
+	if text, ok := s.properties[table.DefaultNameMappingKey]; ok {
+		if err := json.Unmarshal([]byte(text), &mapping); err != nil {
+			return nil, fmt.Errorf("the property %s is damaged: %w", table.DefaultNameMappingKey, err)
+		}
+	}
+	return mapping, nil
+}
+
+// commitTo returns what gives a table this shape, if its own is still the one that meta has.
+func (s shape) commitTo(meta table.Metadata) (requirements []table.Requirement, updates []table.Update, _ error) {
+	current := shapeOf(meta)
+	st := stagingBetween(current, s)
+	if !s.schema.Equals(current.schema) {
+		id, add, err := register(meta, s.schema)
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(add) > 0 {
+			id = tablemeta.LastAdded // whatever id the catalog gives it
+		}
+		updates = append(add, table.NewSetCurrentSchemaUpdate(id))
+	}
+	// A column that is dropped must not have become one that main is partitioned or sorted by.
+	if len(updates) > 0 || st.Spec != nil || st.SortOrder != nil {
+		requirements = []table.Requirement{table.AssertDefaultSpecID(current.spec), table.AssertDefaultSortOrderID(current.sortOrder)}
+	}
+	if st.Spec != nil {
+		updates = append(updates, table.NewSetDefaultSpecUpdate(s.spec))
+	}
+	if st.SortOrder != nil {
+		updates = append(updates, table.NewSetDefaultSortOrderUpdate(s.sortOrder))
+	}
+	set, removed := iceberg.Properties{}, []string{}
+	for _, key := range slices.Sorted(maps.Keys(st.Properties)) {
+		if value := st.Properties[key].After; value != nil {
+			set[key] = *value
+		} else {
+			removed = append(removed, key)
+		}
+	}
+	if len(set) > 0 {
+		updates = append(updates, table.NewSetPropertiesUpdate(set))
+	}
+	if len(removed) > 0 {
+		updates = append(updates, table.NewRemovePropertiesUpdate(removed))
+	}
+	return requirements, updates, nil
+}
