@@ -52,6 +52,15 @@ func At(t testing.TB, dir string) *Lake {
 	return l
 }
 
+// Through returns the lake as another catalog serves it.
+func (l *Lake) Through(props map[string]string) *Lake {
+	l.t.Helper()
+	cat, err := catalogs.Open(l.t.Context(), props)
+	l.check(err)
+	l.t.Cleanup(func() { l.check(catalogs.Close(cat)) })
+	return &Lake{Dir: l.Dir, Catalog: cat, Props: props, t: l.t}
+}
+
 func (l *Lake) check(err error) {
 	if err != nil {
 		l.t.Helper()
