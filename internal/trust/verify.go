@@ -102,6 +102,9 @@ func (c Clerk) Verify(ctx context.Context, checkpoint string, ledgerOnly bool) (
 }
 
 func (c Clerk) verifySignatures(ctx context.Context, blocks []*ledger.Block, result *Verification) error {
+	if !slices.ContainsFunc(blocks, func(b *ledger.Block) bool { return len(b.Signatures) > 0 }) {
+		return nil // People's keys may be in a KMS, which need not be asked.
+	}
 	roster, err := c.Roster(ctx)
 	if err != nil {
 		return err
