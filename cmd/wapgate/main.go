@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	_ "github.com/wapgate/wapgate/cmd/wapgate/internal/startup"
+	_ "github.com/wapgate/wapgate/cmd/wapgate/internal/startup/plurals"
 	_ "github.com/wapgate/wapgate/engine/cloud"
 	"github.com/wapgate/wapgate/internal/doors/cli"
 )

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"database/sql"
 	"io/fs"
 	"os"
 	"regexp"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table/substrait"
+	"github.com/jinzhu/inflection"
 
+	"github.com/wapgate/wapgate/internal/test/laketest"
 	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
@@ -22,6 +25,22 @@ func TestSubstraitsFunctionsAreNotLoadedAndARowFilterSaysSo(t *testing.T) {
 	}
 	if _, _, err := substrait.ConvertExpr(schema, filter, true); err == nil || !strings.Contains(err.Error(), "equal") {
 		t.Errorf("got %v, want an error that names the missing function", err)
+	}
+}
+
+func TestTheRulesOfPluralsAreNotLoadedAndTheSQLCatalogKeepsItsNames(t *testing.T) {
+	if got := inflection.Plural("table"); got != "table" {
+		t.Errorf("the rules were loaded: they give %q", got)
+	}
+	lake := laketest.New(t)
+	lake.Create("sales.orders", "id long")
+	db, err := sql.Open("sqlite", strings.TrimPrefix(lake.Props["uri"], "sqlite:///"))
+	testenv.Check(t, err)
+	defer db.Close()
+	var names string
+	testenv.Check(t, db.QueryRow("SELECT group_concat(name, ' ' ORDER BY name) FROM sqlite_master WHERE type = 'table'").Scan(&names))
+	if want := "iceberg_namespace_properties iceberg_tables"; names != want {
+		t.Errorf("the catalog has the tables %q, want %q", names, want)
 	}
 }
 
