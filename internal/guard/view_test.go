@@ -285,17 +285,37 @@ func TestBothSidesAddAColumn(t *testing.T) {
 	w.updateOn("c", table.NewSetPropertiesUpdate(iceberg.Properties{"a": "b"})).is(400, "write the branch again")
 }
 
-func TestAStaleCommitToTheViewIsToldToTryAgain(t *testing.T) {
+func TestOnlyACommitToTheSameBranchMakesAnEngineTryAgain(t *testing.T) {
 	overBothKinds(t, func(w *world) {
 		ours, theirs := w.view("ours").Table("sales.orders"), w.view("theirs").Table("sales.orders")
-		for i, other := range []*laketest.Table{ours, theirs} {
-			stale := w.appending(ours, []any{99, 1})
-			other.Main().Append([]any{3 + i, 1})
-			w.commitOn("ours", stale).is(409, "CommitFailedException")
-		}
-		w.wantTable(ours, columns, 1, 2, 3)
-		w.wantTable(theirs, columns, 1, 2, 4)
+		stale := w.appending(ours, []any{99, 1})
+		ours.Main().Append([]any{3, 1})
+		w.commitOn("ours", stale).is(409, "CommitFailedException")
+
+		slow := w.appending(ours, []any{4, 1})
+		theirs.Main().Append([]any{5, 1})
+		// The replayed row must come after this delete, which main made later than its file was written.
+		w.orders.Main().DeleteEqual([]laketest.Row{{"id": 4}})
+		w.commitOn("ours", slow).is(200)
+		w.wantTable(ours, columns, 1, 2, 3, 4)
+		w.wantTable(theirs, columns, 1, 2, 5)
+		w.publish("ours")
+		w.wantTable(w.orders, columns, 1, 2, 3, 4)
 	})
+}
+
+func TestACommitWhoseIDsAnotherBranchTookIsToldToTryAgain(t *testing.T) {
+	w := newWorld(t)
+	lineage := w.Create("sales.lineage", columns, laketest.Version(3))
+	rowIDs := w.appending(w.view("ours").Table(lineage.Name), []any{1, 1})
+	w.view("theirs").Table(lineage.Name).Main().Append([]any{2, 1})
+	w.commitOn("ours", rowIDs).is(409, "row id")
+
+	fields := w.orders.Load().Schema().Fields()
+	w.view("theirs").Table("sales.orders").AddColumns("theirs string")
+	added := append(slices.Clone(fields), iceberg.NestedField{ID: 4, Name: "ours", Type: iceberg.PrimitiveTypes.String})
+	w.updateOn("ours", table.NewAddSchemaUpdate(iceberg.NewSchema(1, added...)), table.NewSetCurrentSchemaUpdate(-1)).is(409, "field id 4")
+	w.updateOn("ours", table.NewAddSchemaUpdate(iceberg.NewSchema(1, fields[:2]...)), table.NewSetCurrentSchemaUpdate(1)).is(409, "schema id 1")
 }
 
 func TestATransactionStaysOnTheBranchWholeOrNotAtAll(t *testing.T) {

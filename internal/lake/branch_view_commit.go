@@ -41,6 +41,9 @@ func (l *Lake) OnBranch(ctx context.Context, name string, tbl *table.Table, bran
 		return sent, err
 	}
 	defer func() { err = onTable(name, err) }()
+	if sent.Updates, err = renumbered(v.Metadata, sent.Updates); err != nil {
+		return sent, err
+	}
 	tried, err := Try(table.New(tbl.Identifier(), v.Metadata, "", tbl.FS, nil), sent)
 	if err != nil {
 		return sent, err
@@ -103,28 +106,7 @@ func (c *viewCommit) sort(updates []table.Update) error {
 			return unstageable("%s would reach main and the other branches too; expire snapshots and do other upkeep without `warehouse=branch:…`", u.Action)
 		}
 	}
-	return c.checkSpecIDs(updates)
-}
-
-// checkSpecIDs makes sure that a new spec, which the engine's manifests name by id, has got that id.
-func (c *viewCommit) checkSpecIDs(updates []table.Update) error {
-	if len(c.snapshots) == 0 {
-		return nil
-	}
-	for _, update := range updates {
-		var added struct {
-			Spec *iceberg.UnboundPartitionSpec `json:"spec"`
-		}
-		if err := tablemeta.Convert(update, &added); err != nil {
-			return err
-		}
-		if added.Spec != nil {
-			if got := c.after.PartitionSpecByID(added.Spec.ID()); got == nil || !got.Equals(added.Spec.PartitionSpec) {
-				return fmt.Errorf("%w: another commit has taken partition spec id %d", table.ErrCommitFailed, added.Spec.ID())
-			}
-		}
-	}
-	return nil
+	return c.checkIDs(updates)
 }
 
 // checkIdentity refuses what only the whole table can do.
@@ -252,9 +234,9 @@ func (c *viewCommit) moves(ctx context.Context) ([]table.Update, error) {
 		}
 	}
 	for _, s := range commits {
-		// A file may have a lower sequence number than the snapshot that adds it, so the manifests stay as they are.
 		amended := *s
-		amended.ParentSnapshotID, amended.SequenceNumber, amended.Summary = IDOf(onto), s.SequenceNumber+shift, c.summaryFor(s, summary)
+		amended.ParentSnapshotID, amended.SequenceNumber = IDOf(onto), s.SequenceNumber+shift
+		amended.Summary = c.summaryFor(&amended, summary)
 		add, err := tablemeta.Amend(c.snapshots[s.SnapshotID], table.NewAddSnapshotUpdate(&amended))
 		if err != nil {
 			return nil, err
@@ -285,16 +267,23 @@ func (c *viewCommit) checkStaging(st staging, before shape) error {
 	return staged.check(c.after, c.real.NameMapping())
 }
 
-// summaryFor is the summary of one of the engine's snapshots, with wapgate's own keys in place of any that it claims.
-func (c *viewCommit) summaryFor(s *table.Snapshot, own iceberg.Properties) *table.Summary {
+// claimsRemoved is the summary of an engine's snapshot, less the keys that only wapgate may set.
+func claimsRemoved(s *table.Snapshot) *table.Summary {
 	properties := iceberg.Properties{}
 	maps.Copy(properties, summaryOf(s))
-	maps.DeleteFunc(properties, func(key, _ string) bool {
-		return strings.HasPrefix(key, ownProperty) && key != KeyAuthor
-	})
+	maps.DeleteFunc(properties, func(key, _ string) bool { return strings.HasPrefix(key, ownProperty) && key != KeyAuthor })
+	return &table.Summary{Operation: operationOf(s), Properties: properties}
+}
+
+// summaryFor adds wapgate's own keys to the summary of one of the engine's snapshots.
+func (c *viewCommit) summaryFor(s *table.Snapshot, own iceberg.Properties) *table.Summary {
+	properties := maps.Clone(summaryOf(s))
 	maps.Copy(properties, own)
 	if c.author != "" {
 		properties[KeyAuthor] = c.author
+	}
+	if writtenAs(s) == s.SequenceNumber {
+		delete(properties, keyWrittenAs)
 	}
 	return &table.Summary{Operation: operationOf(s), Properties: properties}
 }

@@ -23,11 +23,11 @@ func (l *Lake) replay(ctx context.Context, c *TableChange, f fork, steps []step)
 		// A compaction lists its files under an older sequence number, so that
 		// deletes written meanwhile still reach them. Their order is kept.
 		renumber := func(seq int64) int64 {
-			if seq >= st.source.SequenceNumber {
+			if seq >= writtenAs(st.source) {
 				return inherit
 			}
 			for j := i - 1; j >= 0; j-- {
-				if seq >= steps[j].source.SequenceNumber {
+				if seq >= writtenAs(steps[j].source) {
 					return d.snapshots[j].SequenceNumber
 				}
 			}

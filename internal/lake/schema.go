@@ -274,8 +274,12 @@ func RecordedSchema(meta table.Metadata, s *table.Snapshot) *iceberg.Schema {
 	if s == nil || s.SchemaID == nil {
 		return nil
 	}
+	return schemaByID(meta, *s.SchemaID)
+}
+
+func schemaByID(meta table.Metadata, id int) *iceberg.Schema {
 	for _, schema := range meta.Schemas() {
-		if schema.ID == *s.SchemaID {
+		if schema.ID == id {
 			return schema
 		}
 	}

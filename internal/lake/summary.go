@@ -21,8 +21,10 @@ const (
 	keyStart = "wapgate.branch-start"
 	// keyOrigin is the snapshot that a commit was before any rebase.
 	keyOrigin = "wapgate.origin-snapshot-id"
-	// keySchema holds the schema change that a commit stages.
+	// keySchema holds the change of schema, partitioning or properties that a commit stages.
 	keySchema = "wapgate.staged-schema"
+	// keyWrittenAs is the sequence number that a commit's files have, if its snapshot got a later one.
+	keyWrittenAs = "wapgate.written-as-sequence-number"
 	// keySource keeps Java's snapshot expiry from deleting a replayed commit's files.
 	keySource       = "source-snapshot-id"
 	keyWapID        = "wap.id"
@@ -43,6 +45,14 @@ func operationOf(s *table.Snapshot) table.Operation {
 	return s.Summary.Operation
 }
 
+// writtenAs is the sequence number of the files that a commit wrote afresh.
+func writtenAs(s *table.Snapshot) int64 {
+	if n, err := strconv.ParseInt(summaryOf(s)[keyWrittenAs], 10, 64); err == nil {
+		return n
+	}
+	return s.SequenceNumber
+}
+
 // originOf names a commit in a way that rebases and cherry-picks keep.
 func originOf(s *table.Snapshot) string {
 	summary := summaryOf(s)
@@ -54,7 +64,7 @@ func replayedSummary(source *table.Snapshot, author string) iceberg.Properties {
 	props := iceberg.Properties{}
 	maps.Copy(props, summaryOf(source))
 	maps.DeleteFunc(props, func(key, _ string) bool {
-		return strings.HasPrefix(key, "total-") || strings.HasPrefix(key, "manifests-")
+		return strings.HasPrefix(key, "total-") || strings.HasPrefix(key, "manifests-") || key == keyWrittenAs
 	})
 	props[keyOrigin] = originOf(source)
 	props[keySource] = strconv.FormatInt(source.SnapshotID, 10)
