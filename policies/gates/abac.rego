@@ -70,7 +70,7 @@ writer(plain) := input.actor if plain.author == ""
 
 default same_name(_, _) := false
 
-same_name(name, name) := true
+same_name(a, b) if a == b
 
 # An e-mail address is the same in any case. Comparing both ways keeps a Kelvin sign from passing for a k.
 same_name(a, b) if {

@@ -77,6 +77,7 @@ func TestAGroupsLoginAnswersForASchemaChangeButSignsNothing(t *testing.T) {
 	r := newRig(t, i.config()+financeTeam)
 	r.reload("roles: [executive, finance]", "roles: [executive]")
 	r.Orders.AddColumns("note string")
+	r.Orders.Main().Append([]any{9, 0, "a cell that would be lost"})
 	member := i.token(claims{"groups": []string{"finance-team", "board"}})
 	const dropNote = `{"requirements": [], "updates": [{"action": "set-current-schema", "schema-id": 0}]}`
 	r.expect(r.bearing(i.token(claims{"groups": "board"}), commitOrders, dropNote), 403, "only the owner")
@@ -91,8 +92,8 @@ func TestAGroupsLoginAnswersForASchemaChangeButSignsNothing(t *testing.T) {
 	if sealed, err := os.ReadFile(reports[0]); !strings.Contains(string(sealed), "answered by analyst@example.com") {
 		t.Errorf("%v: %s", err, sealed)
 	}
-	held := r.expect(r.bearing(member, "POST /v1/audits", about(big)), 200, `"verdict":"needs_approval"`, `"can_sign":["cfo","coo"]`)
-	r.expect(r.bearing(member, "POST /v1/publish", about(big, "digest", held.field("digest"))), 428)
+	r.Orders.Branch("large").As("etl").Append([]any{5, 500})
+	r.expect(r.bearing(member, "POST /v1/publish", about("large")), 428, `"can_sign":["cfo","coo"]`)
 }
 
 func TestUserInfoGivesWhatATokenLacks(t *testing.T) {

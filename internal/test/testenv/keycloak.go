@@ -20,8 +20,7 @@ const KeycloakAdmin = "admin"
 func Keycloak(t testing.TB) string {
 	t.Helper()
 	Program(t, "java")
-	// These suit a short life on few cores.
-	const jvmFlags = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Xms256m -Xmx1g"
+	const jvmFlags = JVMFlags + " -Xms256m -Xmx1g"
 	kc := func(dir string, args ...string) *exec.Cmd {
 		cmd := exec.Command(filepath.Join(dir, "keycloak-"+keycloakVersion, "bin", "kc.sh"), args...)
 		cmd.Env = append(os.Environ(), "JAVA_OPTS="+jvmFlags,

@@ -356,3 +356,19 @@ func TestNeitherAnApprovalNorARejectionCanBeWaived(t *testing.T) {
 		}
 	}
 }
+
+func TestARoleNeedsPeopleOnlyWhileAFindingWaitsForIt(t *testing.T) {
+	b := newBoard(t)
+	needs := func(id string) report.Finding {
+		return report.Finding{ID: id, Kind: report.KindApprove, Rule: "column_dropped", Role: "legal", Count: 1}
+	}
+	r := b.want(audit(needs("a"), needs("b")), report.Blocked, "can never be met")
+	for i, want := range []report.Status{report.Blocked, report.Pass} {
+		r.Gates[0].Findings[i].SignedBy = []string{"counsel"}
+		quorum.DropAnswered(r)
+		report.Decide(r)
+		if r.Verdict != want {
+			t.Errorf("with %d of 2 findings answered, the verdict is %s", i+1, r.Verdict)
+		}
+	}
+}
