@@ -45,7 +45,11 @@ func TestTwoBranchesCreateTheSameTableAndTheFirstPublishWins(t *testing.T) {
 
 func TestAPartitionedTableIsCreatedByOneBranchAtATime(t *testing.T) {
 	w := newWorld(t)
-	schema := w.view("first").Create("sales.new", "id long", laketest.PartitionBy("id")).Load().Schema()
+	created := w.view("first").Create("sales.new", "id long, day date", laketest.PartitionBy("id", "day")).Load()
+	if spec := created.Spec(); spec.Field(0).FieldID != 1000 || spec.Field(1).FieldID != 1001 {
+		t.Errorf("the spec is %v", spec)
+	}
+	schema := created.Schema()
 	w.send("etl", "POST", below("second")+"/namespaces/sales/tables", map[string]any{"name": "new", "schema": schema}).is(403, "the branch first is creating")
 }
 

@@ -25,7 +25,8 @@ func using(addSchema table.Update, spec iceberg.PartitionSpec, order table.SortO
 	}
 }
 
-// Defining returns the updates that give a blank table a schema, a spec and a sort order. It numbers the fields afresh, above lastID.
+// Defining returns the updates that give a blank table, which never had a partition field, a schema, a spec
+// and a sort order. It numbers the fields afresh, above lastID.
 func Defining(text json.RawMessage, spec *iceberg.PartitionSpec, order table.SortOrder, lastID int) ([]table.Update, error) {
 	if text == nil {
 		return nil, errors.New("the request has no schema")
@@ -46,12 +47,12 @@ func Defining(text json.RawMessage, spec *iceberg.PartitionSpec, order table.Sor
 		return nil, err
 	}
 	var partitioning []iceberg.PartitionOption
-	for _, field := range spec.Fields() {
+	for i, field := range spec.Fields() {
 		column, found := schema.FindColumnName(field.SourceID())
 		if !found {
 			return nil, fmt.Errorf("the partition field %s has no column", field.Name)
 		}
-		partitioning = append(partitioning, iceberg.AddPartitionFieldByName(column, field.Name, field.Transform, fresh, nil))
+		partitioning = append(partitioning, iceberg.AddPartitionFieldByName(column, field.Name, field.Transform, fresh, new(iceberg.PartitionDataIDStart+i)))
 	}
 	freshSpec, errSpec := iceberg.NewPartitionSpecOpts(partitioning...)
 	freshOrder, errOrder := table.AssignFreshSortOrderIDs(order, schema, fresh)
