@@ -15,6 +15,7 @@ import (
 	"github.com/wapgate/wapgate/internal/lake/catalogs"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/mask/token"
+	"github.com/wapgate/wapgate/internal/storage/amazon"
 )
 
 // ImportOptions describe an import. Each field is the flag of `wapgate import`
@@ -103,7 +104,7 @@ func (e *Engine) Import(ctx context.Context, files []string, opts ImportOptions)
 	if err != nil {
 		return nil, err
 	}
-	o.Finder = source.Finder{Properties: storage, Stdin: opts.Stdin}
+	o.Finder = source.Finder{Properties: amazon.ForSources(storage), Stdin: opts.Stdin}
 	o.MaskKey, _ = token.KeyFromEnv() // Its absence is an error at the first cell that needs it.
 
 	done, err := ingest.Run(ctx, e.lake, o)

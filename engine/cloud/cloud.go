@@ -12,6 +12,6 @@ import (
 
 	_ "github.com/wapgate/wapgate/internal/lake/catalogs/glue"   // type: glue
 	_ "github.com/wapgate/wapgate/internal/lake/catalogs/hive"   // type: hive
-	_ "github.com/wapgate/wapgate/internal/storage/blobs/clouds" // keys that gocloud would escape
+	_ "github.com/wapgate/wapgate/internal/storage/blobs/clouds" // keys that gocloud would escape; S3's roles and encryption
 	_ "github.com/wapgate/wapgate/signing/kms"                   // awskms://, azurekms://, gcpkms://, hashivault://
 )

@@ -20,7 +20,9 @@ func checkCatalog(s *scope, props Properties) {
 	if kind != "" {
 		props["type"] = kind
 	}
-	if kinds := []string{"sql", "rest", "glue", "hive"}; kind != "" && kind != "jdbc" && !slices.Contains(kinds, kind) {
+	// Java's other names are no slips of the pen. Opening the catalog says which can't work, and why.
+	kinds, javaKinds := []string{"sql", "rest", "glue", "hive"}, []string{"jdbc", "nessie", "hadoop"}
+	if kind != "" && !slices.Contains(javaKinds, kind) && !slices.Contains(kinds, kind) {
 		s.errorf("catalog", "the type %q is not one of %s; did you mean %q?", kind, strings.Join(kinds, ", "), suggest.Nearest(kind, kinds))
 	}
 	for _, key := range []string{"ssl.cabundle", "ssl.client.cert", "ssl.client.key"} {

@@ -120,7 +120,7 @@ func write(w http.ResponseWriter, status int, contentType string, body []byte) {
 	_, _ = w.Write(body)
 }
 
-var secretProperty = regexp.MustCompile(`(?i)secret|token$|password|credential|account-key|connection-string`)
+var secretProperty = regexp.MustCompile(`(?i)secret|token$|password|credential|account-key|connection-string|sse\.key|cryption-key|jsonkey|external-id`)
 
 // secretsOf blanks the config's secrets. A catalog's or a driver's error may
 // quote one, and a caller has no right to what the operator knows.

@@ -7,12 +7,15 @@ package catalogs
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/catalog/rest"
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/storage/amazon"
 )
 
 // ErrMissing reports that an SQL catalog has not been created yet.
@@ -37,6 +40,9 @@ func open(ctx context.Context, given map[string]string, create bool) (catalog.Ca
 	props, err := Properties(given)
 	if err != nil {
 		return nil, err
+	}
+	if err := amazon.Check(props); err != nil {
+		return nil, fmt.Errorf("catalog %s: %w", props["name"], err)
 	}
 	switch props["type"] {
 	case "sql":

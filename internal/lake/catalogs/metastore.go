@@ -37,12 +37,9 @@ func openMetastore(ctx context.Context, props map[string]string) (_ catalog.Cata
 	if m.pointers, err = connect(ctx, props); err != nil {
 		return nil, fmt.Errorf("open the %s catalog: %w", m.CatalogType(), err)
 	}
-	if m.CatalogType() == catalog.Hive {
-		err = m.do(ctx, func(catalog.Catalog) error { return nil })
-	} else {
-		m.shared, err = m.connect(ctx)
-	}
-	if err != nil {
+	if sharer, ok := m.pointers.(Sharer); ok {
+		m.shared = sharer.Shared()
+	} else if err := m.do(ctx, func(catalog.Catalog) error { return nil }); err != nil {
 		return nil, err
 	}
 	return m, nil

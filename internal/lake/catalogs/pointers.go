@@ -20,6 +20,9 @@ type Pointers interface {
 	Swap(ctx context.Context, database, name string, next func(location string) (Move, error)) error
 }
 
+// A Sharer is Pointers that come with a client of iceberg-go's that all calls can share.
+type Sharer interface{ Shared() catalog.Catalog }
+
 var linked = map[catalog.Type]func(context.Context, map[string]string) (Pointers, error){}
 
 // Link adds support for a metastore. Call it from an init function.

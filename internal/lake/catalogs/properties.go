@@ -40,7 +40,7 @@ func Properties(given map[string]string) (map[string]string, error) {
 	case "":
 		return nil, fmt.Errorf("cannot tell what catalog %s is: set catalog.type (sql, rest, glue or hive) and catalog.uri in wapgate.yaml, or describe it in .pyiceberg.yaml", name)
 	default:
-		return nil, fmt.Errorf("catalog type %q is not supported: use sql, rest, glue or hive", props["type"])
+		return nil, unsupportedType(props["type"])
 	}
 	respell(props)
 	return props, nil
@@ -56,7 +56,7 @@ func sameCatalog(given, found map[string]string) bool {
 
 func kindOf(props map[string]string) string {
 	uri := strings.TrimPrefix(props["uri"], "jdbc:")
-	switch kind := strings.ToLower(props["type"]); {
+	switch kind := cmp.Or(javaTypes[props["catalog-impl"]], strings.ToLower(props["type"])); {
 	case kind == "jdbc":
 		return "sql"
 	case kind != "":
@@ -71,7 +71,7 @@ func kindOf(props map[string]string) string {
 	return ""
 }
 
-// respell adds iceberg-go's name for each setting that PyIceberg names otherwise.
+// respell adds the name that is read for each setting that PyIceberg or Java names otherwise.
 func respell(props map[string]string) {
 	if props["adls.account-key"] != "" {
 		props["adls.auth.shared-key.account.name"] = props["adls.account-name"]
@@ -87,6 +87,15 @@ func respell(props map[string]string) {
 	}
 	if host, err := url.Parse(props["gcs.service.host"]); err == nil && host.Host != "" && len(host.Path) <= 1 {
 		props["gcs.service.host"] = host.JoinPath("storage/v1/").String()
+	}
+	switch strings.ToLower(props["rest.auth.type"]) {
+	case "sigv4":
+		props["rest.sigv4-enabled"] = "true"
+	case "basic":
+		for _, key := range []string{"auth.basic.username", "auth.basic.password"} {
+			props[key] = cmp.Or(props[key], props["rest."+key])
+		}
+		props["auth.type"] = cmp.Or(props["auth.type"], "basic")
 	}
 	for _, key := range []string{"region", "access-key-id", "secret-access-key", "session-token"} {
 		for _, service := range []string{"s3.", "glue."} {

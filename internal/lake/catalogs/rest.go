@@ -17,10 +17,9 @@ import (
 	"github.com/apache/iceberg-go/catalog/rest"
 	"github.com/apache/iceberg-go/table"
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/config"
-	"github.com/aws/aws-sdk-go-v2/credentials"
 
 	"github.com/wapgate/wapgate/internal/lake/tablemeta"
+	"github.com/wapgate/wapgate/internal/storage/amazon"
 )
 
 // REST is a catalog that speaks Iceberg's REST protocol. To iceberg-go's client
@@ -30,6 +29,8 @@ type REST struct {
 	transport    *transport
 	storage      *storage
 	transactions bool
+	// endpoints is empty if the server lists none.
+	endpoints []string
 }
 
 func openREST(ctx context.Context, props iceberg.Properties) (catalog.Catalog, error) {
@@ -59,7 +60,12 @@ func openREST(ctx context.Context, props iceberg.Properties) (catalog.Catalog, e
 		}
 		options = append(options, rest.WithAwsConfig(cfg), rest.WithSigV4RegionSvc(region, service))
 	}
-	cat, err := rest.NewCatalog(ctx, props["name"], props["uri"], options...)
+	recorded, answer := recording(ctx)
+	var server serverConfig
+	cat, err := rest.NewCatalog(recorded, props["name"], props["uri"], options...)
+	if err == nil {
+		err = json.NewDecoder(answer).Decode(&server)
+	}
 	if err != nil {
 		transport.base.CloseIdleConnections()
 		return nil, fmt.Errorf("open the catalog at %s: %w", uri.Redacted(), advise(err))
@@ -68,30 +74,36 @@ func openREST(ctx context.Context, props iceberg.Properties) (catalog.Catalog, e
 	// before it looks at a commit. This one is malformed, so nothing is sent.
 	probe := cat.CommitTransaction(ctx, []table.TableCommit{{}})
 	listed := !errors.Is(probe, rest.ErrEndpointNotSupported)
-	return &REST{cat, transport, newStorage(props), listed && props.GetBool("rest.transactions", true)}, nil
+	return &REST{cat, transport, newStorage(server.storageProperties(props)), listed && props.GetBool("rest.transactions", true), server.Endpoints}, nil
 }
 
-// AWSConfig loads the AWS SDK's settings. Properties under prefix, such as "glue.", win over the SDK's usual chain.
-func AWSConfig(ctx context.Context, props map[string]string, prefix string, load ...func(*config.LoadOptions) error) (aws.Config, error) {
-	load = append(load, config.WithRegion(props[prefix+"region"]))
-	if id := props[prefix+"access-key-id"]; id != "" {
-		static := credentials.NewStaticCredentialsProvider(id, props[prefix+"secret-access-key"], props[prefix+"session-token"])
-		load = append(load, config.WithCredentialsProvider(static))
+// serverConfig is the server's first answer.
+type serverConfig struct {
+	Defaults  map[string]string `json:"defaults"`
+	Overrides map[string]string `json:"overrides"`
+	Endpoints []string          `json:"endpoints"`
+}
+
+// storageProperties lays the client's properties between the server's.
+func (s serverConfig) storageProperties(client map[string]string) map[string]string {
+	props := amazon.Overlay(amazon.Overlay(s.Defaults, client), s.Overrides)
+	// The buckets of S3 Tables lie in the region of its catalog.
+	if name := props["rest.signing-name"]; (name == "s3" || name == "s3tables") && props["client.region"] == "" && props["rest.signing-region"] != "" {
+		props["client.region"] = props["rest.signing-region"]
 	}
-	return config.LoadDefaultConfig(ctx, load...)
+	return props
 }
 
 // signingConfig returns what SigV4 needs.
 func signingConfig(ctx context.Context, props map[string]string) (cfg aws.Config, region, service string, err error) {
-	cfg, err = AWSConfig(ctx, props, "client.", config.WithSharedConfigProfile(props["client.profile-name"]))
+	cfg, err = amazon.Config(ctx, props, amazon.REST)
 	if err != nil {
 		return cfg, "", "", fmt.Errorf("load AWS credentials to sign catalog requests: %w", err)
 	}
-	region = cmp.Or(props["rest.signing-region"], cfg.Region)
-	if region == "" {
+	if cfg.Region == "" {
 		return cfg, "", "", errors.New("rest.sigv4-enabled needs a region: set rest.signing-region")
 	}
-	return cfg, region, cmp.Or(props["rest.signing-name"], "execute-api"), nil
+	return cfg, cfg.Region, cmp.Or(props["rest.signing-name"], "execute-api"), nil
 }
 
 // timeRunsBackwards matches Java's refusals of a commit that is dated before the table's last.
@@ -118,16 +130,40 @@ func (c *REST) Close() error {
 
 // LoadTable returns a table whose files are read in ranges.
 func (c *REST) LoadTable(ctx context.Context, ident table.Identifier) (*table.Table, error) {
-	ctx, answer := recording(ctx)
-	t, err := c.Catalog.LoadTable(ctx, ident)
+	t, answer, err := c.load(ctx, ident)
 	if err != nil {
-		return nil, advise(err)
+		return nil, err
 	}
-	metadata, err := documentIn(answer, t.Metadata())
+	metadata, err := tablemeta.Attach(t.Metadata(), answer.Metadata)
 	if err != nil {
 		return nil, fmt.Errorf("read the metadata of table %s: %w", dotted(ident), err)
 	}
-	return c.storage.attach(t, metadata, c), nil
+	// Every server that vends credentials sends new ones with the table, and not all have an endpoint for them.
+	storage := &vended{shared: c.storage, home: t.MetadataLocation(), ask: func(ctx context.Context) (grant, error) {
+		_, answer, err := c.load(ctx, ident)
+		return answer.grant, err
+	}}
+	storage.accept(answer.grant)
+	return table.New(t.Identifier(), metadata, t.MetadataLocation(), storage.files(), c), nil
+}
+
+// loaded is the parts of a table's answer that iceberg-go changes or keeps to itself.
+type loaded struct {
+	Metadata json.RawMessage `json:"metadata"`
+	grant
+}
+
+func (c *REST) load(ctx context.Context, ident table.Identifier) (*table.Table, loaded, error) {
+	ctx, text := recording(ctx)
+	var answer loaded
+	t, err := c.Catalog.LoadTable(ctx, ident)
+	if err != nil {
+		return nil, answer, advise(err)
+	}
+	if err := json.Unmarshal(text.Bytes(), &answer); err != nil {
+		return nil, answer, fmt.Errorf("read the metadata of table %s: %w", dotted(ident), err)
+	}
+	return t, answer, nil
 }
 
 // documentIn joins what iceberg-go made of an answer to the answer's own text.

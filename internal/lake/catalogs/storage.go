@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 	"sync"
-	"time"
 
 	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/io/gocloud/blobfs"
@@ -61,39 +60,8 @@ func (s *storage) files(location string) table.FSysF {
 		if _, _, ok := blobs.Split(location); !ok {
 			return localFiles{}, nil
 		}
-		return &objects{ctx, s.client}, nil
+		return &objects{ctx: ctx, client: s.client}, nil
 	}
-}
-
-// attach returns t with this metadata, and its files read in ranges. The bucket that
-// holds t is opened as its catalog says, since that may have vended credentials for it.
-func (s *storage) attach(t *table.Table, metadata table.Metadata, cat table.CatalogIO) *table.Table {
-	home, _, ok := blobs.Split(t.MetadataLocation())
-	if !ok {
-		return table.New(t.Identifier(), metadata, t.MetadataLocation(), s.files(t.MetadataLocation()), cat)
-	}
-	var (
-		mu     sync.Mutex
-		client iceio.IO
-		since  time.Time
-	)
-	open := func(ctx context.Context, location string) (_ iceio.IO, err error) {
-		if bucket, _, _ := blobs.Split(location); bucket != home {
-			return s.client(ctx, location)
-		}
-		mu.Lock()
-		defer mu.Unlock()
-		// Asking again lets the catalog renew credentials during a long audit.
-		if client == nil || time.Since(since) > 30*time.Second {
-			if client, err = t.FS(context.WithoutCancel(ctx)); err != nil {
-				return nil, explainStorage(location, err)
-			}
-			since = time.Now()
-		}
-		return client, nil
-	}
-	files := func(ctx context.Context) (iceio.IO, error) { return &objects{ctx, open}, nil }
-	return table.New(t.Identifier(), metadata, t.MetadataLocation(), files, cat)
 }
 
 // objects is the file IO of a table on object storage, in any number of buckets.
@@ -101,6 +69,8 @@ type objects struct {
 	// ctx is held because iceberg-go's file interfaces take none.
 	ctx    context.Context
 	client func(ctx context.Context, location string) (iceio.IO, error)
+	// grant is what a REST catalog sent with the table.
+	grant grant
 }
 
 func (o *objects) Open(location string) (iceio.File, error) {

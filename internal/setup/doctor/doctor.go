@@ -72,8 +72,11 @@ func Run(ctx context.Context, state trust.Clerk, policyFault error, opts Options
 		cat = catalogs.Offline{}
 	} else {
 		defer catalogs.Close(cat) //nolint:errcheck // Nothing is left to write.
-		d.probeCatalog(ctx, cat)
+		if d.probeFitness(cat) {
+			d.probeCatalog(ctx, cat)
+		}
 	}
+	d.probeSettings(cat)
 	d.probeState(ctx)
 	d.probeKeys(ctx)
 	masks := reader.NewOpener(d.cfg, cat, state.Ledger, "", nil).Masks

@@ -49,6 +49,7 @@ func (d *examination) probeCatalog(ctx context.Context, cat catalog.Catalog) {
 		}
 		d.probeMetadata(ctx, cat, name, t)
 		d.probeRefs(name, t)
+		d.probeTableSettings(ctx, name, t)
 	}
 }
 

@@ -135,7 +135,7 @@ func readSQLite(ctx context.Context, file string) (warehouses map[string]string,
 }
 
 // secretText matches what seems to be a password or a token in a config's text.
-var secretText = regexp.MustCompile(`(?i)(token|secret|password|credential|account-key|connection-string|authorization)[^\n:=]*[:=]\s*['"]?[^\s$'"]|://[^/\s:@]+:[^$@\s][^@\s]*@`)
+var secretText = regexp.MustCompile(`(?i)(token|secret|password|credential|account-key|connection-string|authorization|sse\.key|cryption-key|jsonkey)[^\n:=]*[:=]\s*['"]?[^\s$'"]|://[^/\s:@]+:[^$@\s][^@\s]*@`)
 
 // Head writes the part of a config that says how to reach a catalog.
 func Head(props map[string]string) string {

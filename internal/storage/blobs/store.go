@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 	"io/fs"
+	"net/url"
 	"strings"
 	"time"
 	"unicode"
@@ -33,6 +34,11 @@ type Reader interface {
 // Literal returns a Store that takes a bucket's keys as they are, as every engine
 // does. Package clouds sets it, since that needs each cloud's own large client.
 var Literal = func(bucket *blob.Bucket, _ string) Store { return Escaping{bucket} }
+
+// OpenURL opens a bucket that a URL of gocloud's describes. Package clouds sets it too.
+var OpenURL = func(ctx context.Context, location *url.URL) (*blob.Bucket, error) {
+	return blob.OpenBucket(ctx, location.String())
+}
 
 // mayBeEscaped reports whether gocloud rewrites a key on any store. On Azure
 // city=Z%C3%BCrich becomes city=Z__0x25__C3__0x25__BCrich, and on all three

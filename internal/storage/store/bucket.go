@@ -48,7 +48,7 @@ func openBucket(ctx context.Context, location string) (Store, error) {
 		query.Set("response_checksum_validation", "when_required")
 		u.RawQuery = query.Encode()
 	}
-	objects, err := blob.OpenBucket(ctx, u.String())
+	objects, err := blobs.OpenURL(ctx, u)
 	if err != nil {
 		return nil, fmt.Errorf("open the state at %s: %w", name, err)
 	}

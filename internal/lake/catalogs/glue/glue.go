@@ -21,6 +21,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/glue/types"
 
 	"github.com/wapgate/wapgate/internal/lake/catalogs"
+	"github.com/wapgate/wapgate/internal/storage/amazon"
 )
 
 func init() { catalogs.Link(catalog.Glue, connect) }
@@ -29,12 +30,13 @@ type pointers struct {
 	client      *glue.Client
 	catalogID   *string
 	skipArchive bool
+	// library is iceberg-go's client, under the same login.
+	library catalog.Catalog
 }
 
-// connect takes only the settings that iceberg-go's client takes, so that both reach the same account.
 func connect(ctx context.Context, given map[string]string) (catalogs.Pointers, error) {
 	props := iceberg.Properties(given)
-	cfg, err := catalogs.AWSConfig(ctx, props, "glue.")
+	cfg, err := amazon.Config(ctx, props, amazon.Glue)
 	if err != nil {
 		return nil, err
 	}
@@ -45,15 +47,23 @@ func connect(ctx context.Context, given map[string]string) (catalogs.Pointers, e
 	if endpoint := props[iceglue.Endpoint]; endpoint != "" {
 		cfg.BaseEndpoint = &endpoint
 	}
-	cfg.RetryMaxAttempts = props.GetInt(iceglue.MaxRetries, cfg.RetryMaxAttempts)
+	if text, ok := props[iceglue.MaxRetries]; ok {
+		if cfg.RetryMaxAttempts, err = strconv.Atoi(text); err != nil {
+			return nil, fmt.Errorf("%s must be a whole number", iceglue.MaxRetries)
+		}
+	}
 	if mode, ok := props[iceglue.RetryMode]; ok {
 		if cfg.RetryMode, err = aws.ParseRetryMode(mode); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("%s: %w", iceglue.RetryMode, err)
 		}
 	}
 	p.client = glue.NewFromConfig(cfg)
-	return p, nil
+	p.library, err = iceglue.NewCatalog(iceglue.WithAwsConfig(cfg), iceglue.WithAwsProperties(given))
+	return p, err
 }
+
+// Shared implements catalogs.Sharer.
+func (p *pointers) Shared() catalog.Catalog { return p.library }
 
 func (p *pointers) entry(ctx context.Context, database, name string) (*types.Table, string, error) {
 	answer, err := p.client.GetTable(ctx, &glue.GetTableInput{CatalogId: p.catalogID, DatabaseName: &database, Name: &name})

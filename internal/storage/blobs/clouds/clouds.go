@@ -1,5 +1,6 @@
 // Package clouds lets package blobs reach any key of S3, Google Cloud Storage and
-// Azure, past gocloud's escaping. Import it for that effect.
+// Azure, past gocloud's escaping, and adds roles, profiles and encryption to S3.
+// Import it for that effect.
 package clouds
 
 import (
@@ -11,7 +12,10 @@ import (
 	"github.com/wapgate/wapgate/internal/storage/blobs"
 )
 
-func init() { blobs.Literal = literal }
+func init() {
+	blobs.Literal, blobs.OpenURL = literal, openURL
+	replaceS3()
+}
 
 func literal(bucket *blob.Bucket, name string) blobs.Store {
 	var (

@@ -222,7 +222,6 @@ func TestSlowJavaRESTServer(t *testing.T) {
 func TestSlowGlue(t *testing.T) {
 	testenv.Slow(t)
 	props := moto(t)
-	props["glue.profile-name"] = "only-for-pyiceberg"
 	w := shop(t, props)
 	w.load("two", 9)
 	w.wapgate(done, "doctor").says("glue: cannot commit several tables")

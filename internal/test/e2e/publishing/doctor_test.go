@@ -1,7 +1,10 @@
 package publishing
 
 import (
+	"maps"
+	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/wapgate/wapgate/internal/test/resttest"
@@ -52,4 +55,52 @@ func TestDoctorGoesOnPastAMissingCatalog(t *testing.T) {
 	if diagnosis.OK || status["catalog"] != "fail" || status["state"] != "ok" || status["keys"] != "ok" {
 		t.Errorf("got %+v", diagnosis)
 	}
+}
+
+func TestDoctorNamesCatalogsThatCannotWork(t *testing.T) {
+	t.Parallel()
+	w := shop(t)
+	w.behindREST(resttest.Options{Wrap: answering("/config", func(answer map[string]any) {
+		answer["overrides"].(map[string]any)["nessie.is-nessie-catalog"] = "true"
+	})})
+	w.wapgate(failed, "doctor").says("this server is Nessie", "refuses every Iceberg ref but main")
+
+	w.behindREST(resttest.Options{Wrap: answering("/config", func(answer map[string]any) {
+		answer["endpoints"] = []string{"GET /v1/{prefix}/namespaces/{namespace}/tables", "GET /v1/{prefix}/namespaces/{namespace}/tables/{table}"}
+	})})
+	w.wapgate(failed, "doctor").says("no endpoint that commits")
+	w.wapgate(done, "doctor --read-only").says("no endpoint that commits", "sales.items: format version 2")
+
+	const unity = "/api/2.1/unity-catalog/iceberg-rest"
+	w.behindREST(resttest.Options{Wrap: func(next http.Handler) http.Handler { return http.StripPrefix(unity, next) }})
+	w.seen["uri"] += unity
+	w.wapgate(done, "doctor").says("looks like Unity Catalog")
+
+	w.seen["type"] = "nessie"
+	w.wapgate(failed, "doctor").says(`"nessie" cannot work`, "one snapshot", "a ledger of 0 blocks")
+	w.seen = map[string]string{"catalog-impl": "org.apache.iceberg.hadoop.HadoopCatalog", "warehouse": w.Dir}
+	w.wapgate(failed, "eval b").says(`"hadoop" cannot work`, "renaming a file")
+}
+
+func TestDoctorNamesIgnoredSettingsThatMatter(t *testing.T) {
+	t.Parallel()
+	w := shop(t)
+	maps.Copy(w.seen, map[string]string{
+		"s3.sse.type": "s3", "s3.multipart.num-threads": "4", "s3.delete-enabled": "true", "glue.lakeformation-enabled": "false",
+		"client.factory": "org.apache.iceberg.aws.AssumeRoleAwsClientFactory", "py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO",
+	})
+	if r := w.wapgate(done, "doctor"); strings.Contains(r.stdout.String(), "ignores") {
+		t.Errorf("harmless settings gave:\n%s", &r.stdout)
+	}
+	maps.Copy(w.seen, map[string]string{"s3.acl": "private", "s3.delete-enabled": "false", "s3.sse.typ": "kms", "gcs.encryption-key": "hush"})
+	w.behindREST(resttest.Options{Wrap: answering("/config", func(answer map[string]any) {
+		answer["defaults"] = map[string]string{"s3.write.tags.class": "secret", "s3.signer.uri": "unused"}
+	})})
+	r := w.wapgate(done, "doctor").says("ignores s3.acl", "ignores s3.delete-enabled", "s3.sse.typ: it knows no such property",
+		"ignores gcs.encryption-key", "ignores s3.write.tags.class")
+	if out := r.stdout.String(); strings.Count(out, "ignores") != 5 || strings.Contains(out, "hush") {
+		t.Errorf("got:\n%s", out)
+	}
+	w.seen["s3.sse.type"] = "aes"
+	w.wapgate(failed, "doctor").says("s3.sse.type must be")
 }
