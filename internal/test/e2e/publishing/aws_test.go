@@ -210,9 +210,8 @@ func TestSlowRolesProfilesAndKMSOnMoto(t *testing.T) {
 	})
 }
 
-func TestSlowCustomerKeyOnSeaweedFS(t *testing.T) {
-	testenv.Slow(t)
-	s3 := testenv.S3(t)
+// worksUnderACustomerKey is part of TestSlowS3, whose server really encrypts.
+func worksUnderACustomerKey(t *testing.T, s3 testenv.S3Server) {
 	store := newWitness(t, proxyTo(s3.Endpoint))
 	s3.Endpoint = store.url
 	plain := s3.Properties()

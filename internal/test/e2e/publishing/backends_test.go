@@ -331,6 +331,8 @@ func TestSlowS3(t *testing.T) {
 		w.pyIceberg(`print(ids("sales.orders"), ids("sales.items"))`, "[2, 4] [1, 2, 4]")
 	})
 
+	t.Run("a customer key", func(t *testing.T) { worksUnderACustomerKey(t, s3) })
+
 	t.Run("vended credentials", func(t *testing.T) {
 		w := shop(t, at("s3", "vended"))
 		w.Create("sales.refunds", "id long, day int", laketest.PartitionBy("day")) // The stand-in server creates none.
