@@ -89,17 +89,10 @@ func newLake(t *testing.T, catalog map[string]string) *lake {
 		l.write(person+".key", string(private))
 		l.write(person+".pub", string(public))
 	}
-	config := rules
-	if noView {
-		config = "tables: {other.table: {}}\n" + servetest.Logins
-	}
-	l.Host = servetest.NewHost(t, l.write("wapgate.yaml", "catalog: "+asJSON(t, catalog)+"\n"+config))
+	l.Host = servetest.NewHost(t, l.write("wapgate.yaml", "catalog: "+asJSON(t, catalog)+"\n"+rules))
 	l.Serve()
 	return l
 }
-
-// noView rehearses against a guard that has no view: nothing is governed, and every write goes to main.
-var noView = os.Getenv("WAPGATE_NO_VIEW") != ""
 
 func asJSON(t *testing.T, value any) string {
 	t.Helper()
@@ -110,9 +103,6 @@ func asJSON(t *testing.T, value any) string {
 
 // view is where the login etl finds a branch as main.
 func (l *lake) view(branch string) address {
-	if noView {
-		return address{l.URL + "/iceberg", servetest.Token("etl"), ""}
-	}
 	return address{l.URL + "/iceberg", servetest.Token("etl"), "branch:" + branch}
 }
 
@@ -169,10 +159,16 @@ func (l *lake) approve(branch string, people ...string) {
 	}
 }
 
-// holds checks all that PyIceberg finds in the real catalog. It passes over a table with no column and no row.
+// survey lists all that PyIceberg finds in the real catalog. It passes over a table with no column and no row.
+func (l *lake) survey() [][]string {
+	l.t.Helper()
+	return l.reader.must(l.t, `rows = survey("sales")`)
+}
+
+// holds checks the survey.
 func (l *lake) holds(when string, want tables) {
 	l.t.Helper()
-	if got := lines(l.reader.must(l.t, `rows = survey("sales")`)); got != want.survey() {
+	if got := lines(l.survey()); got != want.survey() {
 		l.t.Fatalf("%s, the real catalog holds\n%s\nwant\n%s", when, got, want.survey())
 	}
 }

@@ -15,7 +15,8 @@ var pyIcebergSteps string
 func pyIcebergOn(t *testing.T, console *consoletest.Console, properties map[string]string) session {
 	t.Helper()
 	s := session(console.Run)
-	s.must(t, pyIcebergSteps+"\nconnect("+asJSON(t, properties)+")")
+	s.must(t, pyIcebergSteps)
+	s.must(t, "connect("+asJSON(t, properties)+")")
 	return s
 }
 

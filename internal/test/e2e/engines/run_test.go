@@ -102,8 +102,8 @@ func TestRunServesItsCommandTheBranch(t *testing.T) {
 			t.Errorf("%q gets %d, want %d", authorization, got, code)
 		}
 	}
-	// A job that forgets the warehouse, or names another, still writes only the run's branch.
-	for i, warehouse := range []string{first.warehouse, "", "branch:other"} {
+	// A job that forgets the warehouse, or gives its usual one, still writes only the run's branch.
+	for i, warehouse := range []string{first.warehouse, "", "production"} {
 		s := pyIcebergOn(t, console, address{first.uri, first.token, warehouse}.properties())
 		s.must(t, fmt.Sprintf(`append("sales.orders", (%d, "north", 500))`, 10+i))
 		want[orders].add(10+i, "north", 500)

@@ -108,10 +108,6 @@ func (e engine) writes(l *lake, branch string, main tables, steps []step) tables
 		step.effect(head)
 		when := fmt.Sprintf("after the step %q", step.name)
 		e.reads(l.t, s, when, head)
-		if noView {
-			l.holds(when, head)
-			continue
-		}
 		l.holds(when, main)
 	}
 	return head
@@ -132,10 +128,6 @@ func story(l *lake, e engine) {
 	}
 
 	good := e.writes(l, "etl/good", firstTables(), goodSteps)
-	if noView {
-		mainHolds("at the end", e.writes(l, "etl/bad", good, badSteps))
-		return
-	}
 	mainHolds("before the first publish", firstTables())
 	l.wapgate(done, "publish", "etl/good")
 	mainHolds("after the good branch", good)
