@@ -2,6 +2,9 @@ package guard_test
 
 import (
 	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -37,7 +40,9 @@ func TestNamesAsEachClientSpellsThem(t *testing.T) {
 			{pyIceberg, "a%20b", "a b"}, {icebergGo, "a+b", "a+b"}, {icebergGo, "a%20b", "a b"},
 		} {
 			w.get("/namespaces/"+c.sent, "User-Agent", c.client).is(200, `["`+c.name+`"]`)
-			w.get("/namespaces/scratch/tables/"+c.sent, "User-Agent", c.client).is(200, `"is":"`+c.name+`"`)
+			for _, prefix := range []string{"", below("b")} {
+				w.get(prefix+"/namespaces/scratch/tables/"+c.sent, "User-Agent", c.client).is(200, `"is":"`+c.name+`"`)
+			}
 		}
 		for sent, name := range map[string]string{
 			"a+b": "a b", "a%2Bb": "a+b", "a%252Bb": "a%2Bb", "50%25": "50%",
@@ -65,14 +70,30 @@ func TestCreateThatSetsTheCurrentSchemaLast(t *testing.T) {
 	onBothCatalogs(t, func(w *world) {
 		for _, namespace := range []string{"sales", "scratch"} {
 			// This is the order of DuckDB's updates.
-			w.send("etl", "POST", "/namespaces/"+namespace+"/tables/made", []byte(`{"requirements":[{"type":"assert-create"}],"updates":[
-				{"action":"assign-uuid","uuid":"`+uuid.NewString()+`"}, {"action":"upgrade-format-version","format-version":2},
-				{"action":"add-schema","schema":`+idSchema+`},
-				{"action":"add-spec","spec":{"spec-id":0,"fields":[{"source-id":1,"field-id":1000,"name":"id","transform":"identity"}]}},
-				{"action":"set-default-spec","spec-id":0},
-				{"action":"add-sort-order","sort-order":{"order-id":0,"fields":[]}}, {"action":"set-default-sort-order","sort-order-id":0},
-				{"action":"set-location","location":"`+w.Props["warehouse"]+`/`+namespace+`-made"},
-				{"action":"set-current-schema","schema-id":0}]}`)).is(200, `"transform":"identity"`)
+			commit := func(name string) string {
+				return `{"identifier":{"namespace":["` + namespace + `"],"name":"` + name + `"},"requirements":[{"type":"assert-create"}],"updates":[
+					{"action":"assign-uuid","uuid":"` + uuid.NewString() + `"}, {"action":"upgrade-format-version","format-version":2},
+					{"action":"add-schema","schema":` + idSchema + `},
+					{"action":"add-spec","spec":{"spec-id":0,"fields":[{"source-id":1,"field-id":1000,"name":"id","transform":"identity"}]}},
+					{"action":"set-default-spec","spec-id":0},
+					{"action":"add-sort-order","sort-order":{"order-id":0,"fields":[]}}, {"action":"set-default-sort-order","sort-order-id":0},
+					{"action":"set-location","location":"` + w.Props["warehouse"] + `/` + namespace + name + `"},
+					{"action":"set-current-schema","schema-id":0}]}`
+			}
+			tables := "/namespaces/" + namespace + "/tables/"
+			w.send("etl", "POST", tables+"made", []byte(commit("made"))).is(200, `"transform":"identity"`)
+			w.send("etl", "POST", "/transactions/commit", []byte(`{"table-changes":[`+commit("altered")+`]}`)).is(204)
+			w.send("etl", "GET", tables+"altered", nil).is(200, `"transform":"identity"`)
+		}
+	})
+}
+
+func TestAStagedCreateHasAFolderForItsManifests(t *testing.T) {
+	onBothCatalogs(t, func(w *world) {
+		for name, prefix := range map[string]string{"direct": "", "viewed": below("b")} {
+			w.send("etl", "POST", prefix+"/namespaces/sales/tables", []byte(`{"name":"`+name+`","stage-create":true,"schema":`+idSchema+`}`)).is(200)
+			_, err := os.Stat(filepath.Join(strings.TrimPrefix(w.Props["warehouse"], "file://"), "sales.db", name, "metadata"))
+			w.ok(err)
 		}
 	})
 }
@@ -115,6 +136,13 @@ func TestALongTransactionLandsAfterSomebodyMadeABranch(t *testing.T) {
 		}
 		w.mainHolds(orders, 1, 2, 3)
 		w.wantBlocks(1)
+
+		viewed := w.view("viewed").Table(orders)
+		commit := w.anHourOld(w.appending(viewed, []any{5, 1}))
+		w.orders.Branch("beside-viewed").Cut()
+		w.commitOn("viewed", commit).is(200)
+		w.publish("viewed")
+		w.mainHolds(orders, 1, 2, 3, 5)
 	})
 }
 

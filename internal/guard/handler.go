@@ -68,7 +68,11 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, endpoint rest.Endp
 	if g.Roles != nil {
 		c.granted = sync.OnceValues(func() ([]string, error) { return g.Roles(r) })
 	}
-	return c.answer(r.Context())
+	answer, err := c.answer(r.Context())
+	if err == nil && endpoint == rest.CreateTable {
+		makeMetadataFolder(answer)
+	}
+	return answer, err
 }
 
 // token serves engines that are given a `credential`, or that refresh their

@@ -96,6 +96,7 @@ func TestVendedCredentialsAreRefreshedAtTheGuard(t *testing.T) {
 			w.send("etl", "POST", "/namespaces/scratch/tables", []byte(`{"name":"a b+c","schema":`+idSchema+`}`)).vends(c.want)
 			w.send("etl", "GET", "/namespaces/scratch/tables/a%20b%2Bc", nil).vends(c.want)
 			w.send("etl", "GET", strings.TrimPrefix(guarded, "v1"), nil).vends(c.want)
+			w.send("etl", "GET", below("b")+"/namespaces/scratch/tables/a%20b%2Bc", nil).vends(c.want)
 			w.send("nobody", "GET", strings.TrimPrefix(guarded, "v1"), nil).is(401)
 		})
 	}

@@ -3,6 +3,8 @@ package catalogs
 import (
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 
 	iceio "github.com/apache/iceberg-go/io"
@@ -44,3 +46,11 @@ func (localFiles) WriteFile(location string, content []byte) error {
 }
 
 func (localFiles) Remove(location string) error { return iceio.LocalFS{}.Remove(localPath(location)) }
+
+// MakeFolder makes a folder if it is on a local disk. An object store has none to make.
+func MakeFolder(location string) error {
+	if path := localPath(location); filepath.IsAbs(path) {
+		return os.MkdirAll(path, 0o755)
+	}
+	return nil
+}

@@ -9,7 +9,7 @@ import (
 // asMeant turns an engine's updates into ones that iceberg-go applies as the engine
 // means them. What does nothing in Java's catalogs does nothing. base is nil for a new table.
 func asMeant(base table.Metadata, updates []table.Update) []table.Update {
-	updates = slices.Clone(SchemaFirst(updates))
+	updates = SchemaFirst(updates)
 	for i, update := range updates {
 		switch update.Action() {
 		case table.UpdateRemoveSnapshotRef:
@@ -21,16 +21,26 @@ func asMeant(base table.Metadata, updates []table.Update) []table.Update {
 	return updates
 }
 
-// SchemaFirst makes a new schema current as soon as it is added. DuckDB does
-// that last, after a partition spec that may name one of the new columns.
+// SchemaFirst makes a new schema current before the specs and sort orders that follow it,
+// if the commit sets the current schema later. They are bound to it, and DuckDB names it last.
 func SchemaFirst(updates []table.Update) []table.Update {
-	set := slices.IndexFunc(updates, func(u table.Update) bool { return u.Action() == table.UpdateSetCurrentSchema })
-	for added, update := range slices.Backward(updates[:max(set, 0)]) {
-		if update.Action() == table.UpdateAddSchema {
-			return slices.Concat(updates[:added+1], updates[set:set+1], updates[added+1:set], updates[set+1:])
+	setsSchema := func(u table.Update) bool { return u.Action() == table.UpdateSetCurrentSchema }
+	var ordered []table.Update
+	waiting := false
+	for i, update := range updates {
+		switch update.Action() {
+		case table.UpdateAddSchema:
+			waiting = slices.ContainsFunc(updates[i:], setsSchema)
+		case table.UpdateSetCurrentSchema:
+			waiting = false
+		case table.UpdateAddSpec, table.UpdateAddSortOrder:
+			if waiting {
+				ordered, waiting = append(ordered, table.NewSetCurrentSchemaUpdate(LastAdded)), false
+			}
 		}
+		ordered = append(ordered, update)
 	}
-	return updates
+	return ordered
 }
 
 // refRemoval removes a ref if there is one. Java replaces a table by removing main, even if it has no snapshot yet.
