@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/wapgate/wapgate/internal/test/consoletest"
@@ -33,21 +32,8 @@ func duckDB(t *testing.T) engine {
 func TestSlowDuckDB(t *testing.T) {
 	testenv.Slow(t)
 	e := duckDB(t)
-	overBothCatalogs(t, func(l *lake) {
-		makeMetadataFolder(l, "large")
-		story(l, e)
-	})
+	overBothCatalogs(t, func(l *lake) { story(l, e) })
 	t.Run("Recipe", func(t *testing.T) { duckDBRecipe(overSQL(t)) })
-}
-
-// makeMetadataFolder readies the place of a table in sales. On a local disk, DuckDB's CREATE TABLE AS doesn't make it.
-func makeMetadataFolder(l *lake, name string) {
-	location := l.reader.must(l.t, `rows = [[catalog.load_table("sales.orders").location()]]`)[0][0]
-	warehouse := filepath.Join(strings.TrimPrefix(location, "file:"), "..", "..")
-	// Java's catalog names a namespace's folder in one way, and wapgate's in the other.
-	for _, namespace := range []string{"sales", "sales.db"} {
-		testenv.Check(l.t, os.MkdirAll(filepath.Join(warehouse, namespace, name, "metadata"), 0o755))
-	}
 }
 
 // installDuckDB gives the lake's commands a duckdb whose extensions are installed, so that it downloads none.
