@@ -122,7 +122,11 @@ func (v view) show(ident table.Identifier, answer fields) error {
 	if !seen.Exists() {
 		return fmt.Errorf("%w: %s", catalog.ErrNoSuchTable, name)
 	}
-	answer["metadata"], err = json.Marshal(seen.Metadata)
+	shown, err := seen.Shown()
+	if err != nil {
+		return err
+	}
+	answer["metadata"], err = json.Marshal(shown)
 	return err
 }
 

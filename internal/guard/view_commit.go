@@ -83,6 +83,11 @@ func (v view) commitOne(ctx context.Context, plan func() (planned, error)) (answ
 }
 
 func (v view) commitTransaction(ctx context.Context, body rest.Transaction) (any, error) {
+	if len(body.Commits) == 1 && creates(body.Commits[0]) {
+		v.Request = v.For(rest.CommitTable, body.Commits[0].Identifier.Ident())
+		_, err := v.commitTable(ctx, body.Commits[0])
+		return nil, err
+	}
 	return nil, v.send(ctx, func() (plans []planned, _ error) {
 		for _, commit := range body.Commits {
 			p, err := v.plan(ctx, commit)

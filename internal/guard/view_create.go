@@ -118,6 +118,9 @@ func (v view) beginStagedCreate(ctx context.Context, name string, body rest.NewT
 		return nil, v.failure(err)
 	}
 	staged, err := tablemeta.Apply(seen.Metadata, updates, "")
+	if err == nil {
+		staged, err = staged.AsNew()
+	}
 	if err != nil {
 		return nil, rest.BadRequest("the table cannot be created: %v", err)
 	}

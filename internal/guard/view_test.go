@@ -315,7 +315,20 @@ func TestACommitWhoseIDsAnotherBranchTookIsToldToTryAgain(t *testing.T) {
 	w.view("theirs").Table("sales.orders").AddColumns("theirs string")
 	added := append(slices.Clone(fields), iceberg.NestedField{ID: 4, Name: "ours", Type: iceberg.PrimitiveTypes.String})
 	w.updateOn("ours", table.NewAddSchemaUpdate(iceberg.NewSchema(1, added...)), table.NewSetCurrentSchemaUpdate(-1)).is(409, "field id 4")
-	w.updateOn("ours", table.NewAddSchemaUpdate(iceberg.NewSchema(1, fields[:2]...)), table.NewSetCurrentSchemaUpdate(1)).is(409, "schema id 1")
+}
+
+// DuckDB numbers a new schema after the current one, refuses if it sees that id, and makes it current by number.
+func TestAnEngineNumbersItsSchemaAsIfNoOtherBranchHadOne(t *testing.T) {
+	overBothKinds(t, func(w *world) {
+		w.view("theirs").Table("sales.orders").AddColumns("theirs string")
+		ours := w.view("ours").Table("sales.orders")
+		if seen := ours.Load().Metadata().Schemas(); len(seen) != 1 {
+			w.t.Errorf("the view has the schemas %v", seen)
+		}
+		w.updateOn("ours", table.NewAddSchemaUpdate(iceberg.NewSchema(1, ours.Load().Schema().Fields()[:2]...)), table.NewSetCurrentSchemaUpdate(1)).is(200)
+		w.wantTable(ours, "id long, amount long", 1, 2)
+		w.wantTable(w.view("theirs").Table("sales.orders"), columns+", theirs string", 1, 2)
+	})
 }
 
 func TestATransactionStaysOnTheBranchWholeOrNotAtAll(t *testing.T) {

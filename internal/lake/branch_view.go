@@ -57,8 +57,8 @@ func (p position) followsMain() bool {
 
 // BranchView is a table as an engine sees it that takes a branch for main.
 //
-// It keeps every snapshot, schema and spec of the real table. So the ids that the
-// engine assigns are free there too, and it takes no other branch's file for an orphan.
+// It keeps every snapshot and spec of the real table. So the spec ids that the engine
+// puts in its manifests are free there too, and it takes no other branch's file for an orphan.
 type BranchView struct {
 	Metadata *tablemeta.Document
 
@@ -104,6 +104,22 @@ func (l *Lake) View(name string, meta table.Metadata, branch string) (_ *BranchV
 
 // Exists reports whether the branch has the table: main has it, or the branch created it.
 func (v *BranchView) Exists() bool { return !IsPlaceholder(v.Metadata) }
+
+// Shown is the metadata to give the engine. It lacks the later schemas of other
+// branches, since DuckDB numbers a new schema after the current one.
+func (v *BranchView) Shown() (*tablemeta.Document, error) {
+	written := map[int]bool{}
+	for _, s := range lineage(v.Metadata, v.Metadata.CurrentSnapshot()) {
+		written[orZero(s.SchemaID)] = true
+	}
+	var others []int
+	for _, schema := range v.Metadata.Schemas() {
+		if schema.ID > v.Metadata.CurrentSchema().ID && !written[schema.ID] {
+			others = append(others, schema.ID)
+		}
+	}
+	return v.Metadata.WithoutSchemas(others)
+}
 
 // history is main's snapshot log up to where the branch left it, and then the branch's commits.
 func (v *BranchView) history(log []table.SnapshotLogEntry) []table.SnapshotLogEntry {

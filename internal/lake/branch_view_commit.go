@@ -44,6 +44,9 @@ func (l *Lake) OnBranch(ctx context.Context, name string, tbl *table.Table, bran
 	if sent.Updates, err = renumbered(v.Metadata, sent.Updates); err != nil {
 		return sent, err
 	}
+	if sent.Updates, err = withSchemaIDs(v.Metadata, sent.Updates); err != nil {
+		return sent, err
+	}
 	tried, err := Try(table.New(tbl.Identifier(), v.Metadata, "", tbl.FS, nil), sent)
 	if err != nil {
 		return sent, err

@@ -45,39 +45,68 @@ func renumbered(meta table.Metadata, updates []table.Update) ([]table.Update, er
 	return updates, nil
 }
 
-// checkIDs makes sure that the fields, schemas and specs that a commit adds have the ids that it uses for them.
-func (c *viewCommit) checkIDs(updates []table.Update) error {
-	type ids struct {
-		Schema   *iceberg.Schema               `json:"schema"`
-		Spec     *iceberg.UnboundPartitionSpec `json:"spec"`
-		Snapshot *table.Snapshot               `json:"snapshot"`
-		SchemaID *int                          `json:"schema-id"`
-		SpecID   *int                          `json:"spec-id"`
+// namedIDs holds the ids that an update may name.
+type namedIDs struct {
+	Spec     *iceberg.UnboundPartitionSpec `json:"spec"`
+	Snapshot *table.Snapshot               `json:"snapshot"`
+	SchemaID *int                          `json:"schema-id"`
+	SpecID   *int                          `json:"spec-id"`
+}
+
+// withSchemaIDs gives the schemas that a commit adds the ids that the table has for them, or has free.
+func withSchemaIDs(meta table.Metadata, updates []table.Update) ([]table.Update, error) {
+	updates = slices.Clone(updates)
+	known, given := meta.Schemas(), map[int]int{}
+	for i, update := range updates {
+		var u namedIDs
+		if err := tablemeta.Convert(update, &u); err != nil {
+			return nil, err
+		}
+		var err error
+		switch update.Action() {
+		case table.UpdateAddSchema:
+			var schema *iceberg.Schema
+			if schema, err = tablemeta.SchemaOf(update); err != nil {
+				return nil, err
+			}
+			id, _ := idAmong(known, schema)
+			given[schema.ID], schema.ID = id, id
+			known = append(known, schema)
+			updates[i], err = tablemeta.Amend(update, table.NewAddSchemaUpdate(schema))
+		case table.UpdateSetCurrentSchema:
+			if id, added := given[orZero(u.SchemaID)]; added {
+				updates[i] = table.NewSetCurrentSchemaUpdate(id)
+			}
+		case table.UpdateAddSnapshot:
+			if id, added := given[orZero(u.Snapshot.SchemaID)]; added {
+				u.Snapshot.SchemaID = &id
+				updates[i], err = tablemeta.Amend(update, table.NewAddSnapshotUpdate(u.Snapshot))
+			}
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	var all []ids
-	if err := tablemeta.Convert(tablemeta.Updates(updates), &all); err != nil {
+	return updates, nil
+}
+
+// checkIDs makes sure that the fields and specs that a commit adds have the ids that its files use for them.
+func (c *viewCommit) checkIDs(updates []table.Update) error {
+	var all []namedIDs
+	if err := tablemeta.Convert(updates, &all); err != nil {
 		return err
 	}
 	taken := func(what string, id int) error {
 		return fmt.Errorf("%w: another commit has taken %s id %d", table.ErrCommitFailed, what, id)
 	}
 	for _, added := range all {
-		switch {
-		case added.Spec != nil:
-			id := added.Spec.ID()
-			used := slices.ContainsFunc(all, func(u ids) bool { return u.Snapshot != nil || samePointee(u.SpecID, &id) })
-			if got := c.after.PartitionSpecByID(id); used && (got == nil || !got.Equals(added.Spec.PartitionSpec)) {
-				return taken("partition spec", id)
-			}
-		case added.Schema != nil:
-			id := added.Schema.ID
-			used := slices.ContainsFunc(all, func(u ids) bool {
-				return samePointee(u.SchemaID, &id) || u.Snapshot != nil && samePointee(u.Snapshot.SchemaID, &id)
-			})
-			// The text of a schema leaves out its defaults, which only one of the two has exactly.
-			if got := schemaByID(c.after, id); used && (got == nil || got.String() != added.Schema.String()) {
-				return taken("schema", id)
-			}
+		if added.Spec == nil {
+			continue
+		}
+		id := added.Spec.ID()
+		used := slices.ContainsFunc(all, func(u namedIDs) bool { return u.Snapshot != nil || samePointee(u.SpecID, &id) })
+		if got := c.after.PartitionSpecByID(id); used && (got == nil || !got.Equals(added.Spec.PartitionSpec)) {
+			return taken("partition spec", id)
 		}
 	}
 	if _, isNew := schemaID(c.real, c.after.CurrentSchema()); !isNew {

@@ -250,7 +250,11 @@ func schemaClash(column, what string) error {
 
 // schemaID returns the id that a schema has in the table, or else will get.
 func schemaID(meta table.Metadata, schema *iceberg.Schema) (id int, isNew bool) {
-	for _, known := range meta.Schemas() {
+	return idAmong(meta.Schemas(), schema)
+}
+
+func idAmong(schemas []*iceberg.Schema, schema *iceberg.Schema) (id int, isNew bool) {
+	for _, known := range schemas {
 		if known.Equals(schema) {
 			return known.ID, false
 		}
@@ -274,12 +278,8 @@ func RecordedSchema(meta table.Metadata, s *table.Snapshot) *iceberg.Schema {
 	if s == nil || s.SchemaID == nil {
 		return nil
 	}
-	return schemaByID(meta, *s.SchemaID)
-}
-
-func schemaByID(meta table.Metadata, id int) *iceberg.Schema {
 	for _, schema := range meta.Schemas() {
-		if schema.ID == id {
+		if schema.ID == *s.SchemaID {
 			return schema
 		}
 	}

@@ -203,6 +203,15 @@ func withText(update table.Update, payload json.RawMessage) (table.Update, error
 	return forJava(update, w.payload)
 }
 
+// SchemaOf returns a copy of the schema that an update adds, with its defaults exact.
+func SchemaOf(addSchema table.Update) (*iceberg.Schema, error) {
+	w, err := write(addSchema)
+	if err != nil {
+		return nil, err
+	}
+	return ParseSchema(w.payload)
+}
+
 // Amend returns changed, with all that the update which it was made from held and the model does not know.
 func Amend(original, changed table.Update) (table.Update, error) {
 	return derive(original, changed, "")
