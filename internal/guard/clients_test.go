@@ -70,20 +70,15 @@ func TestCreateThatSetsTheCurrentSchemaLast(t *testing.T) {
 	onBothCatalogs(t, func(w *world) {
 		for _, namespace := range []string{"sales", "scratch"} {
 			// This is the order of DuckDB's updates.
-			commit := func(name string) string {
-				return `{"identifier":{"namespace":["` + namespace + `"],"name":"` + name + `"},"requirements":[{"type":"assert-create"}],"updates":[
-					{"action":"assign-uuid","uuid":"` + uuid.NewString() + `"}, {"action":"upgrade-format-version","format-version":2},
-					{"action":"add-schema","schema":` + idSchema + `},
-					{"action":"add-spec","spec":{"spec-id":0,"fields":[{"source-id":1,"field-id":1000,"name":"id","transform":"identity"}]}},
-					{"action":"set-default-spec","spec-id":0},
-					{"action":"add-sort-order","sort-order":{"order-id":0,"fields":[]}}, {"action":"set-default-sort-order","sort-order-id":0},
-					{"action":"set-location","location":"` + w.Props["warehouse"] + `/` + namespace + name + `"},
-					{"action":"set-current-schema","schema-id":0}]}`
-			}
-			tables := "/namespaces/" + namespace + "/tables/"
-			w.send("etl", "POST", tables+"made", []byte(commit("made"))).is(200, `"transform":"identity"`)
-			w.send("etl", "POST", "/transactions/commit", []byte(`{"table-changes":[`+commit("altered")+`]}`)).is(204)
-			w.send("etl", "GET", tables+"altered", nil).is(200, `"transform":"identity"`)
+			commit := `{"requirements":[{"type":"assert-create"}],"updates":[
+				{"action":"assign-uuid","uuid":"` + uuid.NewString() + `"}, {"action":"upgrade-format-version","format-version":2},
+				{"action":"add-schema","schema":` + idSchema + `},
+				{"action":"add-spec","spec":{"spec-id":0,"fields":[{"source-id":1,"field-id":1000,"name":"id","transform":"identity"}]}},
+				{"action":"set-default-spec","spec-id":0},
+				{"action":"add-sort-order","sort-order":{"order-id":0,"fields":[]}}, {"action":"set-default-sort-order","sort-order-id":0},
+				{"action":"set-location","location":"` + w.Props["warehouse"] + `/` + namespace + `-made"},
+				{"action":"set-current-schema","schema-id":0}]}`
+			w.send("etl", "POST", "/namespaces/"+namespace+"/tables/made", []byte(commit)).is(200, `"transform":"identity"`)
 		}
 	})
 }

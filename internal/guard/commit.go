@@ -79,12 +79,6 @@ func (c call) land(ctx context.Context, reviews []review) error {
 }
 
 func (c call) commitTransaction(ctx context.Context, body rest.Transaction) (any, error) {
-	// DuckDB ends the create of a table that it has also altered with a transaction of that one commit.
-	if len(body.Commits) == 1 && creates(body.Commits[0]) {
-		c.Request = c.For(rest.CommitTable, body.Commits[0].Identifier.Ident())
-		_, err := c.commitTable(ctx, body.Commits[0])
-		return nil, err
-	}
 	var gated []review
 	var others, seen []string
 	for i, raw := range body.Commits {
