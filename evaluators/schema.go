@@ -71,8 +71,12 @@ func (e *schema) compareColumns(t *table) {
 		if now.Name != old.Name {
 			e.add(t, old, facts.SchemaChange{Kind: "renamed", From: old.Path, To: now.Path, Required: now.Required, Live: onMain.Name == now.Name})
 		}
-		if _, nested := now.Type.(iceberg.NestedType); !nested && !now.Type.Equals(old.Type) {
-			e.add(t, old, facts.SchemaChange{Kind: "retyped", From: old.Type.String(), To: now.Type.String(), Required: now.Required, Live: keptOnMain && onMain.Type.Equals(now.Type)})
+		replaced := keptOnMain && !lake.Widens(onMain.Type, now.Type)
+		if _, nested := now.Type.(iceberg.NestedType); replaced || !nested && !now.Type.Equals(old.Type) {
+			e.add(t, old, facts.SchemaChange{
+				Kind: "retyped", From: old.Type.String(), To: now.Type.String(), Required: now.Required,
+				Live: keptOnMain && onMain.Type.Equals(now.Type), Replaced: replaced,
+			})
 		}
 		if now.Required != old.Required {
 			kind := map[bool]string{false: "relaxed", true: "tightened"}[now.Required]

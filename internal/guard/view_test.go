@@ -3,6 +3,7 @@ package guard_test
 import (
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
@@ -209,6 +210,45 @@ func TestRoundingAColumnByReplacingItsTypeIsAChange(t *testing.T) {
 	}
 }
 
+func TestAColumnMayBecomeAnyTypeIfItsOwnerSigns(t *testing.T) {
+	for _, c := range []struct {
+		from, to string
+		old, now any
+	}{
+		{"string", "long", "n/a", 7},
+		{"long", "string", 7, "7 EUR"},
+		{"string", "date", "soon", "2026-01-02"},
+		{"string", "list<string>", "a", []string{"a"}},
+		{"struct<a int>", "int", map[string]any{"a": 1}, 1},
+		{"long", "int", 7, 7},
+	} {
+		t.Run(c.from+" to "+c.to, func(t *testing.T) {
+			w := newWorld(t)
+			stock := w.Create("sales.stock", "id long, v "+c.from)
+			stock.Main().Append([]any{1, c.old})
+			before := stock.Main().Column("v")
+			w.view("b").Table("sales.stock").Replace("id long, v "+c.to, []any{1, c.now})
+			r, err := w.engine.Audit(t.Context(), "b", engine.AuditOptions{})
+			w.ok(err)
+			if r.Verdict != engine.NeedsApproval || !strings.Contains(fmt.Sprint(r.Gates), "column_replaced") {
+				t.Fatalf("the verdict is %s: %v", r.Verdict, r.Gates)
+			}
+			w.ok(w.rollBack(w.publish("b")))
+			if got := stock.Main().Column("v"); !slices.Equal(got, before) {
+				t.Errorf("after the rollback the column holds %v, want %v", got, before)
+			}
+		})
+	}
+}
+
+func TestAColumnIsNotDroppedFromUnderAnotherBranchsSpec(t *testing.T) {
+	w := newWorld(t)
+	w.view("drops").Table("sales.orders").DropColumn("note")
+	w.view("partitions").Table("sales.orders").Repartition("note")
+	_, err := w.engine.Audit(t.Context(), "drops", engine.AuditOptions{})
+	w.wantError(err, "drops the column of note, by which another has since partitioned")
+}
+
 func TestWhatWasWrittenForAnotherSchemaNeverLandsOnAReplacedTable(t *testing.T) {
 	w := newWorld(t)
 	stock := w.Create("sales.stock", "id long, price double", laketest.PartitionBy("id"))
@@ -372,6 +412,7 @@ func TestWhatWouldReachMainIsRefusedWithWhatToDo(t *testing.T) {
 	retyped[2].Type = iceberg.PrimitiveTypes.Int64
 	for advice, updates := range map[string][]table.Update{
 		"expire snapshots":          {table.NewRemoveSnapshotsUpdate([]int64{*before.CurrentSnapshot().ParentSnapshotID}, false)},
+		"may use its statistics":    {table.NewRemoveStatisticsUpdate(before.CurrentSnapshot().SnapshotID)},
 		"no branches or tags":       {table.NewSetSnapshotRefUpdate("other", head, table.BranchRef, 0, 0, 0)},
 		"share the table's locat":   {table.NewSetLocationUpdate("file:///elsewhere")},
 		"share the table's format":  {table.NewUpgradeFormatVersionUpdate(3)},

@@ -97,7 +97,12 @@ func (c *viewCommit) sort(updates []table.Update) error {
 			c.definitions, c.addsLayout = append(c.definitions, update), true
 		case table.UpdateAddSnapshot:
 			c.snapshots[u.Snapshot.SnapshotID] = update
-		case table.UpdateSetStatistics, table.UpdateRemoveStatistics, table.UpdateSetPartitionStatistics, table.UpdateRemovePartitionStatistics:
+		case table.UpdateRemoveStatistics, table.UpdateRemovePartitionStatistics:
+			if !slices.ContainsFunc(c.unpublished, func(st step) bool { return st.Snapshot == u.SnapshotID }) {
+				return unstageable("snapshot %d is not its own, and main may use its statistics; remove them without `warehouse=branch:…`", u.SnapshotID)
+			}
+			c.statistics = append(c.statistics, update)
+		case table.UpdateSetStatistics, table.UpdateSetPartitionStatistics:
 			c.statistics = append(c.statistics, update)
 		case table.UpdateSetSnapshotRef, table.UpdateRemoveSnapshotRef:
 			if u.Ref != table.MainBranch {
@@ -215,6 +220,9 @@ func (c *viewCommit) moves(ctx context.Context) ([]table.Update, error) {
 	st.Creates, st.Replaces = !c.Exists(), replaces || misread != "" && onto == nil
 	if misread != "" && !st.Replaces {
 		return nil, unstageable("to %s, its rows must be written again; use CREATE OR REPLACE", misread)
+	}
+	if Drops(before.schema, c.after.CurrentSchema()) != "" {
+		st.LastSpec = new(lastSpecID(c.after))
 	}
 	if err := c.checkStaging(st, before); err != nil {
 		return nil, err

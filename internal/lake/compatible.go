@@ -41,7 +41,7 @@ func Drops(from, to *iceberg.Schema) string {
 // retypes names, as a deed, a change of type that Iceberg's readers can't apply to old files, or returns "".
 func retypes(from, to *iceberg.Schema) string {
 	return firstChange(from, to, func(column string, old iceberg.NestedField, now *iceberg.NestedField) string {
-		if now != nil && !widens(old.Type, now.Type) {
+		if now != nil && !Widens(old.Type, now.Type) {
 			return fmt.Sprintf("change the column %s from %s to %s", column, old.Type, now.Type)
 		}
 		return ""
@@ -65,8 +65,8 @@ func Misreads(from, to *iceberg.Schema) string {
 	})
 }
 
-// widens reports that every value of one type reads the same as the other. Nested fields are judged on their own.
-func widens(from, to iceberg.Type) bool {
+// Widens reports that every value of one type reads the same as the other. Nested fields are judged on their own.
+func Widens(from, to iceberg.Type) bool {
 	switch from := from.(type) {
 	case iceberg.NestedType:
 		return from.Type() == to.Type()

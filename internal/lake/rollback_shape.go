@@ -46,7 +46,7 @@ func (st staging) onlyExtends() bool {
 		case e.Before == nil:
 			return e.After.Required && e.After.InitialDefault == nil
 		}
-		return e.Before.Name != e.After.Name || !widens(e.Before.Type, e.After.Type) || e.After.Required && !e.Before.Required
+		return e.Before.Name != e.After.Name || !Widens(e.Before.Type, e.After.Type) || e.After.Required && !e.Before.Required
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/lake/tablemeta"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // stagingVersion is 1 for a staging that holds only fields.
@@ -47,6 +48,8 @@ type staging struct {
 	Spec        *swap[int]               `json:"spec,omitempty"`
 	SortOrder   *swap[int]               `json:"sort_order,omitempty"`
 	Properties  map[string]swap[*string] `json:"properties,omitempty"`
+	// LastSpec, if a column is dropped, is the table's highest spec id at that time.
+	LastSpec *int `json:"last_spec,omitempty"`
 	// Creates says that the table is new. Replaces says that the schema is
 	// meant for none of the rows that main has or may gain.
 	Creates  bool `json:"creates,omitempty"`
@@ -101,7 +104,7 @@ func valueOf(properties iceberg.Properties, key string) *string {
 }
 
 func (st staging) onlyFields() bool {
-	return len(st.Order)+len(st.Properties) == 0 && st.Identifiers == nil && st.Spec == nil && st.SortOrder == nil && !st.Creates && !st.Replaces
+	return len(st.Order)+len(st.Properties) == 0 && st.Identifiers == nil && st.Spec == nil && st.SortOrder == nil && st.LastSpec == nil && !st.Creates && !st.Replaces
 }
 
 func (st staging) empty() bool { return len(st.Fields) == 0 && st.onlyFields() }
@@ -144,6 +147,9 @@ func stagedShape(meta table.Metadata, steps []step) (shape, error) {
 		if err == nil && !st.empty() {
 			next, err = st.apply(next)
 		}
+		if err == nil && st.LastSpec != nil {
+			err = checkLaterSpecs(meta, *st.LastSpec, next.schema)
+		}
 		if err != nil {
 			return next, err
 		}
@@ -157,6 +163,20 @@ func stagedShape(meta table.Metadata, steps []step) (shape, error) {
 		return next, nil
 	}
 	return next, next.check(meta, meta.NameMapping())
+}
+
+func lastSpecID(meta table.Metadata) int {
+	return slices.Max(lists.Map(meta.PartitionSpecs(), func(spec iceberg.PartitionSpec) int { return spec.ID() }))
+}
+
+// checkLaterSpecs refuses to drop a column of a spec that the engine could not know of. With one, older Java writers fail on the table.
+func checkLaterSpecs(meta table.Metadata, known int, after *iceberg.Schema) error {
+	for _, spec := range meta.PartitionSpecs() {
+		if lacking := lacksSource(spec, after); spec.ID() > known && lacking != "" && lacksSource(spec, meta.CurrentSchema()) == "" {
+			return &ConflictError{Reason: fmt.Sprintf("the branch drops the column of %s, by which another has since partitioned the table; write the branch again from today's main", lacking)}
+		}
+	}
+	return nil
 }
 
 // apply merges the staging into a shape, which main may have changed since.
@@ -250,6 +270,9 @@ func (s shape) commitTo(meta table.Metadata) (requirements []table.Requirement, 
 	// A column that is dropped must not have become one that main is partitioned or sorted by.
 	if len(updates) > 0 || st.Spec != nil || st.SortOrder != nil {
 		requirements = []table.Requirement{table.AssertDefaultSpecID(current.spec), table.AssertDefaultSortOrderID(current.sortOrder)}
+	}
+	if last := meta.LastPartitionSpecID(); last != nil && Drops(current.schema, s.schema) != "" {
+		requirements = append(requirements, table.AssertLastAssignedPartitionID(*last))
 	}
 	if st.Spec != nil {
 		updates = append(updates, table.NewSetDefaultSpecUpdate(s.spec))

@@ -1,6 +1,6 @@
 # METADATA
 # title: Destructive changes
-# description: Deleting or changing rows, dropping a column and rolling back need the table's owner.
+# description: Deleting or changing rows, dropping or replacing a column and rolling back need the table's owner.
 package wapgate.gates.hitl
 
 approve contains object.union(change, ask) if {
@@ -44,6 +44,18 @@ destructive contains change if {
 		"table": dropped.table,
 		"subject": sprintf("%s.%s", [dropped.table, dropped.column]),
 		"message": sprintf("The column %s.%s is dropped.", [dropped.table, dropped.column]),
+	}
+}
+
+destructive contains change if {
+	some retyped in input.schema.changes
+	retyped.replaced
+	column := sprintf("%s.%s", [retyped.table, retyped.column])
+	change := {
+		"rule": "column_replaced",
+		"table": retyped.table,
+		"subject": column,
+		"message": sprintf("The column %s is replaced by one of type %s.", [column, retyped.to]),
 	}
 }
 

@@ -30,6 +30,7 @@ test_the_owner_signs[text] if {
 		"past the routine's max_changed of 5%": losing({"changed": 6, "routine": routine(percent(5.01))}),
 		"sets no max_deleted": losing({"deleted": 1, "routine": routine(percent(0))}),
 		"a.b.c is dropped": {"schema": {"changes": [{"kind": "dropped", "table": "a.b", "column": "c"}]}},
+		"a.b.c is replaced": {"schema": {"changes": [{"table": "a.b", "column": "c", "to": "int", "replaced": true}]}},
 		"rolls back a publish": {"action": "rollback"},
 	}
 

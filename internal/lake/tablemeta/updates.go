@@ -25,7 +25,9 @@ type Fields struct {
 	Action   string          `json:"action"`
 	Ref      string          `json:"ref-name"`
 	Snapshot *table.Snapshot `json:"snapshot"`
-	Version  int             `json:"format-version"`
+	// SnapshotID is the snapshot that a ref or statistics are of.
+	SnapshotID int64 `json:"snapshot-id"`
+	Version    int   `json:"format-version"`
 }
 
 // Inspect looks inside an update. iceberg-go's types for them are not exported, but their JSON is the protocol's.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/storage/parquetfile"
 )
@@ -83,6 +84,17 @@ func (p *projection) absent(want iceberg.NestedField) (string, error) {
 }
 
 func (p *projection) value(want iceberg.NestedField, have fileField, depth int, cell string) (string, error) {
+	converted, err := p.convert(want, have, depth, cell)
+	switch {
+	case slices.ContainsFunc(p.files, func(f iceberg.DataFile) bool { return !lake.HasOldType(f, want.ID) }):
+		return converted, err
+	case err != nil:
+		return Constant(nil, want.Type)
+	}
+	return "TRY(" + converted + ")", nil
+}
+
+func (p *projection) convert(want iceberg.NestedField, have fileField, depth int, cell string) (string, error) {
 	if have.read == asNull {
 		return Constant(nil, want.Type)
 	}
