@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/policy/facts"
@@ -26,7 +27,34 @@ func gatherABAC(_ context.Context, s *subject, in *facts.Input) error {
 		if err := findRemovedTags(t, &in.ABAC); err != nil {
 			return err
 		}
+		if err := checkNothingHidden(t); err != nil {
+			return err
+		}
 		screenCells(s, t, &in.ABAC)
+	}
+	return nil
+}
+
+// checkNothingHidden refuses commits that wrote a restricted column which the branch goes on
+// to drop. Their files would reach main, and are read only with the head's columns.
+func checkNothingHidden(t *table) error {
+	meta := t.Table.Metadata()
+	for _, c := range t.Commits {
+		written := lake.RecordedSchema(meta, meta.SnapshotByID(c.Snapshot))
+		if written == nil || len(c.Added) == 0 {
+			continue
+		}
+		restricted, err := mask.WithHistory(t.rules, meta.Schemas(), written)
+		if err != nil {
+			return fmt.Errorf("%s: %w", t.Name, err)
+		}
+		for _, f := range mask.Fields(written) {
+			column, covered := restricted.Covering(f)
+			if covered && !column.OnRead && t.StagesDrop(f.ID) {
+				return fmt.Errorf("%s: commit %d wrote the restricted column %s, which the branch then drops, so its cells can't be checked; write the branch again, and drop the column first",
+					t.Name, c.Snapshot, f.Path)
+			}
+		}
 	}
 	return nil
 }

@@ -109,6 +109,11 @@ func (e *schema) add(t *table, f mask.Field, c facts.SchemaChange) {
 		if uses && d.Broken && t.lost(f.Path) {
 			c.Broken = append(c.Broken, d.Name)
 		}
+		heir, err := t.field(f.Path)
+		readsName := slices.ContainsFunc(d.Reads.Columns, func(used analyze.Column) bool { return used.Table == t.Name && overlaps(used.Name, f.Path) })
+		if readsName && err == nil && heir.ID != f.ID && !t.emptyOnMain() {
+			c.Rebound = append(c.Rebound, d.Name)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Config.Downstream)) {
 		if s.reads(name, func(dependency string) bool {

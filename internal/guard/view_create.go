@@ -51,18 +51,23 @@ func (v view) createTable(ctx context.Context, body rest.NewTable) (any, error) 
 
 // createBlank has the real catalog create a table with no column, or stage one.
 func (v view) createBlank(ctx context.Context, body rest.NewTable) (_ fields, err error) {
-	blank := map[string]any{"name": body.Name, "schema": iceberg.NewSchema(0), "stage-create": body.Stage}
+	properties := placeholderProperties()
+	blank := map[string]any{"name": body.Name, "schema": iceberg.NewSchema(0), "properties": properties, "stage-create": body.Stage}
 	if body.Location != "" {
 		blank["location"] = body.Location
 	}
 	if version := body.Properties[table.PropertyFormatVersion]; version != "" {
-		blank["properties"] = iceberg.Properties{table.PropertyFormatVersion: version}
+		properties[table.PropertyFormatVersion] = version
 	}
 	request := v.Request
 	if request.Body, err = json.Marshal(blank); err != nil {
 		return nil, err
 	}
 	return v.behind(ctx, request)
+}
+
+func placeholderProperties() iceberg.Properties {
+	return iceberg.Properties{lake.KeyPlaceholder: "true"}
 }
 
 // sameFormat refuses to give an engine another format version than it asked for.
@@ -149,9 +154,8 @@ func (v view) endStagedCreate(ctx context.Context, body rest.Commit) (any, error
 	}
 	err = v.create(ctx, name, func() error {
 		identity, _ := split()
-		_, err := v.passCommit(ctx, table.TableCommit{
-			Identifier: v.Ident(), Requirements: []table.Requirement{table.AssertCreate()}, Updates: append(identity, tablemeta.Blank()...),
-		})
+		updates := append(append(identity, tablemeta.Blank()...), table.NewSetPropertiesUpdate(placeholderProperties()))
+		_, err := v.passCommit(ctx, table.TableCommit{Identifier: v.Ident(), Requirements: []table.Requirement{table.AssertCreate()}, Updates: updates})
 		return err
 	}, func(blank table.Metadata) ([]table.Update, error) {
 		identity, content := split()

@@ -263,6 +263,7 @@ func TestWhatWasWrittenForAnotherSchemaNeverLandsOnAReplacedTable(t *testing.T) 
 	rebuilt := w.publish("rebuild")
 	_, err = w.engine.Publish(t.Context(), "late", engine.PublishOptions{Rebase: true})
 	w.wantError(err, "change the column price from double to string")
+	w.send("etl", "GET", below("late")+"/namespaces/sales/tables/stock", nil).is(400, "from double to string")
 
 	w.view("next").Table("sales.stock").Main().Append([]any{4, "free"})
 	next := w.publish("next")

@@ -68,15 +68,7 @@ func (l *Lake) CreateBranch(ctx context.Context, b NewBranch) error {
 	}
 	b.From = cmp.Or(b.From, table.MainBranch)
 	return l.commitAll(ctx, b.From, func(tables []named) ([]table.TableCommit, error) {
-		if b.Reset && b.From != b.Name {
-			if err := l.abandonAll(ctx, tables, b.Name); err != nil {
-				return nil, err
-			}
-		}
-		if tables = slices.DeleteFunc(tables, func(t named) bool { return hiddenFrom(t.Metadata(), b.From) }); len(tables) == 0 {
-			return nil, ErrNoTables
-		}
-		if b.From != table.MainBranch && !slices.ContainsFunc(tables, func(t named) bool { return startOf(t.Metadata(), b.From) != nil }) {
+		if len(tables) > 0 && b.From != table.MainBranch && !slices.ContainsFunc(tables, func(t named) bool { return startOf(t.Metadata(), b.From) != nil }) {
 			var refs []string
 			for _, t := range tables {
 				for name := range t.Metadata().Refs() {
@@ -84,6 +76,14 @@ func (l *Lake) CreateBranch(ctx context.Context, b NewBranch) error {
 				}
 			}
 			return nil, fmt.Errorf("no governed table has a branch, tag or snapshot %q; the nearest names are %s", b.From, nearest(b.From, append(refs, table.MainBranch)))
+		}
+		if b.Reset && b.From != b.Name {
+			if err := l.abandonAll(ctx, tables, b.Name); err != nil {
+				return nil, err
+			}
+		}
+		if tables = slices.DeleteFunc(tables, func(t named) bool { return hiddenFrom(t.Metadata(), b.From) }); len(tables) == 0 {
+			return nil, ErrNoTables
 		}
 		tables = slices.DeleteFunc(tables, func(t named) bool {
 			tip, _ := tipOf(t.Metadata(), b.Name)

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/lake/tablemeta"
@@ -84,6 +85,12 @@ func (l *Lake) View(name string, meta table.Metadata, branch string) (_ *BranchV
 	if err != nil {
 		return nil, err
 	}
+	if err := checkNoStagingExpired(meta, v.unpublished, staged); err != nil {
+		return nil, err
+	}
+	if written := RecordedSchema(meta, v.tip); written != nil && !v.followsMain() && retypes(written, staged.schema) != "" {
+		return nil, outdated(v.tip.SnapshotID, retypes(written, staged.schema))
+	}
 	_, updates, err := staged.withoutOwnProperties().commitTo(meta)
 	if err != nil {
 		return nil, err
@@ -103,7 +110,7 @@ func (l *Lake) View(name string, meta table.Metadata, branch string) (_ *BranchV
 }
 
 // Exists reports whether the branch has the table: main has it, or the branch created it.
-func (v *BranchView) Exists() bool { return !IsPlaceholder(v.Metadata) }
+func (v *BranchView) Exists() bool { return !IsPlaceholder(v.real) || len(v.unpublished) > 0 }
 
 // Shown is the metadata to give the engine. It lacks the later schemas of other
 // branches, since DuckDB numbers a new schema after the current one.
@@ -118,7 +125,13 @@ func (v *BranchView) Shown() (*tablemeta.Document, error) {
 			others = append(others, schema.ID)
 		}
 	}
-	return v.Metadata.WithoutSchemas(others)
+	shown, err := v.Metadata.WithoutSchemas(others)
+	if err != nil || !IsPlaceholder(v.real) {
+		return shown, err
+	}
+	// The branch may drop this table, and Spark's PURGE would then delete the files of all who share it.
+	noPurge := table.NewSetPropertiesUpdate(iceberg.Properties{"gc.enabled": "false"})
+	return tablemeta.Show(shown, []table.Update{noPurge}, slices.Collect(shown.SnapshotLogs()))
 }
 
 // history is main's snapshot log up to where the branch left it, and then the branch's commits.

@@ -126,12 +126,15 @@ func (c *viewCommit) checkIdentity() error {
 		return unstageable("all branches share the table's location, %s; leave the location out, or move the table without `warehouse=branch:…`", before.Location())
 	case before.Version() != c.after.Version():
 		return unstageable("all branches share the table's format version, %d; ask for that, or upgrade the table without `warehouse=branch:…`", before.Version())
-	case IsPlaceholder(c.after):
+	case c.after.CurrentSchema().NumFields() == 0:
 		return unstageable("a table needs a column")
 	}
 	for _, spec := range c.after.PartitionSpecs() {
 		lacking := lacksSource(spec, c.real.CurrentSchema())
-		switch {
+		switch retyped := retypedSource(spec, c.Metadata.CurrentSchema(), c.after.CurrentSchema()); {
+		case retyped != "":
+			// Manifests hold partition values in the column's type, and a rollback would have both kinds in one snapshot.
+			return unstageable("the table is or was partitioned by %s, so that column must keep its type; replace the table without `warehouse=branch:…`", retyped)
 		case lacking == "" || c.real.PartitionSpecByID(spec.ID()) != nil:
 		case !IsPlaceholder(c.real):
 			// Java's readers look up the columns of every spec that a table has, and older ones fail on a missing one.
@@ -141,6 +144,17 @@ func (c *viewCommit) checkIdentity() error {
 		}
 	}
 	return nil
+}
+
+// retypedSource names a column of a spec that gets a type which is not just wider, or returns "".
+func retypedSource(spec iceberg.PartitionSpec, from, to *iceberg.Schema) string {
+	for _, field := range spec.Fields() {
+		old, had := from.FindFieldByID(field.SourceID())
+		if now, has := to.FindTypeByID(field.SourceID()); had && has && !Widens(old.Type, now) {
+			return old.Name
+		}
+	}
+	return ""
 }
 
 // define starts the commit with the definitions. They reserve their ids, and main goes on using its own.
@@ -216,9 +230,9 @@ func (c *viewCommit) moves(ctx context.Context) ([]table.Update, error) {
 		return nil, err
 	}
 	st := stagingBetween(before, shapeOf(c.after))
-	misread := Misreads(before.schema, c.after.CurrentSchema())
-	st.Creates, st.Replaces = !c.Exists(), replaces || misread != "" && onto == nil
-	if misread != "" && !st.Replaces {
+	misread := unreadable(before.schema, c.after.CurrentSchema())
+	st.Creates, st.Replaces = !c.Exists(), replaces || misread != "" && onto == nil && c.Exists()
+	if misread != "" && onto != nil && !replaces {
 		return nil, unstageable("to %s, its rows must be written again; use CREATE OR REPLACE", misread)
 	}
 	if Drops(before.schema, c.after.CurrentSchema()) != "" {

@@ -85,6 +85,10 @@ func (l *Lake) Branch(ctx context.Context, name string) (Branch, error) {
 	}
 	b, err := describe(name, tables)
 	if err == nil && b.Created.IsZero() {
+		// All that the branch has may be a table of its own that is not governed.
+		b, err = describe(name, slices.DeleteFunc(l.ungoverned(ctx, name), func(t named) bool { return !IsPlaceholder(t.Metadata()) }))
+	}
+	if err == nil && b.Created.IsZero() {
 		return b, noBranch(name, tables, nil)
 	}
 	return b, err

@@ -53,6 +53,7 @@ func (c *TableChange) PublishCommit() (table.TableCommit, error) {
 	if IsPlaceholder(meta) {
 		// Whoever deletes the branch goes on to drop the table.
 		commit.Requirements = append(commit.Requirements, table.AssertRefSnapshotID(c.branch, IDOf(c.tip)))
+		commit.Updates = append(commit.Updates, table.NewRemovePropertiesUpdate([]string{KeyPlaceholder}))
 	}
 	if c.Head.Snapshot == nil {
 		return commit, nil

@@ -1,6 +1,7 @@
 package lake
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -63,6 +64,21 @@ func Misreads(from, to *iceberg.Schema) string {
 		}
 		return ""
 	})
+}
+
+// requires names, as a deed, a column that files of one schema lack and the next schema demands, or returns "".
+func requires(from, to *iceberg.Schema) string {
+	for _, e := range diffFields(0, from.Fields(), to.Fields()) {
+		if e.Before == nil && e.After.Required && e.After.InitialDefault == nil {
+			return "add the required column " + e.After.Name
+		}
+	}
+	return ""
+}
+
+// unreadable names, as a deed, why engines may fail on files of one schema once the table has the next, or returns "".
+func unreadable(from, to *iceberg.Schema) string {
+	return cmp.Or(Misreads(from, to), requires(from, to))
 }
 
 // Widens reports that every value of one type reads the same as the other. Nested fields are judged on their own.

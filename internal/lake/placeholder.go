@@ -24,6 +24,9 @@ import (
 // in a commit that takes a field id and holds only if nobody else has taken one.
 // Every branch that joins takes field ids, under the same condition.
 
+// KeyPlaceholder is the property that marks a placeholder. The publish removes it.
+const KeyPlaceholder = ownProperty + "placeholder"
+
 // keyCondemned is the property of a placeholder that is about to be dropped.
 const keyCondemned = ownProperty + "dropping"
 
@@ -32,7 +35,7 @@ const dropTime = time.Minute
 
 // IsPlaceholder reports that a table only holds a name for the branches that create it.
 func IsPlaceholder(meta table.Metadata) bool {
-	return meta.CurrentSnapshot() == nil && meta.CurrentSchema().NumFields() == 0
+	return meta.Properties()[KeyPlaceholder] != "" && meta.CurrentSnapshot() == nil && meta.CurrentSchema().NumFields() == 0
 }
 
 // hiddenFrom reports that a table does not exist for a branch, or for main.
@@ -56,7 +59,7 @@ func notYet(name string, meta table.Metadata) error {
 	if creators := otherBranches(meta, ""); len(creators) > 0 {
 		return fmt.Errorf("%s: %w on main yet; it is created on the branch %s", name, catalog.ErrNoSuchTable, format.List(creators, 3))
 	}
-	return fmt.Errorf("%s: %w on main; the catalog has only a table of that name with no column", name, catalog.ErrNoSuchTable)
+	return fmt.Errorf("%s: %w on main; the catalog has only a placeholder for it, which no branch uses", name, catalog.ErrNoSuchTable)
 }
 
 // sharedPlaceholder keeps a table from being published with the spec of another branch, whose columns it lacks.

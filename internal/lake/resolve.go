@@ -153,7 +153,7 @@ func (l *Lake) follow(ctx context.Context, c *TableChange) error {
 	if len(steps) == 0 {
 		return nil
 	}
-	if err := c.stage(steps); err != nil {
+	if err := c.stage(ctx, f, steps); err != nil {
 		return err
 	}
 	head := c.tip

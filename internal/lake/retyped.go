@@ -48,7 +48,7 @@ func (c *TableChange) readBothSides() {
 	}
 	c.Added, c.Removed = mark(c.Added, false), mark(c.Removed, true)
 	for i := range c.Commits {
-		c.Commits[i].Added, c.Commits[i].Removed = mark(c.Commits[i].Added, false), mark(c.Commits[i].Removed, true)
+		c.Commits[i].Added, c.Commits[i].Removed = mark(c.Commits[i].Added, len(sameFiles(c.Commits[i].Added, c.Added)) == 0), mark(c.Commits[i].Removed, true)
 	}
 	for _, side := range []*Side{&c.Base, &c.Head} {
 		side.Groups = lists.Map(side.Groups, func(g *Group) *Group {

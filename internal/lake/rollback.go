@@ -63,10 +63,6 @@ func (l *Lake) RollbackCommit(ctx context.Context, branch string, undo Undo) (co
 	if err != nil {
 		return commit, err
 	}
-	d, err := c.newDraft(c.Base.Snapshot)
-	if err != nil {
-		return commit, err
-	}
 	commit = c.branchCommit()
 	e := edit{operation: table.OpOverwrite, summary: iceberg.Properties{KeyRollback: strconv.FormatInt(orZero(undo.Head), 10)}}
 	staged, schema, err := c.undoShape(ctx, base, head)
@@ -74,6 +70,11 @@ func (l *Lake) RollbackCommit(ctx context.Context, branch string, undo Undo) (co
 		return commit, err
 	}
 	if e.schemaID, commit.Updates, err = register(meta, schema); err != nil {
+		return commit, err
+	}
+	c.Head.Schema = schema
+	d, err := c.newDraft(c.Base.Snapshot)
+	if err != nil {
 		return commit, err
 	}
 	if undo.Author != "" {

@@ -84,12 +84,11 @@ func (c *TableChange) undoShape(ctx context.Context, base, head *table.Snapshot)
 	if err != nil {
 		return staging{}, nil, err
 	}
-	if written := RecordedSchema(meta, base); written != nil && retypes(written, before.schema) != "" {
-		return staging{}, nil, &ConflictError{Reason: fmt.Sprintf("the rows to restore were written before a commit came to %s, and engines could not read them; %s", retypes(written, before.schema), remedy)}
+	if written := RecordedSchema(meta, base); written != nil && unreadable(written, before.schema) != "" {
+		return staging{}, nil, &ConflictError{Reason: fmt.Sprintf("the rows to restore were written before a commit came to %s, and engines could not read them; %s", unreadable(written, before.schema), remedy)}
 	}
 	st := stagingBetween(current, before)
-	restoresRequired := slices.ContainsFunc(st.Fields, func(e fieldEdit) bool { return e.Before == nil && e.After.Required })
-	st.Replaces = restoresRequired || Drops(current.schema, before.schema) != "" || Misreads(current.schema, before.schema) != ""
+	st.Replaces = Drops(current.schema, before.schema) != "" || unreadable(current.schema, before.schema) != ""
 	if !st.Replaces {
 		return st, before.schema, nil
 	}

@@ -199,6 +199,8 @@ func (st staging) apply(s shape) (_ shape, err error) {
 		switch {
 		case strings.HasPrefix(key, ownProperty):
 			return s, unstageable("the property %s is wapgate's own", key)
+		case key == table.DefaultNameMappingKey && !samePointee(valueOf(properties, key), value.Before) && !samePointee(valueOf(properties, key), value.After):
+			return s, &ConflictError{Reason: "the branch changes the name mapping, and main's has since changed in another way; write the branch again from today's main"}
 		case value.After == nil:
 			delete(properties, key)
 		default:

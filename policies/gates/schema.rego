@@ -44,6 +44,12 @@ breaks_readers(change) if {
 	count(change.consumers) > 0
 }
 
+# The audit reads main by the branch's names, so it can't show what this does to the KPI.
+breaks_readers(change) if {
+	change.kind == "renamed"
+	count(change.rebound) > 0
+}
+
 # A column that is mostly null on main may well be null in a whole load.
 breaks_readers(change) if {
 	change.kind == "gone_null"
@@ -94,6 +100,9 @@ visible(change) := "Readers of main see this already: a schema belongs to the ta
 
 effect(change) := sprintf("It breaks these KPIs: %s.", [concat(", ", change.broken)]) if {
 	count(change.broken) > 0
+} else := sprintf("These KPIs now read another column, and the report can't show their move: %s.", [names]) if {
+	count(change.rebound) > 0
+	names := concat(", ", change.rebound)
 } else := sprintf("KPIs that read it: %s.", [concat(", ", change.kpis)]) if {
 	count(change.kpis) > 0
 } else := ""

@@ -36,7 +36,8 @@ func Defining(text json.RawMessage, spec *iceberg.PartitionSpec, order table.Sor
 		return nil, err
 	}
 	// This refuses what no table could have.
-	if _, err := table.NewMetadata(schema, spec, order, "unused", nil); err != nil {
+	const newestFormat = "3"
+	if _, err := table.NewMetadata(schema, spec, order, "unused", iceberg.Properties{table.PropertyFormatVersion: newestFormat}); err != nil {
 		return nil, err
 	}
 	fresh, err := iceberg.AssignFreshSchemaIDs(schema, func() int {

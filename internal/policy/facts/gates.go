@@ -183,5 +183,6 @@ type SchemaChange struct {
 	NullPct   *Number  `json:"null_pct" jsonschema:"For gone_null, the share of main's rows in which it is null, in percent."`
 	KPIs      []string `json:"kpis" jsonschema:"The KPIs that read the column."`
 	Broken    []string `json:"broken" jsonschema:"Those of them that can no longer be measured."`
+	Rebound   []string `json:"rebound" jsonschema:"Those of them that read it by a name which now means another column. Their figures for main are of that other column."`
 	Consumers []string `json:"consumers" jsonschema:"The consumers that depend on the column, or on the whole table."`
 }
