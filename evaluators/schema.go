@@ -143,7 +143,9 @@ func (e *schema) comparePartitioning(ctx context.Context, t *table) error {
 	}
 	at := slices.IndexFunc(t.Added, func(u lake.Unit) bool { return !slices.Contains(specs, u.Data.SpecID()) })
 	if at >= 0 && len(specs) > 0 {
-		e.add(t, mask.Field{}, facts.SchemaChange{Kind: "partitioning", From: t.describeSpec(slices.Max(specs)), To: t.describeSpec(t.Added[at].Data.SpecID()), Live: true})
+		spec := t.Added[at].Data.SpecID()
+		live := int(spec) == t.Table.Metadata().DefaultPartitionSpec()
+		e.add(t, mask.Field{}, facts.SchemaChange{Kind: "partitioning", From: t.describeSpec(slices.Max(specs)), To: t.describeSpec(spec), Live: live})
 	}
 	return nil
 }

@@ -155,6 +155,9 @@ func TestEveryKindOfChangeWaitsOnTheBranchAndLandsInOneBlock(t *testing.T) {
 		if notes := strings.Join(r.Notes, "\n"); !strings.Contains(notes, "the partitioning; the properties comment") || !strings.Contains(notes, "creates sales.returns") {
 			w.t.Errorf("the report's notes are %q", notes)
 		}
+		if findings := fmt.Sprint(r.Gates); !strings.Contains(findings, "The partitioning of") || strings.Contains(findings, "see this already") {
+			w.t.Errorf("the findings are %s", findings)
+		}
 		if w.orders.Load().Properties()["comment"] != "all orders" || !slices.Equal(r.Authors, []string{"etl"}) || len(w.wantBlocks(1)[0].Tables) != 2 {
 			w.t.Errorf("main has the properties %v, by %v", w.orders.Load().Properties(), r.Authors)
 		}
