@@ -1,9 +1,12 @@
 package engines
 
 import (
+	"encoding/json"
+	"fmt"
 	"path/filepath"
 
 	"github.com/wapgate/wapgate/internal/test/sparktest"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 func dbtRecipe(l *lake, remote string) {
@@ -24,7 +27,26 @@ func dbtRecipe(l *lake, remote string) {
 	want[large] = (&table{columns: []string{"id", "amount", "region"}}).add(1, 400, "north").add(2, 300, "south").add(3, 200, "north")
 	want[totals] = (&table{columns: []string{"region", "revenue"}}).add("north", 600).add("south", 300)
 	l.holds("after the second build", want)
+
+	// The last model builds, and the other two are refused.
+	l.write("models/seen.sql", "{{ config(materialized='view') }} select id from sales.orders")
+	l.write("models/copied.sql", "{{ config(materialized='table') }} select id from sales.orders")
+	_, log := l.wapgate(failed, "run", "--branch", "refused", "--serve-catalog", "--", "dbt", "run", "--full-refresh", "--select", "large_orders", "seen", "copied")
+	says(l.t, log, "PASS=1 WARN=0 ERROR=2", "CREATE OR REPLACE", "nothing was published")
+	l.t.Log(log)
+	l.holds("after a build that failed", want)
+
 	l.wapgate(done, "verify")
-	out, _ := l.wapgate(done, "log", "--format", "json")
-	l.t.Log(out)
+	var ledger struct {
+		Blocks []struct {
+			Branch string
+			Tables []struct{ Name string }
+		}
+	}
+	text, _ := l.wapgate(done, "log", "--format", "json")
+	testenv.Check(l.t, json.Unmarshal([]byte(text), &ledger))
+	const both = "[{" + large + "} {" + totals + "}]"
+	if got := fmt.Sprint(ledger.Blocks); got != "[{dbt/2026-03-02 "+both+"} {dbt/2026-03-01 "+both+"}]" {
+		l.t.Errorf("want a block for each build, with both models; got %s", got)
+	}
 }

@@ -33,7 +33,49 @@ func TestSlowDuckDB(t *testing.T) {
 	testenv.Slow(t)
 	e := duckDB(t)
 	overBothCatalogs(t, func(l *lake) { story(l, e) })
+	t.Run("SchemasOfOtherBranches", func(t *testing.T) { duckDBAltersBesideOtherBranches(overSQL(t), e) })
+	t.Run("NewTables", func(t *testing.T) { duckDBCreatesTables(overSQL(t), e) })
 	t.Run("Recipe", func(t *testing.T) { duckDBRecipe(overSQL(t)) })
+}
+
+// DuckDB numbers a new schema by itself, and other branches may have taken that number.
+func duckDBAltersBesideOtherBranches(l *lake, e engine) {
+	adding := func(column string) []step {
+		return []step{{"add " + column, []string{
+			"ALTER TABLE lake.sales.items ADD COLUMN " + column + " BIGINT",
+			"INSERT INTO lake.sales.items (id, " + column + ") VALUES (9, 1)",
+		}, func(ts tables) {
+			ts[items].columns = append(ts[items].columns, column)
+			ts[items].rows = append(ts[items].rows, row{"id": 9, column: 1})
+		}}}
+	}
+	e.writes(l, "abandoned", firstTables(), adding("size"))
+	l.wapgate(done, "branch", "delete", "abandoned")
+	e.writes(l, "waiting", firstTables(), adding("colour"))
+	want := e.writes(l, "retried", firstTables(), adding("size"))
+	l.wapgate(done, "publish", "retried")
+	l.holds("after the publish", want)
+	e.reads(l.t, e.connect(l.t, l.main()), "after the publish", want)
+}
+
+func duckDBCreatesTables(l *lake, e engine) {
+	want := e.writes(l, "new", firstTables(), []step{
+		{"create partitioned", []string{
+			"CREATE TABLE lake.sales.parts (id BIGINT, region VARCHAR) PARTITIONED BY (region)", "INSERT INTO lake.sales.parts VALUES (1, 'north')",
+		}, func(ts tables) {
+			ts["sales.parts"] = (&table{columns: []string{"id", "region"}, partitionBy: []string{"region"}}).add(1, "north")
+		}},
+		{"create and alter", []string{
+			"BEGIN", "CREATE TABLE lake.sales.grown (id BIGINT)", "ALTER TABLE lake.sales.grown ADD COLUMN note VARCHAR",
+			"INSERT INTO lake.sales.grown VALUES (1, 'new')", "COMMIT",
+		}, func(ts tables) { ts["sales.grown"] = (&table{columns: []string{"id", "note"}}).add(1, "new") }},
+		{"create, drop and create", []string{
+			"CREATE TABLE lake.sales.again AS SELECT 1 AS first", "DROP TABLE lake.sales.again", "CREATE TABLE lake.sales.again AS SELECT 'two' AS second",
+		}, func(ts tables) { ts["sales.again"] = (&table{columns: []string{"second"}}).add("two") }},
+	})
+	l.wapgate(done, "publish", "new")
+	l.holds("after the publish", want)
+	e.reads(l.t, e.connect(l.t, l.main()), "after the publish", want)
 }
 
 // installDuckDB gives the lake's commands a duckdb whose extensions are installed, so that it downloads none.
