@@ -21,13 +21,13 @@ func TestSlowFlink(t *testing.T) {
 	t.Run("Batch", func(t *testing.T) { flinkBatch(f, overSQL(t)) })
 	t.Run("Columns", func(t *testing.T) { flinkColumns(f, overSQL(t)) })
 	t.Run("Stream", func(t *testing.T) { flinkStream(f, overSQL(t)) })
-	t.Run("Race", func(t *testing.T) { flinkRace(f, overSQL(t)) })
+	t.Run("Race", func(t *testing.T) { flinkRace(f, overREST(t)) })
 }
 
 // connect opens a batch session in which the catalog at the address is called lake.
 func (f flinkCluster) connect(t *testing.T, a address) session {
 	t.Helper()
-	options := "'type' = 'iceberg', 'catalog-type' = 'rest', 'cache-enabled' = 'false'"
+	options := "'type' = 'iceberg', 'catalog-type' = 'rest'"
 	for key, value := range a.properties() {
 		if key != "type" {
 			options += fmt.Sprintf(", '%s' = '%s'", key, value)
