@@ -1,0 +1,35 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>test</groupId>
+  <artifactId>trino</artifactId>
+  <version>476</version>
+  <dependencyManagement>
+    <dependencies>
+      <dependency><groupId>io.trino</groupId><artifactId>trino-root</artifactId><version>${project.version}</version><type>pom</type><scope>import</scope></dependency>
+    </dependencies>
+  </dependencyManagement>
+  <dependencies>
+    <dependency><groupId>io.trino</groupId><artifactId>trino-main</artifactId></dependency>
+    <dependency>
+      <groupId>io.trino</groupId>
+      <artifactId>trino-cli</artifactId>
+      <version>${project.version}</version>
+      <classifier>executable</classifier>
+    </dependency>
+    <dependency>
+      <groupId>io.trino</groupId>
+      <artifactId>trino-iceberg</artifactId>
+      <!-- Only other catalogs and stores need these, which are most of the download. -->
+      <exclusions>
+        <exclusion><groupId>net.snowflake</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>org.postgresql</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>io.trino</groupId><artifactId>trino-filesystem-alluxio</artifactId></exclusion>
+        <exclusion><groupId>io.trino</groupId><artifactId>trino-filesystem-cache-alluxio</artifactId></exclusion>
+        <exclusion><groupId>io.trino</groupId><artifactId>trino-filesystem-azure</artifactId></exclusion>
+        <exclusion><groupId>io.trino</groupId><artifactId>trino-filesystem-gcs</artifactId></exclusion>
+        <exclusion><groupId>io.trino.coral</groupId><artifactId>*</artifactId></exclusion>
+        <exclusion><groupId>com.amazonaws</groupId><artifactId>*</artifactId></exclusion>
+      </exclusions>
+    </dependency>
+  </dependencies>
+</project>
