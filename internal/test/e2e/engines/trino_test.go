@@ -103,6 +103,9 @@ func trinoRefusals(t *testing.T, s session) {
 	trinoFails(t, s, "DROP TABLE lake.sales.orders", "cannot drop sales.orders", "CREATE OR REPLACE")
 	trinoFails(t, s, "ALTER TABLE lake.sales.orders RENAME TO lake.sales.old", "cannot rename a table")
 	trinoFails(t, s, "ALTER TABLE lake.sales.orders EXECUTE expire_snapshots(retention_threshold => '0s')", "expire snapshots")
+	trinoFails(t, s, "ALTER TABLE lake.sales.orders EXECUTE drop_extended_stats", "wapgate", "statistics")
+	// Over the SQL catalog the refusal is Trino's own, since that has no SQL views.
+	trinoFails(t, s, "CREATE VIEW lake.sales.one AS SELECT 1 AS n", "view")
 }
 
 // trinoRemovesOrphans checks that the view hides no file in use. Trino deletes all that it doesn't find in the metadata, and commits nothing.
@@ -112,8 +115,9 @@ func trinoRemovesOrphans(l *lake, s session) {
 		location := l.reader.must(t, fmt.Sprintf("rows = [[catalog.load_table(%q).location()]]", name))[0][0]
 		folder := strings.TrimPrefix(location, "file:")
 		before := trinoFiles(t, folder)
-		testenv.Check(t, os.WriteFile(filepath.Join(folder, "data", "orphan.parquet"), nil, 0o600))
-		testenv.Check(t, os.Chtimes(filepath.Join(folder, "data", "orphan.parquet"), time.Time{}, time.Now().Add(-time.Hour)))
+		orphan := filepath.Join(folder, "data", "orphan.parquet")
+		testenv.Check(t, os.WriteFile(orphan, nil, 0o600))
+		testenv.Check(t, os.Chtimes(orphan, time.Time{}, time.Now().Add(-time.Hour)))
 		s.must(t, "ALTER TABLE lake."+name+" EXECUTE remove_orphan_files(retention_threshold => '0s')")
 		if after := trinoFiles(t, folder); !slices.Equal(after, before) {
 			t.Errorf("%s has the files %q, want %q", name, after, before)
@@ -171,6 +175,18 @@ func (server trino) recipe(l *lake) {
 	l.holds("after the correction", want)
 
 	server.dbt(l, want)
+
+	l.write("fails.sh", `trino --debug <<SQL
+CREATE CATALOG fails USING iceberg WITH ("iceberg.catalog.type" = 'rest', `+trinoLocalFiles+`,
+  "iceberg.rest-catalog.uri" = '$WAPGATE_URL/iceberg', "iceberg.rest-catalog.warehouse" = 'branch:$WAPGATE_BRANCH',
+  "iceberg.rest-catalog.security" = 'OAUTH2', "iceberg.rest-catalog.oauth2.token" = '\${ENV:ETL_TOKEN}');
+INSERT INTO fails.sales.items VALUES (3, 'north', 1);
+DROP TABLE fails.sales.items;
+SELECT 1;
+SQL`)
+	_, log := l.wapgate(failed, "run", "--branch", "fails", "--", "sh", "fails.sh")
+	says(t, log, "INSERT: 1 row", "cannot drop sales.items", "nothing was published")
+	l.holds("after a script that failed", want)
 	l.wapgate(done, "verify")
 }
 
