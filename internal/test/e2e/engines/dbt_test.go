@@ -32,8 +32,7 @@ func dbtRecipe(l *lake, remote string) {
 	l.write("models/seen.sql", "{{ config(materialized='view') }} select id from sales.orders")
 	l.write("models/copied.sql", "{{ config(materialized='table') }} select id from sales.orders")
 	_, log := l.wapgate(failed, "run", "--branch", "refused", "--serve-catalog", "--", "dbt", "run", "--full-refresh", "--select", "large_orders", "seen", "copied")
-	says(l.t, log, "PASS=1 WARN=0 ERROR=2", "CREATE OR REPLACE", "nothing was published")
-	l.t.Log(log)
+	says(l.t, log, "PASS=1 WARN=0 ERROR=2", "cannot drop "+large, "nothing was published")
 	l.holds("after a build that failed", want)
 
 	l.wapgate(done, "verify")

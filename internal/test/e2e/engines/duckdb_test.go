@@ -69,6 +69,10 @@ func duckDBCreatesTables(l *lake, e engine) {
 			"BEGIN", "CREATE TABLE lake.sales.grown (id BIGINT)", "ALTER TABLE lake.sales.grown ADD COLUMN note VARCHAR",
 			"INSERT INTO lake.sales.grown VALUES (1, 'new')", "COMMIT",
 		}, func(ts tables) { ts["sales.grown"] = (&table{columns: []string{"id", "note"}}).add(1, "new") }},
+		{"create in format 3", []string{
+			"CREATE TABLE lake.sales.third (id BIGINT) WITH ('format-version' = '3')",
+			"INSERT INTO lake.sales.third VALUES (1), (2), (3)", "DELETE FROM lake.sales.third WHERE id = 1", "UPDATE lake.sales.third SET id = 4 WHERE id = 2",
+		}, func(ts tables) { ts["sales.third"] = (&table{columns: []string{"id"}}).add(3).add(4) }},
 		{"create, drop and create", []string{
 			"CREATE TABLE lake.sales.again AS SELECT 1 AS first", "DROP TABLE lake.sales.again", "CREATE TABLE lake.sales.again AS SELECT 'two' AS second",
 		}, func(ts tables) { ts["sales.again"] = (&table{columns: []string{"second"}}).add("two") }},

@@ -25,6 +25,7 @@ const (
 	failed
 	needsApproval
 	conflict
+	unsettled
 )
 
 // rules have the cfo sign for removed rows, and both executives for a large move of revenue.

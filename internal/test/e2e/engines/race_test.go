@@ -62,7 +62,19 @@ func appendAndReadBack(t *testing.T, writer session, name string, id int, branch
 func publishOnlyItsRows(l *lake, branch string) {
 	l.t.Helper()
 	before := l.survey()
-	l.wapgate(done, "publish", branch, "--rebase")
+	for attempt := 1; ; attempt++ {
+		cmd := l.Command("wapgate", "publish", branch, "--rebase")
+		output, err := cmd.CombinedOutput()
+		if err == nil {
+			break
+		}
+		// Java's server commits a transaction's tables one by one, and may leave out one that a
+		// writer reached meanwhile. wapgate must notice that, and a rerun must complete it.
+		if cmd.ProcessState.ExitCode() != unsettled || l.catalog["type"] != "rest" || attempt == racers {
+			l.t.Fatalf("publish %s: %v\n%s", branch, err, output)
+		}
+		l.t.Logf("publish %s: %s", branch, output)
+	}
 	for _, found := range l.survey() {
 		old := slices.ContainsFunc(before, func(line []string) bool { return slices.Equal(line, found) })
 		if !old && !slices.Contains(found, branch) {
