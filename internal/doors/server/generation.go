@@ -25,16 +25,22 @@ type generation struct {
 }
 
 // open makes the generation that follows previous, which is nil for the first.
-func (s *Server) open(ctx context.Context, cfg *config.Config, previous *generation) (*generation, error) {
+func (s *Server) open(ctx context.Context, cfg *config.Config, previous *generation) (opened *generation, err error) {
 	g := &generation{Server: s, cfg: cfg, secrets: secretsOf(cfg)}
 	var before *logins
 	if previous != nil {
 		before = previous.logins
 	}
-	var err error
 	if g.logins, err = newLogins(ctx, cfg, before); err != nil {
 		return nil, err
 	}
+	defer func() {
+		// Taking a login away must not wait for a KMS, the catalog or a mended policy.
+		if opened == nil && before != nil {
+			before.wanted.Store(g.logins)
+			g.logins.endLapsedSessions()
+		}
+	}()
 	g.logins.local = caller{name: s.opts.Actor}
 	g.logins.secure = s.fixed.TLSCert != "" || strings.HasPrefix(cfg.Server.URL, "https:")
 	if g.engine, err = engine.Open(ctx, s.opts.Engine); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/expirable"
@@ -50,6 +51,9 @@ type logins struct {
 	local caller
 	// secure keeps cookies off plain http.
 	secure bool
+	// wanted, if set, are the logins of a newer config that could not be served.
+	// They let nobody in, but a caller whom they no longer take is refused.
+	wanted atomic.Pointer[logins]
 }
 
 // newLogins takes over the sessions of previous, which may be nil.
@@ -102,11 +106,20 @@ func (l *logins) byToken(token string) (caller, bool) {
 	return c, ok && len(token) >= minTokenBytes
 }
 
-// identify says who made the request. A bad token is never made good by a cookie.
+// identify says who made the request.
 func (l *logins) identify(r *http.Request) (caller, *problem) {
 	if !l.required {
 		return l.local, nil
 	}
+	c, p := l.prove(r)
+	if wanted := l.wanted.Load(); p == nil && wanted != nil && !wanted.stillTakes(c) {
+		return caller{}, unauthorized("this login was removed from the config, or changed")
+	}
+	return c, p
+}
+
+// prove checks a request's token or session. A bad token is never made good by a cookie.
+func (l *logins) prove(r *http.Request) (caller, *problem) {
 	if r.Header.Get("Authorization") != "" {
 		token, ok := bearerToken(r)
 		if !ok {
@@ -144,7 +157,7 @@ func (l *logins) groupRoles(r *http.Request) ([]string, error) {
 	return l.oidc.roles(r.Context(), token)
 }
 
-// stillTakes reports whether a session's proof would log the same caller in now.
+// stillTakes reports whether a caller's proof would log the same caller in now.
 func (l *logins) stillTakes(c caller) bool {
 	if c.proof.token != "" {
 		return l.tokens[c.proof.token] == c
@@ -153,7 +166,7 @@ func (l *logins) stillTakes(c caller) bool {
 		return false
 	}
 	now, p := l.oidc.allowed.admit(c.proof.identity)
-	return p == nil && !now.agent && now.key() == c.key()
+	return p == nil && now.agent == c.agent && now.key() == c.key()
 }
 
 // endLapsedSessions keeps a session from coming back to life with a later config.

@@ -134,6 +134,35 @@ func TestAServerThatCannotAuditStillDropsAToken(t *testing.T) {
 	r.expect(r.call("cfo", hook, about(good)), 401)
 }
 
+func TestARefusedConfigStillTakesLoginsAway(t *testing.T) {
+	r := newRig(t, servetest.Logins)
+	cfo, coo := r.logIn("cfo", "/").cookies(), r.logIn("coo", "/").cookies()
+	r.edit("server:", "signer: absent.key\nserver:")
+	r.reload(cfoToken, "    intern: "+servetest.Token("intern")+"\n")
+	if r.metric("wapgate_config_stale") != 1 {
+		t.Fatalf("the config was taken: %s", r.log)
+	}
+	r.expect(r.call("cfo", "GET /v1/branches", ""), 401, "removed from the config")
+	r.expect(r.call("cfo", "GET /iceberg/v1/config", ""), 401)
+	r.expect(r.call("", "GET /v1/branches", "", "Cookie", cfo), 401)
+	r.expect(r.call("intern", "GET /v1/branches", ""), 401)
+	r.expect(r.call("", "GET /v1/branches", "", "Cookie", coo), 200)
+	r.expect(r.call("assistant", "GET /v1/branches", ""), 200)
+
+	r.reload("signer: absent.key\n", "")
+	r.expect(r.call("intern", "GET /v1/branches", ""), 200)
+}
+
+func TestARefusedConfigStillTakesIdentitiesAway(t *testing.T) {
+	i := newIssuer(t)
+	r := newRig(t, i.config())
+	cfo, analyst := i.logIn(r, claims{"email": "finance@example.com"}), i.logIn(r, claims{})
+	r.edit("server:", "signer: absent.key\nserver:")
+	r.reload("    names: {cfo: finance@example.com}\n", "")
+	r.expect(r.call("", "GET /v1/branches", "", "Cookie", cfo), 401)
+	r.expect(r.call("", "GET /v1/branches", "", "Cookie", analyst), 200)
+}
+
 func TestAPublishInFlightKeepsItsConfig(t *testing.T) {
 	r := newRig(t, servetest.Logins+"  workers: 1\n")
 	release, first := r.occupy(), r.server.current.Load()
