@@ -34,6 +34,10 @@ func (s *storage) client(ctx context.Context, location string) (iceio.IO, error)
 		return localFiles{}, nil
 	}
 	scheme, _, _ := strings.Cut(location, "://")
+	if scheme == "oss" {
+		// iceberg-go opens it as S3 too, but with no role, profile or encryption.
+		scheme = "s3"
+	}
 	root := scheme + "://" + bucket + "/"
 	s.mu.Lock()
 	defer s.mu.Unlock()
