@@ -48,9 +48,10 @@ func (localFiles) WriteFile(location string, content []byte) error {
 func (localFiles) Remove(location string) error { return iceio.LocalFS{}.Remove(localPath(location)) }
 
 // MakeFolder makes a folder if it is on a local disk. An object store has none to make.
+// The umask decides who may write there, since an engine may run as another user.
 func MakeFolder(location string) error {
 	if path := localPath(location); filepath.IsAbs(path) {
-		return os.MkdirAll(path, 0o755)
+		return os.MkdirAll(path, 0o777)
 	}
 	return nil
 }
