@@ -97,8 +97,8 @@ const origin = "wapgate ledger v1"
 
 var errForeignCheckpoint = errors.New("its checkpoint is not signed by the gate's key")
 
-const keyRemedy = "If the gate's key was changed or rotated, add the old public key and the new to the file that `signer_public` names, " +
-	"and restart any server. If it never was, restore the ledger from a backup."
+const keyRemedy = "If the gate's key was changed or rotated, add the old public key and the new to the file that `signer_public` names. " +
+	"If it never was, restore the ledger from a backup."
 
 // noteKey lets the gate's key sign and verify notes. Its hash is constant,
 // since the verifier tries each of the gate's keys anyway.
