@@ -77,9 +77,10 @@ func gatherAnomaly(ctx context.Context, s *subject, in *facts.Input) error {
 	return nil
 }
 
-// loadsNothing reports whether all of the branch's commits are appends of no files.
+// loadsNothing reports whether all of the branch's commits are appends of no files. One that stages a change is no load.
 func (t *table) loadsNothing() bool {
-	return len(t.Commits) > 0 && !slices.ContainsFunc(t.Commits, func(c lake.Commit) bool {
+	loads := slices.ContainsFunc(t.Commits, func(c lake.Commit) bool { return !c.Stages() })
+	return loads && !slices.ContainsFunc(t.Commits, func(c lake.Commit) bool {
 		return c.Operation != "append" || len(c.Added)+len(c.Removed) > 0
 	})
 }

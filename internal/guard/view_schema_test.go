@@ -1,6 +1,8 @@
 package guard_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -151,4 +153,57 @@ func TestABranchWithOnlyScratchCanBeDeleted(t *testing.T) {
 	_, err := w.engine.DeleteBranch(t.Context(), "b")
 	w.ok(err)
 	w.wantInCatalog("sales.tmp", false)
+}
+
+func TestTextThatBecomesANumberKeepsWhatToldItApart(t *testing.T) {
+	w := emptyWorld(t)
+	w.fill()
+	w.url = w.serve(w.Config(strings.Replace(rules, "kpis:\n", "  sales.codes: {watch: true}\nkpis:\n  codes: {table: sales.codes, sql: count(DISTINCT code)}\n", 1)),
+		func(h http.Handler) http.Handler { return h })
+	codes := w.Create("sales.codes", "id long, code string")
+	for id, code := range []string{"007", "07", "7", "n/a"} {
+		codes.Main().Append([]any{id, code})
+	}
+	w.view("b").Table("sales.codes").Replace("id long, code long", []any{0, 7}, []any{1, 7}, []any{2, 7}, []any{3, 8})
+	if k := w.publish("b").KPIs[0]; *k.Baseline != "4" || *k.Branch != "2" {
+		t.Errorf("%s goes from %s to %s, want from 4 to 2", k.Name, *k.Baseline, *k.Branch)
+	}
+	w.view("next").Table("sales.codes").Main().Append([]any{4, 8})
+	w.publish("next")
+	w.view("comment").Table("sales.codes").Apply(table.NewSetPropertiesUpdate(iceberg.Properties{"comment": "codes"}))
+	r, err := w.engine.Audit(t.Context(), "comment", engine.AuditOptions{})
+	w.ok(err)
+	if findings := fmt.Sprint(r.Gates); r.Verdict != engine.Pass || strings.Contains(findings, "empty") {
+		t.Errorf("a change of a property is taken for a load: %s", findings)
+	}
+	_, err = w.engine.Backtest(t.Context(), engine.BacktestOptions{})
+	w.ok(err)
+}
+
+func TestABranchInConflictIsShownWithItsOwnColumns(t *testing.T) {
+	w := newWorld(t)
+	stock := w.Create("sales.stock", "id long, price long")
+	stock.Main().Append([]any{1, 9})
+	w.view("b").Table("sales.stock").Replace("id long, price double, shelf string", []any{1, 9.49, "a"})
+	stock.Main().Append([]any{2, 5})
+	got, err := w.engine.Query(t.Context(), "SELECT price, shelf FROM sales.stock", "b")
+	w.ok(err)
+	if row := got.Rows.Rows[0]; *row[0] != "9.49" || *row[1] != "a" {
+		t.Errorf("got %s and %s", *row[0], *row[1])
+	}
+}
+
+func TestAResumedJobIsComparedInTheColumnsThatItStaged(t *testing.T) {
+	w := newWorld(t)
+	_, err := w.engine.Run(t.Context(), "b", engine.RunOptions{}, func(context.Context) error {
+		w.view("b").Create("sales.new", "id long").Main().Append([]any{1})
+		return errors.New("half done")
+	})
+	w.wantError(err, "half done")
+	_, err = w.engine.Run(t.Context(), "b", engine.RunOptions{Resume: true}, func(context.Context) error {
+		w.view("b").Table("sales.new").Main().Append([]any{2})
+		return nil
+	})
+	w.ok(err)
+	w.wantTable(w.Table("sales.new"), "id long", 1, 2)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/apache/iceberg-go/table"
 )
@@ -22,7 +23,32 @@ func (l *Lake) Between(ctx context.Context, name string, base, head *int64) (*Ta
 		return nil, onTable(name, err)
 	}
 	c, err := between(ctx, name, tbl, from, to)
-	return c, onTable(name, err)
+	if err != nil {
+		return nil, onTable(name, err)
+	}
+	c.readOldTypes()
+	return c, nil
+}
+
+// AsItStands returns the change from main to a branch's own snapshot, with no replay. The table must have the branch.
+func AsItStands(ctx context.Context, name string, tbl *table.Table, branch string) (*TableChange, error) {
+	return toTip(ctx, name, tbl, tbl.CurrentSnapshot(), tbl.SnapshotByName(branch))
+}
+
+// toTip is between, read with the schema that the branch has staged, whatever has become of main's.
+func toTip(ctx context.Context, name string, tbl *table.Table, base, tip *table.Snapshot) (*TableChange, error) {
+	c, err := between(ctx, name, tbl, base, tip)
+	if err != nil || tip == nil {
+		return c, onTable(name, err)
+	}
+	meta := tbl.Metadata()
+	f, _ := split(meta, tbl.CurrentSnapshot(), tip)
+	stages := slices.ContainsFunc(f.own, func(s *table.Snapshot) bool { return summaryOf(s)[keySchema] != "" })
+	if written := RecordedSchema(meta, tip); written != nil && (stages || retypes(written, c.Head.Schema) != "") {
+		c.Head.Schema = written
+		c.readBothSides()
+	}
+	return c, nil
 }
 
 // OwnChange returns a branch's change from where it left main, whatever main has done since.
@@ -38,8 +64,7 @@ func OwnChange(ctx context.Context, name string, tbl *table.Table, branch string
 			return nil, onTable(name, err)
 		}
 	}
-	c, err := between(ctx, name, tbl, base, tip)
-	return c, onTable(name, err)
+	return toTip(ctx, name, tbl, base, tip)
 }
 
 func snapshotOf(tbl *table.Table, id *int64) (*table.Snapshot, error) {

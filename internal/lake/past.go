@@ -11,8 +11,13 @@ import (
 )
 
 // MainCommits returns up to n snapshots of the base's ancestry, from the base itself back.
+// It stops short of a commit that replaced a column's type: what came before is another table's history.
 func (c *TableChange) MainCommits(n int) (snapshots []*table.Snapshot) {
-	for s := c.Base.Snapshot; s != nil && len(snapshots) < n; s = c.ParentOf(s) {
+	foreign := func(s *table.Snapshot) bool {
+		written := RecordedSchema(c.Table.Metadata(), s)
+		return written != nil && written.ID != c.Base.Schema.ID && retypes(written, c.Base.Schema) != ""
+	}
+	for s := c.Base.Snapshot; s != nil && len(snapshots) < n && !foreign(s) && !foreign(c.ParentOf(s)); s = c.ParentOf(s) {
 		snapshots = append(snapshots, s)
 	}
 	return snapshots
@@ -28,7 +33,12 @@ func (c *TableChange) ParentOf(s *table.Snapshot) *table.Snapshot {
 
 // Between returns the change from one snapshot of the same table to another. Nil is the empty table.
 func (c *TableChange) Between(ctx context.Context, base, head *table.Snapshot) (*TableChange, error) {
-	return between(ctx, c.Name, c.Table, base, head)
+	past, err := between(ctx, c.Name, c.Table, base, head)
+	if err == nil {
+		past.Head.Schema = c.Head.Schema
+		past.readOldTypes()
+	}
+	return past, err
 }
 
 // MainLoads returns how many rows each load among main's last n commits added, newest first, as their summaries
@@ -43,7 +53,7 @@ func (c *TableChange) MainLoads(n int) (loads []int64) {
 		rows, appends := int64(0), true
 		for _, s := range commits[:size] {
 			rows += rowsGained(s)
-			appends = appends && s.Summary != nil && s.Summary.Operation == table.OpAppend
+			appends = appends && s.Summary != nil && s.Summary.Operation == table.OpAppend && summaryOf(s)[keySchema] == ""
 		}
 		if rows > 0 || appends {
 			loads = append(loads, rows)

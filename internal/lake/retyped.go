@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/support/lists"
 )
@@ -16,22 +17,8 @@ import (
 // the head's integer, the rounding would pass for no change. So such a column is read
 // in a type that holds both sides' values, if there is one, and its files' bounds are not used.
 func (c *TableChange) readBothSides() {
-	var retyped []int
-	var common func(fields []iceberg.NestedField) []iceberg.NestedField
-	common = func(fields []iceberg.NestedField) []iceberg.NestedField {
-		return lists.Map(fields, func(f iceberg.NestedField) iceberg.NestedField {
-			old, kept := c.Base.Schema.FindTypeByID(f.ID)
-			switch inner := children(f.Type); {
-			case kept && !Widens(old, f.Type):
-				f.Type, retyped = holdingBoth(old, f.Type), append(retyped, f.ID)
-			case inner != nil:
-				f.Type = WithChildren(f.Type, common(inner))
-			}
-			return f
-		})
-	}
 	head := c.Head.Schema
-	fields := common(head.Fields())
+	fields, retyped := holdingBothIn(c.Base.Schema, head.Fields())
 	if len(retyped) == 0 {
 		return
 	}
@@ -40,36 +27,81 @@ func (c *TableChange) readBothSides() {
 	}
 	c.Head.Schema = iceberg.NewSchemaWithIdentifiers(head.ID, head.IdentifierFieldIDs, fields...)
 
-	mark := func(units []Unit, outgoing bool) []Unit {
+	outgoing := map[string]bool{}
+	for _, u := range c.Removed {
+		outgoing[u.Key] = true
+	}
+	for _, commit := range c.Commits {
+		for _, u := range commit.Removed {
+			outgoing[u.Key] = true
+		}
+	}
+	for _, u := range c.Added {
+		delete(outgoing, u.Key)
+	}
+	c.markRetyped(retyped, func(u Unit) bool { return outgoing[u.Key] })
+}
+
+// readOldTypes finishes a past change, which is read with today's schema though the table may have been replaced since.
+func (c *TableChange) readOldTypes() {
+	var retyped []int
+	for _, s := range []*table.Snapshot{c.Base.Snapshot, c.Head.Snapshot} {
+		if written := RecordedSchema(c.Table.Metadata(), s); written != nil {
+			_, ids := holdingBothIn(written, c.Head.Schema.Fields())
+			retyped = append(retyped, ids...)
+		}
+	}
+	if len(retyped) > 0 {
+		c.markRetyped(retyped, func(Unit) bool { return true })
+	}
+}
+
+// markRetyped tells the readers of a change's files that some columns have another type on one side.
+func (c *TableChange) markRetyped(columns []int, outgoing func(Unit) bool) {
+	mark := func(units []Unit) []Unit {
 		return lists.Map(units, func(u Unit) Unit {
-			u.Data = retypedFile{u.Data, retyped, outgoing}
+			u.Data = retypedFile{u.Data, columns, outgoing(u)}
 			return u
 		})
 	}
-	c.Added, c.Removed = mark(c.Added, false), mark(c.Removed, true)
+	c.Added, c.Removed = mark(c.Added), mark(c.Removed)
 	for i := range c.Commits {
-		c.Commits[i].Added, c.Commits[i].Removed = mark(c.Commits[i].Added, len(sameFiles(c.Commits[i].Added, c.Added)) == 0), mark(c.Commits[i].Removed, true)
+		c.Commits[i].Added, c.Commits[i].Removed = mark(c.Commits[i].Added), mark(c.Commits[i].Removed)
 	}
 	for _, side := range []*Side{&c.Base, &c.Head} {
 		side.Groups = lists.Map(side.Groups, func(g *Group) *Group {
 			marked := *g
 			marked.Units = func(ctx context.Context) ([]Unit, error) {
 				units, err := g.Units(ctx)
-				return mark(units, side == &c.Base && !slices.ContainsFunc(c.Head.Groups, func(h *Group) bool { return h.Key == g.Key })), err
+				return mark(units), err
 			}
 			return &marked
 		})
 	}
 }
 
-// holdingBoth returns a type to which the values of two convert without loss, or not at all.
+// holdingBothIn gives each field whose type an older schema doesn't just widen to a type that holds both, and returns their ids.
+func holdingBothIn(older *iceberg.Schema, fields []iceberg.NestedField) (_ []iceberg.NestedField, retyped []int) {
+	fields = lists.Map(fields, func(f iceberg.NestedField) iceberg.NestedField {
+		old, kept := older.FindTypeByID(f.ID)
+		if kept && !Widens(old, f.Type) {
+			f.Type, retyped = holdingBoth(old, f.Type), append(retyped, f.ID)
+			return f
+		}
+		inner, ids := holdingBothIn(older, children(f.Type))
+		f.Type, retyped = WithChildren(f.Type, inner), append(retyped, ids...)
+		return f
+	})
+	return fields, retyped
+}
+
+// holdingBoth returns a type to which the values of two convert. Where no closer one does, that is text.
 func holdingBoth(old, now iceberg.Type) iceberg.Type {
-	const mostDigits, placesInText = 38, 9
+	const mostDigits = 38
 	oldPlaces, oldExact := places(old)
 	newPlaces, newExact := places(now)
 	floating := func(t iceberg.Type) bool { return t.Type() == "float" || t.Type() == "double" }
 	instant := func(t iceberg.Type) bool { return strings.HasPrefix(t.Type(), "timestamp") }
-	text := old.Type() == "string"
 	switch {
 	case children(old) != nil || children(now) != nil:
 		return now
@@ -77,13 +109,9 @@ func holdingBoth(old, now iceberg.Type) iceberg.Type {
 		return old
 	case oldExact && newExact:
 		return iceberg.DecimalTypeOf(mostDigits, max(oldPlaces, newPlaces))
-	case text && newExact && now.Type() != "boolean":
-		return iceberg.DecimalTypeOf(mostDigits, max(placesInText, newPlaces))
-	case floating(old) && newExact, floating(now) && (oldExact || text):
+	case floating(old) && newExact, floating(now) && oldExact:
 		return iceberg.PrimitiveTypes.Float64
-	case text && now.Type() == "date":
-		return iceberg.PrimitiveTypes.Timestamp
-	case text, instant(now) && (instant(old) || old.Type() == "date"):
+	case instant(now) && (instant(old) || old.Type() == "date"):
 		return now
 	}
 	return iceberg.PrimitiveTypes.String

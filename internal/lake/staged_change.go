@@ -135,6 +135,9 @@ func (c *TableChange) StagesDrop(id int) bool {
 	})
 }
 
+// Stages reports that a commit changes the table's schema, partitioning or properties.
+func (c Commit) Stages() bool { return c.Summary[keySchema] != "" }
+
 // AlsoSets says what a publish changes besides rows and columns, or returns "". It gives no property's value, which may be a secret.
 func (c *TableChange) AlsoSets() string {
 	if c.next == nil {

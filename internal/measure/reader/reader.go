@@ -188,8 +188,8 @@ func (o Opener) asItStands(ctx context.Context, branch string) (*lake.Change, er
 	}
 	change.Branch = branch
 	for i, t := range change.Tables {
-		if ref, ok := lake.Ref(t.Table.Metadata(), branch); ok {
-			if change.Tables[i], err = o.Lake().Between(ctx, t.Name, lake.IDOf(t.Base.Snapshot), &ref.SnapshotID); err != nil {
+		if _, ok := lake.Ref(t.Table.Metadata(), branch); ok {
+			if change.Tables[i], err = lake.AsItStands(ctx, t.Name, t.Table, branch); err != nil {
 				return nil, err
 			}
 		}
