@@ -82,3 +82,32 @@ func publishOnlyItsRows(l *lake, branch string) {
 		}
 	}
 }
+
+// Java's server can answer success to a transaction that it dropped, if another commit reached a table meanwhile.
+func TestSlowNoAcknowledgedTransactionIsLost(t *testing.T) {
+	testenv.Slow(t)
+	const transactions = 8
+	l := overREST(t)
+	var running sync.WaitGroup
+	defer running.Wait()
+	for n := range raceBranches {
+		writer := duckDB(t).connect(t, l.view(raceBranch(n)))
+		running.Go(func() {
+			acknowledged := 0
+			for id := 100; id < 100+transactions; id++ {
+				_, err := writer(fmt.Sprintf("BEGIN; INSERT INTO lake.sales.orders (id) VALUES (%d); INSERT INTO lake.sales.items (id) VALUES (%[1]d); COMMIT", id))
+				if err != nil {
+					continue // DuckDB was told, and doesn't retry.
+				}
+				acknowledged++
+				found, err := writer(fmt.Sprintf("SELECT id FROM lake.sales.orders WHERE id = %d UNION ALL SELECT id FROM lake.sales.items WHERE id = %[1]d", id))
+				if len(found) != 2 {
+					t.Errorf("%s: the id %d was committed to two tables, and they hold %v (%v)", raceBranch(n), id, found, err)
+				}
+			}
+			if acknowledged == 0 {
+				t.Errorf("%s: no transaction succeeded", raceBranch(n))
+			}
+		})
+	}
+}
