@@ -1,8 +1,9 @@
 package guard
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/guard/rest"
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/lake/catalogs"
 	"github.com/wapgate/wapgate/internal/lake/tablemeta"
 	"github.com/wapgate/wapgate/internal/support/backoff"
@@ -61,16 +63,29 @@ func (v view) planOn(ctx context.Context, name string, tbl *table.Table, sent ta
 // commitOne sends one table's commit, and answers with the view that results.
 func (v view) commitOne(ctx context.Context, plan func() (planned, error)) (answer fields, _ error) {
 	var ident table.Identifier
-	err := v.send(ctx, func() ([]planned, error) {
+	err := v.untilSent(ctx, func() (again bool, _ error) {
 		p, err := plan()
-		return []planned{p}, err
-	}, func(commits []rest.Commit) (err error) {
-		ident = commits[0].Identifier.Ident()
-		request := v.For(rest.CommitTable, ident)
-		if request.Body, err = json.Marshal(commits[0]); err == nil {
-			answer, err = v.behind(ctx, request)
+		if err != nil {
+			return false, v.failure(err)
 		}
-		return err
+		ident = p.commit.Identifier
+		single := v.call
+		single.Request = v.For(rest.CommitTable, ident)
+		raw, refusal := single.passCommit(ctx, p.commit)
+		if refusal == nil {
+			return false, tablemeta.Convert(raw, &answer)
+		}
+		if rest.ErrorOf(refusal).Code >= http.StatusInternalServerError {
+			return false, refusal
+		}
+		switch landed, outrun, err := v.readBack(ctx, p); {
+		case err != nil:
+			return false, err
+		case landed:
+			return false, v.partlyLanded([]string{p.name}, refusal)
+		default:
+			return outrun, refusal
+		}
 	})
 	if err != nil {
 		return nil, err
@@ -82,81 +97,95 @@ func (v view) commitOne(ctx context.Context, plan func() (planned, error)) (answ
 	return answer, nil
 }
 
+// commitTransaction believes neither a success nor a refusal. Some servers commit a
+// transaction table by table, so it sends again whatever part is missing.
 func (v view) commitTransaction(ctx context.Context, body rest.Transaction) (any, error) {
 	if len(body.Commits) == 1 && creates(body.Commits[0]) {
 		v.Request = v.For(rest.CommitTable, body.Commits[0].Identifier.Ident())
 		_, err := v.commitTable(ctx, body.Commits[0])
 		return nil, err
 	}
-	return nil, v.send(ctx, func() (plans []planned, _ error) {
-		for _, commit := range body.Commits {
-			p, err := v.plan(ctx, commit)
-			if err != nil {
-				return nil, err
-			}
-			if slices.ContainsFunc(plans, func(other planned) bool { return other.name == p.name }) {
-				return nil, rest.BadRequest("a transaction may not name %s twice", p.name)
-			}
-			plans = append(plans, p)
+	var landed []string
+	err := v.untilSent(ctx, func() (again bool, _ error) {
+		plans, commits, err := v.planAll(ctx, body.Commits)
+		if err != nil {
+			return false, v.failure(err)
 		}
-		return plans, nil
-	}, func(commits []rest.Commit) error {
-		_, err := v.pass(ctx, rest.Transaction{Commits: commits})
-		return err
+		_, reply := v.pass(ctx, rest.Transaction{Commits: commits})
+		if reply != nil && rest.ErrorOf(reply).Code >= http.StatusInternalServerError {
+			return false, reply
+		}
+		var missing []rest.Commit
+		for i, p := range plans {
+			shown, outrun, err := v.readBack(ctx, p)
+			if err != nil {
+				return false, err
+			}
+			if shown {
+				landed = append(landed, p.name)
+			} else if reply != nil || lake.Lacks(p.table.Metadata(), p.commit) {
+				missing, again = append(missing, body.Commits[i]), again || outrun
+			}
+		}
+		if body.Commits = missing; len(missing) == 0 && len(plans) > 0 {
+			return false, nil
+		}
+		return again, cmp.Or(reply, errors.New("wapgate: the catalog answered success, but does not show the commit"))
 	})
+	if err != nil && len(landed) > 0 {
+		return nil, v.partlyLanded(landed, err)
+	}
+	return nil, err
 }
 
-// send plans and commits, and plans again if the real tables have changed meanwhile. What another
-// branch or main did may be no matter to the engine's commit; if it is, the next plan says so with a 409.
-func (v view) send(ctx context.Context, plan func() ([]planned, error), commit func([]rest.Commit) error) error {
-	for attempt := 1; ; attempt++ {
-		plans, err := plan()
+func (v view) planAll(ctx context.Context, sent []rest.Commit) (plans []planned, commits []rest.Commit, _ error) {
+	for _, body := range sent {
+		p, err := v.plan(ctx, body)
 		if err != nil {
-			return v.failure(err)
+			return nil, nil, err
 		}
-		commits := make([]rest.Commit, len(plans))
-		for i, p := range plans {
-			if commits[i], err = rest.CommitOf(p.commit); err != nil {
-				return v.failure(err)
-			}
+		if slices.ContainsFunc(plans, func(other planned) bool { return other.name == p.name }) {
+			return nil, nil, rest.BadRequest("a transaction may not name %s twice", p.name)
 		}
-		refusal := commit(commits)
-		if refusal == nil || rest.ErrorOf(refusal).Code >= http.StatusInternalServerError {
-			return refusal
+		commit, err := rest.CommitOf(p.commit)
+		if err != nil {
+			return nil, nil, err
 		}
-		outrun, err := v.outrun(ctx, plans, refusal)
-		switch {
-		case err != nil:
+		plans, commits = append(plans, p), append(commits, commit)
+	}
+	return plans, commits, nil
+}
+
+// untilSent repeats an attempt while the real tables change under it. What another branch or
+// main did may be no matter to the engine's commit; if it is, the next plan says so with a 409.
+func (v view) untilSent(ctx context.Context, attempt func() (again bool, err error)) error {
+	for range maxPlans {
+		if again, err := attempt(); !again {
 			return err
-		case !outrun:
-			return refusal
-		case attempt == maxPlans:
-			return fmt.Errorf("%w: other writers got in first %d times", table.ErrCommitFailed, attempt)
 		}
 		if err := backoff.Sleep(ctx, backoff.Delay(0)); err != nil {
 			return v.failure(err)
 		}
 	}
+	return fmt.Errorf("%w: other writers got in first %d times", table.ErrCommitFailed, maxPlans)
 }
 
-// outrun reports whether a refused commit's tables have changed since it was planned. Some servers call
-// an outdated snapshot a bad request, and some refuse a transaction of which they have committed a part.
-func (v view) outrun(ctx context.Context, plans []planned, refusal error) (outrun bool, _ error) {
-	for _, p := range plans {
-		now, err := v.Lake.LoadOn(context.WithoutCancel(ctx), p.name, v.branch)
-		if err != nil && rest.ErrorOf(err).Code == http.StatusNotFound {
-			outrun = true
-			continue
-		} else if err != nil {
-			return false, fmt.Errorf("wapgate: the commit was refused (%v), and %s cannot be read back: %v", refusal, p.name, err)
-		}
-		outrun = outrun || now.MetadataLocation() != p.table.MetadataLocation()
-		for _, update := range p.commit.Updates {
-			if u, _ := tablemeta.Inspect(update); u.Snapshot != nil && now.SnapshotByID(u.Snapshot.SnapshotID) != nil {
-				return false, &rest.Error{Type: "CommitStateUnknownException", Code: http.StatusInternalServerError,
-					Message: fmt.Sprintf("wapgate: the catalog refused the commit (%v), but the branch %s of %s holds it; look at the branch before you write again", refusal, v.branch, p.name)}
-			}
-		}
+// readBack reports whether a table shows a commit, and whether it has changed since
+// that was planned. Some servers call an outdated snapshot a bad request.
+func (v view) readBack(ctx context.Context, p planned) (landed, outrun bool, _ error) {
+	now, err := v.Lake.LoadOn(context.WithoutCancel(ctx), p.name, v.branch)
+	if err != nil && rest.ErrorOf(err).Code == http.StatusNotFound {
+		return false, true, nil
+	} else if err != nil {
+		return false, false, fmt.Errorf("wapgate: %s cannot be read back, so the commit's outcome is unknown: %v", p.name, err)
 	}
-	return outrun, nil
+	// A commit that changes nothing has not landed, whatever the table shows.
+	landed = lake.Lacks(p.table.Metadata(), p.commit) && !lake.Lacks(now.Metadata(), p.commit)
+	return landed, now.MetadataLocation() != p.table.MetadataLocation(), nil
+}
+
+// partlyLanded has the engine keep its files.
+func (v view) partlyLanded(tables []string, cause error) error {
+	return &rest.Error{Type: "CommitStateUnknownException", Code: http.StatusInternalServerError, Message: fmt.Sprintf(
+		"wapgate: the commit failed (%v), but the branch %s holds it on %s; look at the branch before you write again", cause, v.branch, strings.Join(tables, ", "))}
 }

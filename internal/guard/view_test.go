@@ -1,9 +1,12 @@
 package guard_test
 
 import (
+	"bytes"
 	"encoding/hex"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -15,6 +18,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/guard/rest"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/test/laketest"
 )
@@ -391,6 +395,41 @@ func TestATransactionStaysOnTheBranchWholeOrNotAtAll(t *testing.T) {
 		w.wantTable(clicks, columns, 1)
 		w.wantTable(w.Table("sales.clicks"), columns)
 	})
+}
+
+// droppingParts is a catalog that answers success to a transaction, and commits only its first table.
+func (w *world) droppingParts(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/transactions/commit") {
+			var body rest.Transaction
+			w.ok(json.NewDecoder(r.Body).Decode(&body))
+			for _, dropped := range body.Commits[1:] {
+				w.Table(strings.Join(dropped.Identifier.Ident(), ".")).Apply(table.NewSetPropertiesUpdate(iceberg.Properties{"another": "commit"}))
+			}
+			text, err := json.Marshal(rest.Transaction{Commits: body.Commits[:1]})
+			w.ok(err)
+			r.Body = io.NopCloser(bytes.NewReader(text))
+		}
+		next.ServeHTTP(reply, r)
+	})
+}
+
+func TestThePartOfATransactionThatACatalogDropsIsSentAgain(t *testing.T) {
+	t.Parallel()
+	w := emptyWorld(t)
+	w.fill()
+	w.behindREST(w.droppingParts)
+	view := w.view("b")
+	orders, clicks := view.Table("sales.orders"), view.Table("sales.clicks")
+	commits := []table.TableCommit{w.appending(clicks, []any{1, 1}), w.appending(orders, []any{3, 1})}
+	w.ok(view.Catalog.(catalog.TransactionalCatalog).CommitTransaction(t.Context(), commits))
+	w.wantTable(clicks, columns, 1)
+	w.wantTable(orders, columns, 1, 2, 3)
+
+	_, err := w.engine.CreateBranch(t.Context(), "b", engine.BranchOptions{Reset: true})
+	w.ok(err)
+	w.wantTable(clicks, columns)
+	w.wantTable(orders, columns, 1, 2)
 }
 
 func TestAnEngineMaySetTheBranchBackButNotPastItsStart(t *testing.T) {

@@ -112,10 +112,11 @@ func (l *Lake) MoveBranches(ctx context.Context, plan func() ([]table.TableCommi
 }
 
 func (l *Lake) sendBranchCommits(ctx context.Context, commits []table.TableCommit) error {
-	if tx, ok := catalogs.Transactional(l.cat); ok && len(commits) > 1 {
-		return tx.CommitTransaction(ctx, commits)
+	left, err := l.transact(ctx, commits)
+	if err != nil {
+		return err
 	}
-	for _, c := range commits {
+	for _, c := range left {
 		if _, _, err := l.cat.CommitTable(ctx, c.Identifier, c.Requirements, c.Updates); err != nil {
 			return err
 		}

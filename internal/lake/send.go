@@ -4,11 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/wapgate/wapgate/internal/lake/catalogs"
 	"github.com/wapgate/wapgate/internal/support/backoff"
 )
 
@@ -42,10 +42,16 @@ func (l *Lake) commitAll(ctx context.Context, ref string, plan func([]named) ([]
 
 // send commits in one transaction if it can. If not, done names the tables that it changed.
 func (l *Lake) send(ctx context.Context, commits []table.TableCommit) (done []string, err error) {
-	if tx, ok := catalogs.Transactional(l.cat); ok && len(commits) > 1 {
-		return nil, tx.CommitTransaction(ctx, commits)
+	left, err := l.transact(ctx, commits)
+	if err != nil {
+		return nil, err
 	}
 	for _, c := range commits {
+		if !slices.ContainsFunc(left, func(other table.TableCommit) bool { return slices.Equal(other.Identifier, c.Identifier) }) {
+			done = append(done, strings.Join(c.Identifier, "."))
+		}
+	}
+	for _, c := range left {
 		name := strings.Join(c.Identifier, ".")
 		_, _, err := l.cat.CommitTable(ctx, c.Identifier, c.Requirements, c.Updates)
 		// A busy table loses the catalog's own race without failing any assertion,

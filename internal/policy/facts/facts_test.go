@@ -189,7 +189,7 @@ func TestNoTextHoldsACellUnlessItIsGuarded(t *testing.T) {
 	// Fields of these names hold the names of things, wherever they are.
 	names := []string{"table", "column", "kind", "kpi", "kpis", "tag", "tags", "author", "commits", "consumers", "severity"}
 	fromConfigOrSchema := []string{
-		"ratio.misuses", "ratio.stored.ratio", "ratio.stored.lost", "schema.changes.from", "schema.changes.to", "schema.changes.broken",
+		"ratio.misuses", "ratio.stored.ratio", "ratio.stored.lost", "schema.changes.from", "schema.changes.to", "schema.changes.broken", "schema.changes.rebound",
 		"expectations.checks.name", "expectations.checks.scope", "expectations.checks.missing",
 		"anomaly.tables.grain", "anomaly.tables.role", "anomaly.tables.signals.measure", "anomaly.tables.signals.subject",
 		"anomaly.tables.signals.chart.title", "anomaly.tables.signals.chart.unit",
