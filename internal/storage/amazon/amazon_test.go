@@ -81,13 +81,23 @@ func TestABadValueIsNamedByItsKeyAndNeverQuoted(t *testing.T) {
 		role + " client.role-session-name hush!":                     "client.role-session-name must be",
 		role + " client.assume-role.external-id hush!":               "client.assume-role.external-id must be",
 		role + " client.assume-role.timeout-sec 60":                  "client.assume-role.timeout-sec must be",
-		"s3.secret-access-key hush":                                  "both s3.access-key-id and s3.secret-access-key",
 		"s3.anonymous hush":                                          "s3.anonymous must be",
 	} {
 		err := amazon.Check(props(text))
 		if message := fmt.Sprint(err); !strings.Contains(message, want) || strings.Contains(message, "hush") || strings.Contains(message, secretKey) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
+	}
+}
+
+func TestHalfAKeyIsAnErrorOnlyOnceS3IsUsed(t *testing.T) {
+	half := props("s3.secret-access-key hush")
+	if err := amazon.Check(half); err != nil {
+		t.Error(err)
+	}
+	_, err := amazon.Config(t.Context(), half, amazon.S3)
+	if message := fmt.Sprint(err); !strings.Contains(message, "both s3.access-key-id and s3.secret-access-key") || strings.Contains(message, "hush") {
+		t.Errorf("got %v", err)
 	}
 }
 

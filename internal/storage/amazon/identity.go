@@ -70,7 +70,7 @@ func identityOf(props map[string]string, service Service) (id identity, err erro
 			break
 		}
 		if id.keyID+id.secret+id.token != "" {
-			return id, fmt.Errorf("a login by key needs both %[1]saccess-key-id and %[1]ssecret-access-key", prefix)
+			return id, fmt.Errorf("%w: it needs both %[2]saccess-key-id and %[2]ssecret-access-key", errHalfKey, prefix)
 		}
 	}
 	if text := props["s3.anonymous"]; service == S3 && text != "" {

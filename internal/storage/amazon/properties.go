@@ -1,14 +1,18 @@
 package amazon
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 )
 
+var errHalfKey = errors.New("the login by key is not whole")
+
 // Check reports a value that no request to S3 could be made with. It reads no file.
+// Half a key is an error only once S3 is used, since a lake on a local disk may have one lying about.
 func Check(props map[string]string) error {
-	if _, err := identityOf(props, S3); err != nil {
+	if _, err := identityOf(props, S3); err != nil && !errors.Is(err, errHalfKey) {
 		return err
 	}
 	_, err := EncryptionOf(props)
