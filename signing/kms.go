@@ -56,7 +56,7 @@ func kmsSigner(ctx context.Context, ref string) (*Signer, error) {
 		}
 		return sig, nil
 	}
-	return &Signer{sign: sign, public: public}, nil
+	return newSigner(sign, public), nil
 }
 
 // hashOf returns the hash that a verifier takes a public key to imply.

@@ -29,9 +29,17 @@ var ErrWrongPassword = errors.New("wrong password")
 
 // Signer is a private key, in memory or in a KMS. It is safe for concurrent use.
 type Signer struct {
-	sign   func(message []byte) ([]byte, error)
+	// key is a pointer so that programs can compare Signers.
+	key    *privateKey
 	public *Verifier
 }
+
+// privateKey signs a message.
+type privateKey func(message []byte) ([]byte, error)
+
+func newSigner(key privateKey, public *Verifier) *Signer { return &Signer{key: &key, public: public} }
+
+func (s *Signer) sign(message []byte) ([]byte, error) { return (*s.key)(message) }
 
 // GenerateKey returns a new ECDSA P-256 key pair as PEM files. The private key
 // is encrypted as cosign does it, even under an empty password, unless password is nil.
@@ -91,7 +99,7 @@ func parseSigner(data []byte, password func() ([]byte, error)) (*Signer, error) 
 		return nil, err
 	}
 	sign := func(message []byte) ([]byte, error) { return key.SignMessage(bytes.NewReader(message)) }
-	return &Signer{sign: sign, public: verifier}, nil
+	return newSigner(sign, verifier), nil
 }
 
 // Public returns the key that verifies the signer's signatures.

@@ -10,6 +10,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -74,7 +76,10 @@ const unguarded = "tables: {other.table: {}}"
 // startDuckDB attaches the guarded catalog of these rules: DuckDB writes only through REST.
 func (w *world) startDuckDB(rules string) *duck {
 	w.Create("other.table", "id long")
-	host := servetest.NewHost(w, w.Config(rules))
+	// The server has a file of its own: it would reload the one that each command writes.
+	config := filepath.Join(w.Dir, "guard.yaml")
+	w.check(os.Rename(w.Config(rules), config))
+	host := servetest.NewHost(w, config)
 	host.Serve()
 	d := &duck{w: w}
 	proxy := httptest.NewServer(d.proxy(host.URL))
