@@ -103,11 +103,10 @@ effect(change) := sprintf("It breaks these KPIs: %s.", [concat(", ", change.brok
 } else := sprintf("These KPIs now read another column, and the report can't show their move: %s.", [names]) if {
 	count(change.rebound) > 0
 	names := concat(", ", change.rebound)
-} else := sprintf("KPIs that read it: %s. They are measured in one type for both sides, and may move otherwise.", [
-	concat(", ", change.kpis),
-]) if {
+} else := sprintf("KPIs that read it: %s. They are measured in a common type, and may move otherwise.", [names]) if {
 	change.replaced
 	count(change.kpis) > 0
+	names := concat(", ", change.kpis)
 } else := sprintf("KPIs that read it: %s.", [concat(", ", change.kpis)]) if {
 	count(change.kpis) > 0
 } else := ""
