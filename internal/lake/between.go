@@ -43,7 +43,7 @@ func toTip(ctx context.Context, name string, tbl *table.Table, base, tip *table.
 	}
 	meta := tbl.Metadata()
 	f, _ := split(meta, tbl.CurrentSnapshot(), tip)
-	stages := slices.ContainsFunc(f.own, func(s *table.Snapshot) bool { return summaryOf(s)[keySchema] != "" })
+	stages := slices.ContainsFunc(f.own, func(s *table.Snapshot) bool { return summarized(s).Stages() })
 	if written := RecordedSchema(meta, tip); written != nil && (stages || retypes(written, c.Head.Schema) != "") {
 		c.Head.Schema = written
 		c.readBothSides()

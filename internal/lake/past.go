@@ -53,7 +53,7 @@ func (c *TableChange) MainLoads(n int) (loads []int64) {
 		rows, appends := int64(0), true
 		for _, s := range commits[:size] {
 			rows += rowsGained(s)
-			appends = appends && s.Summary != nil && s.Summary.Operation == table.OpAppend && summaryOf(s)[keySchema] == ""
+			appends = appends && s.Summary != nil && s.Summary.Operation == table.OpAppend && !summarized(s).Stages()
 		}
 		if rows > 0 || appends {
 			loads = append(loads, rows)

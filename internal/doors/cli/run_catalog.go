@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/guard"
 )
 
 // catalogGrace is how long the requests that a command leaves in flight may take to end.
@@ -53,8 +54,8 @@ func (a *app) whileServing(ctx context.Context, e *engine.Engine, branch string,
 	served := make(chan error, 1)
 	go func() { served <- web.Serve(listener) }()
 
-	failure := job("WAPGATE_CATALOG_URI=http://"+listener.Addr().String()+"/iceberg",
-		"WAPGATE_CATALOG_TOKEN="+token, "WAPGATE_CATALOG_WAREHOUSE=branch:"+branch)
+	failure := job("WAPGATE_CATALOG_URI=http://"+listener.Addr().String()+guard.Path,
+		"WAPGATE_CATALOG_TOKEN="+token, "WAPGATE_CATALOG_WAREHOUSE="+guard.BranchWarehouse+branch)
 
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), catalogGrace)
 	defer cancel()
