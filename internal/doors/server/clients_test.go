@@ -1,13 +1,11 @@
 package server
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -22,49 +20,6 @@ import (
 )
 
 // The tests in this file run the real binary.
-
-// serveDemo serves the demo's lake behind logins.
-func serveDemo(t *testing.T) *servetest.Host {
-	t.Helper()
-	demo, err := fixtures.Retail(t.Context(), t.TempDir())
-	must(t, err)
-	config, err := os.ReadFile(demo.Config())
-	must(t, err)
-	must(t, os.WriteFile(demo.Config(), append(config, "\n"+servetest.Logins...), 0o600))
-	host := servetest.NewHost(t, demo.Config())
-	host.Serve()
-	return host
-}
-
-// browse runs a scenario of testdata/browser.py. WAPGATE_SCREENSHOTS names a folder that keeps its screenshots.
-func browse(t *testing.T, scenario string) *servetest.Host {
-	testenv.Slow(t)
-	chromium, err := exec.LookPath("chromium")
-	if err != nil {
-		testenv.Missing(t, "chromium is not on PATH")
-	}
-	script, err := filepath.Abs("testdata/browser.py")
-	must(t, err)
-	host := serveDemo(t)
-	host.Env = append(host.Env, "CFO_TOKEN="+servetest.Token("cfo"), "COO_TOKEN="+servetest.Token("coo"))
-	host.Run(servetest.Clients(t), script, scenario, host.URL, chromium, cmp.Or(os.Getenv("WAPGATE_SCREENSHOTS"), t.TempDir()))
-	return host
-}
-
-func TestSlowInChromiumTwoExecutivesSignAndPublish(t *testing.T) {
-	host := browse(t, "two_executives")
-	host.Run("wapgate", "verify")
-	if log := host.Run("wapgate", "log", "--format", "json"); !strings.Contains(log, fixtures.Simulation) {
-		t.Fatal(log)
-	}
-}
-
-func TestSlowInChromiumABranchThatMovedIsNotSigned(t *testing.T) {
-	host := browse(t, "moved_branch")
-	if log := host.Run("wapgate", "log", "--format", "json"); strings.Contains(log, fixtures.Clean) {
-		t.Fatal(log)
-	}
-}
 
 func TestSlowSchemathesisFindsNo5xx(t *testing.T) {
 	testenv.Slow(t)

@@ -16,7 +16,6 @@ import (
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/report/format"
-	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // Policy is the Content-Security-Policy under which the served pages work.
@@ -41,21 +40,6 @@ type Frame struct {
 	CanLogOut bool
 }
 
-// Branch is a row of the branch list.
-type Branch struct {
-	Name            string
-	Tables, Authors []string
-	Updated         time.Time
-	Ahead, Behind   int
-}
-
-// Ledger is some blocks, in the order in which they are shown.
-type Ledger struct {
-	Blocks []ledger.Block
-	// Older, if not empty, is the address of the next page.
-	Older string
-}
-
 // Login says which ways of logging in are on offer, and where to go afterwards.
 type Login struct {
 	Token, OIDC bool
@@ -71,12 +55,24 @@ type Notice struct {
 	Refresh string
 }
 
+// section is an entry of the masthead's menu.
+type section string
+
+const (
+	inboxSection  section = "inbox"
+	ledgerSection section = "ledger"
+	kpisSection   section = "kpis"
+)
+
 // Document is a page that is ready to be drawn. The functions that return one fill it in.
 type Document struct {
 	template string
 	Title    string
 	Refresh  string
-	Script   bool
+	// Section is the part of the masthead's menu to which the page belongs.
+	Section section
+	// Styles and Scripts name the page's own files in assets.
+	Styles, Scripts []string
 	// A served page has a Frame. A file has its Style and Policy instead.
 	Frame  *Frame
 	Style  template.CSS
@@ -98,24 +94,6 @@ func File(r *report.Report) (string, error) {
 	return flat(html) + "\n", err
 }
 
-// Review is a branch's page, with the controls to sign and publish it. The keys
-// are those who may sign, by name, each as base64 of its DER.
-func (f Frame) Review(r *report.Report, keys map[string]string) Document {
-	body := newReview(r)
-	body.Live, body.Keys = true, keys
-	return Document{template: "review", Title: r.Branch, Frame: &f, Script: true, Body: body}
-}
-
-// Branches is the branch list.
-func (f Frame) Branches(branches []Branch) Document {
-	return Document{template: "branches", Title: "Branches", Frame: &f, Body: branches}
-}
-
-// Ledger is the list of blocks.
-func (f Frame) Ledger(l Ledger) Document {
-	return Document{template: "ledger", Title: "Ledger", Frame: &f, Body: l}
-}
-
 // Login is the login page.
 func (f Frame) Login(l Login) Document {
 	return Document{template: "login", Title: "Log in", Frame: &f, Body: l}
@@ -128,22 +106,24 @@ func (f Frame) Notice(n Notice) Document {
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"count":      format.Count,
-		"bytes":      format.Bytes,
-		"plural":     func(n int, noun string) string { return format.Plural(int64(n), noun) },
-		"join":       func(words []string) string { return strings.Join(words, ", ") },
-		"spans":      func(text string) []string { return strings.Split(text, "`") },
-		"odd":        func(i int) bool { return i%2 == 1 },
-		"label":      view.Label,
-		"reviewPath": view.ReviewPath,
-		"short":      view.ShortDigest,
-		"limitWords": limitWords,
-		"bar":        newBar,
-		"trend":      newTrend,
-		"plot":       newPlot,
-		"atMost":     func(most, n int) int { return min(most, n) },
-		"tables":     view.TablesOf,
-		"when":       func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
+		"count":       format.Count,
+		"bytes":       format.Bytes,
+		"plural":      func(n int, noun string) string { return format.Plural(int64(n), noun) },
+		"join":        func(words []string) string { return strings.Join(words, ", ") },
+		"spans":       func(text string) []string { return strings.Split(text, "`") },
+		"odd":         func(i int) bool { return i%2 == 1 },
+		"label":       view.Label,
+		"reviewPath":  view.ReviewPath,
+		"changesPath": view.ChangesPath,
+		"blockPath":   view.BlockPath,
+		"short":       view.ShortDigest,
+		"limitWords":  limitWords,
+		"bar":         newBar,
+		"trend":       newTrend,
+		"plot":        newPlot,
+		"atMost":      func(most, n int) int { return min(most, n) },
+		"tables":      view.TablesOf,
+		"when":        func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
 	}).ParseFS(templateFiles, "templates/*.html"))
 })
 

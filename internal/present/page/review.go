@@ -16,6 +16,14 @@ type review struct {
 	Keys    map[string]string
 }
 
+// Review is a branch's page, with the controls to sign and publish it. The keys
+// are those who may sign, by name, each as base64 of its DER.
+func (f Frame) Review(r *report.Report, keys map[string]string) Document {
+	body := newReview(r)
+	body.Live, body.Keys = true, keys
+	return Document{template: "review", Title: r.Branch, Frame: &f, Scripts: []string{"review.js"}, Body: body}
+}
+
 type gate struct {
 	view.Gate
 	// Folded holds the warnings after the first few. What a signature answers is never folded.

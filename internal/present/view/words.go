@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -45,9 +44,6 @@ func ShellWord(text string) string {
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
-
-// ReviewPath is the address of a branch's page on the server.
-func ReviewPath(branch string) string { return "/review?branch=" + url.QueryEscape(branch) }
 
 // IsControl reports whether a screen would obey r rather than show it: a control
 // code, a line break or a change of writing direction.
