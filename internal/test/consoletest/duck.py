@@ -13,9 +13,14 @@ def main() -> None:
     packages = Path(sysconfig.get_path("purelib"))
     for name in ("avro", "httpfs", "iceberg"):
         db.load_extension(str(next(packages.glob(f"duckdb_extension_{name}/**/{name}.duckdb_extension"))))
+    connection = db.cursor()
     for line in sys.stdin:
+        script = json.loads(line)
+        if script.startswith("DETACH"):
+            # A connection that has detached one catalog sometimes sends the next one's requests to the old host.
+            connection = db.cursor()
         try:
-            rows = db.execute(json.loads(line)).fetchall()
+            rows = connection.execute(script).fetchall()
             print(json.dumps({"rows": [[None if c is None else str(c) for c in row] for row in rows]}), flush=True)
         except duckdb.Error as error:
             print(json.dumps({"error": str(error)}), flush=True)
