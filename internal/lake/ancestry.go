@@ -68,23 +68,49 @@ type fork struct {
 
 // split divides two lineages at their last common snapshot, and reports whether they have one.
 func split(meta table.Metadata, main, tip *table.Snapshot) (fork, bool) {
-	ours, theirs := lineage(meta, tip), lineage(meta, main)
-	onMain := ancestorIDs(theirs)
-	var f fork
-	if onMain[tip.SnapshotID] {
-		f.at = &tip.SnapshotID
+	return newTrunk(meta, main).split(tip)
+}
+
+// trunk is main's lineage, read once for any number of branches.
+type trunk struct {
+	meta table.Metadata
+	// snapshots are oldest first.
+	snapshots []*table.Snapshot
+	// through counts the snapshots up to and including an id. It is 0 for the expired parent at which they end.
+	through map[int64]int
+}
+
+func newTrunk(meta table.Metadata, main *table.Snapshot) trunk {
+	chain := lineage(meta, main)
+	t := trunk{meta: meta, through: make(map[int64]int, len(chain)+1)}
+	if len(chain) > 0 && chain[len(chain)-1].ParentSnapshotID != nil {
+		t.through[*chain[len(chain)-1].ParentSnapshotID] = 0
 	}
-	for i := 0; i < len(ours) && f.at == nil; i++ {
-		f.own = append(f.own, &ours[i])
-		if parent := ours[i].ParentSnapshotID; parent != nil && onMain[*parent] {
-			f.at = parent
+	for i := range slices.Backward(chain) {
+		t.snapshots = append(t.snapshots, &chain[i])
+		t.through[chain[i].SnapshotID] = len(t.snapshots)
+	}
+	return t
+}
+
+// split reads only the branch's own snapshots. The forks of one trunk share their theirs.
+func (t trunk) split(tip *table.Snapshot) (fork, bool) {
+	f := fork{theirs: t.snapshots}
+	// Damaged metadata may make a snapshot its own ancestor.
+	seen := map[int64]bool{}
+	for id := &tip.SnapshotID; id != nil && !seen[*id]; {
+		if shared, onMain := t.through[*id]; onMain {
+			f.at, f.theirs = id, t.snapshots[shared:]
+			break
 		}
-	}
-	for i := 0; i < len(theirs) && !SameID(&theirs[i].SnapshotID, f.at); i++ {
-		f.theirs = append(f.theirs, &theirs[i])
+		s := t.meta.SnapshotByID(*id)
+		if s == nil {
+			break
+		}
+		seen[*id] = true
+		f.own, id = append(f.own, s), s.ParentSnapshotID
 	}
 	slices.Reverse(f.own)
-	slices.Reverse(f.theirs)
 	return f, f.at != nil
 }
 

@@ -94,3 +94,27 @@ func BenchmarkResolveManyTables(b *testing.B) {
 		b.Run(fmt.Sprint("trip=", trip), resolving(l, trip, "b"))
 	}
 }
+
+// BenchmarkBranches lists branches of one commit each, on a main that has as many commits as there are branches.
+func BenchmarkBranches(b *testing.B) {
+	for _, n := range []int{5, 300} {
+		b.Run(fmt.Sprint("branches=", n), func(b *testing.B) {
+			l := laketest.New(b)
+			tbl, governed := l.Create("sales.orders", columns), l.Governing("sales.orders")
+			for i := range n {
+				tbl.Main().CommitFiles(nil, nil)
+				name := fmt.Sprint("etl/", i)
+				if err := governed.CreateBranch(b.Context(), lake.NewBranch{Name: name, Author: "etl"}); err != nil {
+					b.Fatal(err)
+				}
+				tbl.Branch(name).Append(on("mon", i))
+			}
+			b.ReportAllocs()
+			for b.Loop() {
+				if branches, err := governed.Branches(b.Context()); err != nil || len(branches) != n {
+					b.Fatal(len(branches), err)
+				}
+			}
+		})
+	}
+}

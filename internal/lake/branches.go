@@ -6,8 +6,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 )
 
@@ -46,32 +48,102 @@ func (b *Branch) Head(name string) Head {
 
 // Branches lists the governed tables' branches other than main, sorted by name. It reads no manifest.
 func (l *Lake) Branches(ctx context.Context) ([]Branch, error) {
-	tables, err := l.existing().loadAll(ctx)
+	all, err := l.Overview(ctx)
 	if err != nil {
 		return nil, err
 	}
-	names := map[string]bool{}
-	for _, t := range tables {
-		for name, ref := range t.Metadata().Refs() {
-			if ref.SnapshotRefType == table.BranchRef && name != table.MainBranch {
-				names[name] = true
-			}
-		}
-		for key := range t.Properties() {
-			if name, ok := strings.CutPrefix(key, recordPrefix); ok {
-				names[name] = true
-			}
-		}
-	}
-	var branches []Branch
-	for _, name := range slices.Sorted(maps.Keys(names)) {
-		b, err := describe(name, tables)
-		if err != nil {
+	for _, b := range all.Branches {
+		if err := all.Faults[b.Name]; err != nil {
 			return nil, err
 		}
-		branches = append(branches, b)
 	}
-	return branches, nil
+	return all.Branches, nil
+}
+
+// Overview is the branches and main, from one reading of the governed tables.
+type Overview struct {
+	// Branches are sorted by name. One that has an entry in Faults may be incomplete.
+	Branches []Branch
+	Faults   map[string]error
+	// Mains are sorted by table.
+	Mains []Main
+}
+
+// Main is what a branch is audited against on one table.
+type Main struct {
+	Table, UUID string
+	// Snapshot is 0 if the table is empty.
+	Snapshot int64
+	Schema   int
+}
+
+// Overview is Branches for a caller that lists a damaged branch with the others.
+func (l *Lake) Overview(ctx context.Context) (Overview, error) {
+	tables, err := l.existing().loadAll(ctx)
+	if err != nil {
+		return Overview{}, err
+	}
+	all := Overview{Faults: map[string]error{}}
+	branches := map[string]*Branch{}
+	for _, t := range tables {
+		index := newBranchIndex(t)
+		for _, name := range index.names() {
+			if branches[name] == nil {
+				branches[name] = &Branch{Name: name}
+			}
+			if err := branches[name].include(index); err != nil && all.Faults[name] == nil {
+				all.Faults[name] = onTable(t.name, err)
+			}
+		}
+		meta := t.Metadata()
+		all.Mains = append(all.Mains, Main{t.name, meta.TableUUID().String(), orZero(IDOf(meta.CurrentSnapshot())), meta.CurrentSchema().ID})
+	}
+	for _, name := range slices.Sorted(maps.Keys(branches)) {
+		all.Branches = append(all.Branches, *branches[name])
+	}
+	return all, nil
+}
+
+// branchIndex holds what describing any branch of a table needs. iceberg-go copies
+// refs, properties and snapshots whenever it is asked, so it is asked once.
+type branchIndex struct {
+	named
+	refs       map[string]table.SnapshotRef
+	properties iceberg.Properties
+	main       func() trunk
+	// landed holds the origins of main's commits.
+	landed func() map[string]bool
+}
+
+func newBranchIndex(t named) branchIndex {
+	meta := t.Metadata()
+	index := branchIndex{named: t, refs: maps.Collect(meta.Refs()), properties: meta.Properties()}
+	index.main = sync.OnceValue(func() trunk { return newTrunk(meta, meta.CurrentSnapshot()) })
+	index.landed = sync.OnceValue(func() map[string]bool { return originsOf(index.main().snapshots) })
+	return index
+}
+
+// names lists the branches, other than main, that have a ref or a record.
+func (x branchIndex) names() (names []string) {
+	for name, ref := range x.refs {
+		if ref.SnapshotRefType == table.BranchRef && name != table.MainBranch {
+			names = append(names, name)
+		}
+	}
+	for key := range x.properties {
+		if name, ok := strings.CutPrefix(key, recordPrefix); ok {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func (x branchIndex) tip(branch string) (*table.Snapshot, error) {
+	if strings.HasPrefix(branch, wapPrefix) {
+		return tipOf(x.Metadata(), branch)
+	}
+	return tipAt(x.Metadata(), branch, x.refs[branch])
 }
 
 // Branch describes one branch. The error wraps ErrNoBranch if there is none of that name.
@@ -97,7 +169,7 @@ func (l *Lake) Branch(ctx context.Context, name string) (Branch, error) {
 func describe(name string, tables []named) (Branch, error) {
 	b := Branch{Name: name}
 	for _, t := range tables {
-		if err := b.include(t); err != nil {
+		if err := b.include(newBranchIndex(t)); err != nil {
 			return b, onTable(t.name, err)
 		}
 	}
@@ -105,17 +177,16 @@ func describe(name string, tables []named) (Branch, error) {
 }
 
 // include adds what one table knows of the branch.
-func (b *Branch) include(t named) error {
-	meta := t.Metadata()
-	record, errRecord := recordOf(meta, b.Name)
-	tip, errTip := tipOf(meta, b.Name)
+func (b *Branch) include(t branchIndex) error {
+	record, errRecord := recordIn(t.properties, b.Name)
+	tip, errTip := t.tip(b.Name)
 	if err := cmp.Or(errRecord, errTip); err != nil {
 		return err
 	}
 	b.note(record.Author, record.Created)
 	for job, head := range record.Jobs {
 		b.Jobs = append(b.Jobs, job)
-		if slices.ContainsFunc(lineage(meta, meta.CurrentSnapshot()), func(s table.Snapshot) bool { return originOf(&s) == head }) {
+		if t.landed()[head] {
 			b.Landed = append(b.Landed, job)
 		}
 	}
@@ -125,7 +196,7 @@ func (b *Branch) include(t named) error {
 	if tip == nil {
 		return nil
 	}
-	f, _ := split(meta, meta.CurrentSnapshot(), tip)
+	f, _ := t.main().split(tip)
 	own := slices.DeleteFunc(f.own, func(s *table.Snapshot) bool { return summaryOf(s)[keyStart] != "" })
 	b.Heads = append(b.Heads, Head{Table: t.name, Snapshot: tip.SnapshotID, Ahead: len(own), Behind: len(f.theirs)})
 	if len(own) == 0 && record.Created.IsZero() {

@@ -31,8 +31,12 @@ type branchRecord struct {
 
 // recordOf returns a branch's record, which is zero if it has none.
 func recordOf(meta table.Metadata, branch string) (branchRecord, error) {
+	return recordIn(meta.Properties(), branch)
+}
+
+func recordIn(properties iceberg.Properties, branch string) (branchRecord, error) {
 	var record branchRecord
-	text, ok := meta.Properties()[recordPrefix+branch]
+	text, ok := properties[recordPrefix+branch]
 	if !ok {
 		return record, nil
 	}

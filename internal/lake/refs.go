@@ -36,8 +36,13 @@ func tipOf(meta table.Metadata, branch string) (*table.Snapshot, error) {
 	if id, ok := strings.CutPrefix(branch, wapPrefix); ok {
 		return stagedSnapshot(meta, id)
 	}
-	ref, ok := Ref(meta, branch)
-	if !ok || ref.SnapshotRefType != table.BranchRef {
+	ref, _ := Ref(meta, branch)
+	return tipAt(meta, branch, ref)
+}
+
+// tipAt is tipOf for a branch whose ref is at hand, or is zero.
+func tipAt(meta table.Metadata, branch string, ref table.SnapshotRef) (*table.Snapshot, error) {
+	if ref.SnapshotRefType != table.BranchRef {
 		return nil, nil
 	}
 	tip := meta.SnapshotByID(ref.SnapshotID)

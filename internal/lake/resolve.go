@@ -237,9 +237,6 @@ func (r *reader) step(ctx context.Context, before *view, s *table.Snapshot, auth
 
 // withoutLanded drops the commits that main holds a copy of, so that nothing lands twice.
 func withoutLanded(steps []step, theirs []*table.Snapshot) []step {
-	landed := map[string]bool{}
-	for _, s := range theirs {
-		landed[originOf(s)] = true
-	}
+	landed := originsOf(theirs)
 	return slices.DeleteFunc(steps, func(st step) bool { return landed[originOf(st.source)] })
 }

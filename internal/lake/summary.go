@@ -59,6 +59,14 @@ func originOf(s *table.Snapshot) string {
 	return cmp.Or(summary[keyOrigin], summary[keySource], strconv.FormatInt(s.SnapshotID, 10))
 }
 
+func originsOf(snapshots []*table.Snapshot) map[string]bool {
+	origins := make(map[string]bool, len(snapshots))
+	for _, s := range snapshots {
+		origins[originOf(s)] = true
+	}
+	return origins
+}
+
 // replayedSummary is the summary of a commit's copy, less the totals, which depend on its parent.
 func replayedSummary(source *table.Snapshot, author string) iceberg.Properties {
 	props := iceberg.Properties{}
