@@ -62,7 +62,9 @@ func (p *provider) userInfo(ctx context.Context, token claimSet, accessToken str
 		// The answer serves other requests too, so this one's end must not cut it short.
 		answer.claims, answer.err = p.askUserInfo(context.WithoutCancel(ctx), accessToken)
 		answer.at = time.Now()
-		p.answers.Add(key, answer)
+		if !errors.Is(answer.err, errOutage) {
+			p.answers.Add(key, answer)
+		}
 	}
 	if answer.err != nil {
 		return nil, answer.err
@@ -77,7 +79,10 @@ func (p *provider) askUserInfo(ctx context.Context, accessToken string) (claims 
 	if p.issuer.UserInfoEndpoint() == "" {
 		return nil, errors.New("the provider has no UserInfo")
 	}
-	info, err := p.issuer.UserInfo(oidc.ClientContext(ctx, providerClient), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: accessToken}))
+	info, err := p.issuer.UserInfo(oidc.ClientContext(ctx, p.client), oauth2.StaticTokenSource(&oauth2.Token{AccessToken: accessToken}))
+	if errors.Is(err, errOutage) {
+		return nil, errOutage
+	}
 	if err != nil || info.Claims(&claims) != nil {
 		// The error quotes the provider's reply, which may quote the token.
 		return nil, errors.New("the provider's UserInfo, which takes only access tokens, gave no answer for it")

@@ -31,7 +31,7 @@ func (s *Server) open(ctx context.Context, cfg *config.Config, previous *generat
 	if previous != nil {
 		before = previous.logins
 	}
-	if g.logins, err = newLogins(ctx, cfg, before); err != nil {
+	if g.logins, err = newLogins(ctx, cfg, s.log, before); err != nil {
 		return nil, err
 	}
 	defer func() {

@@ -27,10 +27,10 @@ func (s *generation) guard(next http.Handler) http.Handler {
 		// A site whose name was pointed at 127.0.0.1 is its own origin, but it sends its own
 		// name as the host. With a login, it has neither the token nor the cookie.
 		case !s.logins.required && (!isLoopback(hostOf(r.Host)) || r.Header.Get("X-Forwarded-For")+r.Header.Get("Forwarded") != ""):
-			s.send(w, (&problem{http.StatusForbidden, "not_local",
-				"this server has no login, so it answers only at localhost and not through a proxy; set server.tokens or server.oidc"}).reply())
+			s.refuse(w, r, &problem{http.StatusForbidden, "not_local",
+				"this server has no login, so it answers only at localhost and not through a proxy; set server.tokens or server.oidc"})
 		case origins.Check(r) != nil:
-			s.send(w, (&problem{http.StatusForbidden, "cross_site", "another site made this request, so it is refused"}).reply())
+			s.refuse(w, r, &problem{http.StatusForbidden, "cross_site", "another site made this request, so it is refused"})
 		default:
 			next.ServeHTTP(w, r)
 		}

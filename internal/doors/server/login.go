@@ -2,13 +2,12 @@ package server
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/hashicorp/golang-lru/v2/expirable"
 
@@ -16,11 +15,7 @@ import (
 	"github.com/wapgate/wapgate/internal/support/address"
 )
 
-const (
-	sessionCookie = "wapgate_session"
-	sessionLife   = 8 * time.Hour
-	minTokenBytes = 16
-)
+const minTokenBytes = 16
 
 // caller is who made a request. The name is the engine's actor.
 type caller struct {
@@ -44,7 +39,7 @@ type logins struct {
 	// tokens is keyed by SHA-256, so that a look-up's timing says nothing of a token.
 	tokens   map[string]caller
 	oidc     *provider
-	sessions *expirable.LRU[string, caller]
+	sessions *expirable.LRU[string, session]
 	// required stays set once a config has had a login. Removing the last token must not let everybody in.
 	required bool
 	// local is every caller of a server that has no login.
@@ -57,16 +52,16 @@ type logins struct {
 }
 
 // newLogins takes over the sessions of previous, which may be nil.
-func newLogins(ctx context.Context, cfg *config.Config, previous *logins) (l *logins, err error) {
+func newLogins(ctx context.Context, cfg *config.Config, log *slog.Logger, previous *logins) (l *logins, err error) {
 	if previous == nil {
-		previous = &logins{sessions: expirable.NewLRU[string, caller](4096, nil, sessionLife)}
+		previous = &logins{sessions: expirable.NewLRU[string, session](4096, nil, sessionLife)}
 	}
 	l = &logins{sessions: previous.sessions}
 	if l.tokens, err = readTokens(cfg.Server.Tokens); err != nil {
 		return nil, err
 	}
 	if cfg.Server.OIDC != nil {
-		if l.oidc, err = newProvider(ctx, cfg, previous.oidc); err != nil {
+		if l.oidc, err = newProvider(ctx, cfg, log, previous.oidc); err != nil {
 			return nil, err
 		}
 	}
@@ -135,8 +130,8 @@ func (l *logins) prove(r *http.Request) (caller, *problem) {
 		return caller{}, unauthorized("the token is not one of server.tokens")
 	}
 	if cookie, err := r.Cookie(sessionCookie); err == nil {
-		if c, ok := l.sessions.Get(tokenSum(cookie.Value)); ok && l.stillTakes(c) {
-			return c, nil
+		if found, ok := l.sessions.Get(tokenSum(cookie.Value)); ok && l.stillTakes(found.caller) {
+			return found.caller, nil
 		}
 		return caller{}, unauthorized("the session has ended; log in again")
 	}
@@ -169,34 +164,6 @@ func (l *logins) stillTakes(c caller) bool {
 	return p == nil && now.agent == c.agent && now.key() == c.key()
 }
 
-// endLapsedSessions keeps a session from coming back to life with a later config.
-func (l *logins) endLapsedSessions() {
-	for _, id := range l.sessions.Keys() {
-		if c, ok := l.sessions.Peek(id); ok && !l.stillTakes(c) {
-			l.sessions.Remove(id)
-		}
-	}
-}
-
 func unauthorized(message string) *problem {
 	return &problem{http.StatusUnauthorized, "unauthorized", message}
-}
-
-func (l *logins) startSession(w http.ResponseWriter, c caller) {
-	id := rand.Text()
-	l.sessions.Add(tokenSum(id), c)
-	l.setCookie(w, sessionCookie, id, sessionLife)
-}
-
-func (l *logins) endSession(w http.ResponseWriter, r *http.Request) {
-	if cookie, err := r.Cookie(sessionCookie); err == nil {
-		l.sessions.Remove(tokenSum(cookie.Value))
-	}
-	l.setCookie(w, sessionCookie, "", -time.Second)
-}
-
-// setCookie uses Lax, so that a link in a chat card finds its reader logged in.
-func (l *logins) setCookie(w http.ResponseWriter, name, value string, life time.Duration) {
-	http.SetCookie(w, &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()),
-		HttpOnly: true, Secure: l.secure, SameSite: http.SameSiteLaxMode})
 }

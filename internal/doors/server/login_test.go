@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"encoding/pem"
 	"fmt"
+	"html"
 	"io"
 	"maps"
 	"net/http"
@@ -99,7 +100,11 @@ func TestBrowserSession(t *testing.T) {
 	r := newRig(t, servetest.Logins+"    hashed: {sha256: "+tokenSum(servetest.Token("hashed"))+"}\n")
 	r.expect(r.logIn("stranger", "/"), 401, "not known")
 	r.expect(r.logIn("assistant", "/"), 403, "agent")
-	for next, want := range map[string]string{"//example.org": "/", `/\example.org`: "/", "https://example.org/ledger": "/ledger", "/review?branch=a/b": "/review?branch=a%2Fb"} {
+	for next, want := range map[string]string{
+		"//example.org": "/", `/\example.org`: "/", "/%2Fexample.org": "/", "https://example.org/ledger": "/ledger",
+		"/review?branch=a/b": "/review?branch=a%2Fb", "/blocks/7": "/blocks/7", "/?q=etl": "/?q=etl",
+		"/ledger?before=9&table=sales.orders": "/ledger?before=9&table=sales.orders", "/?q=" + strings.Repeat("x", 5000): "/",
+	} {
 		if got := r.expect(r.logIn("cfo", next), 303).header.Get("Location"); got != want {
 			t.Errorf("next=%s goes to %s", next, got)
 		}
@@ -142,17 +147,30 @@ type issuer struct {
 	// userInfo holds the claims for each access token, and asked counts the requests for them.
 	userInfo *sync.Map
 	asked    *atomic.Int32
-	server   *httptest.Server
+	// failing is the path, if any, at which it answers 502.
+	failing *atomic.Value
+	server  *httptest.Server
 }
 
 func newIssuer(t *testing.T) *issuer {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
-	i := &issuer{key: key, challenge: make(chan string, 1), idToken: make(chan string, 1), userInfo: &sync.Map{}, asked: &atomic.Int32{}}
+	i := &issuer{key: key, challenge: make(chan string, 1), idToken: make(chan string, 1), userInfo: &sync.Map{}, asked: &atomic.Int32{}, failing: &atomic.Value{}}
 	discovery := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "1", Algorithm: oidc.ES256}}, Algorithms: []string{oidc.ES256}}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		switch r.URL.Path {
+		case i.failing.Load():
+			w.WriteHeader(http.StatusBadGateway)
+		case "/auth":
+			w.Header().Set("Content-Type", "text/html")
+			_, _ = fmt.Fprintf(w, `<a href="/consent?%s">Let the CFO in</a>`, html.EscapeString(r.URL.RawQuery))
+		case "/consent":
+			i.challenge <- r.FormValue("code_challenge")
+			i.idToken <- i.token(claims{"email": "finance@example.com", "nonce": r.FormValue("nonce")})
+			http.Redirect(w, r, r.FormValue("redirect_uri")+"?code=c&state="+r.FormValue("state"), http.StatusSeeOther)
+		case "/fail":
+			i.failing.Store(r.FormValue("path"))
 		case "/.well-known/openid-configuration":
 			_ = json.NewEncoder(w).Encode(oidc.ProviderConfig{IssuerURL: i.url, AuthURL: i.url + "/auth", TokenURL: i.url + "/token",
 				UserInfoURL: i.url + "/userinfo", JWKSURL: i.url + "/keys", Algorithms: discovery.Algorithms})

@@ -285,7 +285,7 @@ components:
         400 bad_request; 401 unauthorized; 403 forbidden, refused, approval_required, cross_site or not_local;
         404 no_such_branch, no_such_job or not_found; 405 method_not_allowed;
         409 conflict, branch_moved, branch_exists or key_reused; 413 too_large; 415 not_json;
-        424 cannot_evaluate or timeout; 429 queue_full or rate_limited; 503 unsettled, cancelled or shutting_down.
+        424 cannot_evaluate or timeout; 429 queue_full or rate_limited; 503 unsettled, cancelled, shutting_down or provider_down.
       content:
         application/json:
           schema: {$ref: "#/components/schemas/Error"}

@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	"github.com/wapgate/wapgate/internal/present/page"
 )
@@ -24,7 +25,7 @@ func (s *generation) page(next func(visit)) http.HandlerFunc {
 		case p == nil:
 			next(v)
 		case p.status == http.StatusUnauthorized:
-			s.showLogin(w, p.status, r.URL.RequestURI(), "")
+			s.askToLogIn(w, r)
 		default:
 			s.showProblem(v, p, "")
 		}
@@ -41,12 +42,22 @@ func (s *generation) show(w http.ResponseWriter, status int, d page.Document) {
 	write(w, status, "text/html; charset=utf-8", []byte(html))
 }
 
+// refuse answers a request that no handler takes: a browser with a page, and a program with JSON.
+func (s *generation) refuse(w http.ResponseWriter, r *http.Request, p *problem) {
+	if !strings.Contains(r.Header.Get("Accept"), "text/html") {
+		s.send(w, p.reply())
+		return
+	}
+	s.showProblem(visit{w: w, r: r}, p, "")
+}
+
 func (s *generation) showProblem(v visit, p *problem, branch string) {
 	title := cmp.Or(map[string]string{
 		"branch_moved":   "The branch has moved, so nothing was published",
 		"conflict":       "The branch conflicts with main",
 		"unsettled":      "The publish is not settled",
 		"no_such_branch": "No such branch",
+		"not_found":      "There is no such page",
 		"queue_full":     "The server is busy",
 	}[p.code], "That couldn't be done")
 	s.show(v.w, p.status, v.frame.Notice(page.Notice{Title: title, Text: s.secrets.Replace(p.message), Branch: branch}))

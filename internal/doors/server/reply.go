@@ -38,9 +38,9 @@ func notForAgents(action string) *problem {
 	return &problem{http.StatusForbidden, "forbidden", "an agent can't " + action + "; ask a person"}
 }
 
-func bug() reply {
-	return (&problem{http.StatusInternalServerError, "internal", "wapgate has a bug; see the server's log"}).reply()
-}
+var errBug = &problem{http.StatusInternalServerError, "internal", "wapgate has a bug; see the server's log"}
+
+func bug() reply { return errBug.reply() }
 
 // outcome is the reply to an engine call.
 func outcome(ctx context.Context, status int, body any, err error) reply {

@@ -36,6 +36,7 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 		"GET /{$}":            s.page(s.branchesPage),
 		"GET /review":         s.page(s.reviewPage),
 		"GET /ledger":         s.page(s.ledgerPage),
+		"GET /login":          s.page(func(v visit) { http.Redirect(v.w, v.r, "/", http.StatusSeeOther) }),
 		"POST /login":         s.logInByToken,
 		"GET /login/oidc":     s.logInByOIDC,
 		"GET " + callbackPath: s.oidcCallback,
@@ -51,13 +52,13 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 	}
 	// The mux's own 404 and 405 are plain text.
 	for path, allowed := range methods {
-		mux.Handle(path, bounded(func(w http.ResponseWriter, _ *http.Request) {
+		mux.Handle(path, bounded(func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Allow", strings.Join(allowed, ", "))
-			s.send(w, (&problem{http.StatusMethodNotAllowed, "method_not_allowed", "use " + strings.Join(allowed, " or ")}).reply())
+			s.refuse(w, r, &problem{http.StatusMethodNotAllowed, "method_not_allowed", "use " + strings.Join(allowed, " or ") + " at this address"})
 		}))
 	}
-	mux.Handle("/", bounded(func(w http.ResponseWriter, _ *http.Request) {
-		s.send(w, (&problem{http.StatusNotFound, "not_found", "nothing is at this path; /openapi.yaml lists the API"}).reply())
+	mux.Handle("/", bounded(func(w http.ResponseWriter, r *http.Request) {
+		s.refuse(w, r, &problem{http.StatusNotFound, "not_found", "nothing is at this address. For programs, /openapi.yaml lists the API"})
 	}))
 
 	catalog, err := s.engine.GuardedCatalog(ctx, engine.GuardOptions{

@@ -1,78 +1,75 @@
 package server
 
 import (
+	"crypto/rand"
 	"net/http"
-	"net/url"
-
-	"github.com/wapgate/wapgate/internal/present/page"
-	"github.com/wapgate/wapgate/internal/present/view"
+	"time"
 )
 
-func (s *generation) showLogin(w http.ResponseWriter, status int, next, fault string) {
-	login := page.Login{Token: len(s.logins.tokens) > 0, OIDC: s.logins.oidc.forBrowsers(), Next: ownPage(next), Fault: fault}
-	if s.logins.required && !s.logins.possible() {
-		login.Fault = "The config has no login any more. Set server.tokens or server.oidc."
-	} else if s.logins.required && !login.Token && !login.OIDC {
-		login.Fault = "Set server.url, so that the login provider can send a browser back here."
-	}
-	s.show(w, status, page.Frame{}.Login(login))
+const (
+	sessionCookie = "wapgate_session"
+	// browserCookie proves nothing. It ties together the sessions that one browser's tabs
+	// began, of which the browser keeps only the last, so that logging out ends them all.
+	browserCookie = "wapgate_browser"
+	sessionLife   = 8 * time.Hour
+	browserLife   = 30 * 24 * time.Hour
+)
+
+// session is a login in a browser.
+type session struct {
+	caller
+	// browser is the SHA-256 of its browserCookie.
+	browser string
 }
 
-// ownPage rebuilds an address to go to after a login, so that it can only be one of this server's pages.
-func ownPage(next string) string {
-	u, err := url.Parse(next)
-	switch {
-	case err != nil:
-	case u.Path == "/review":
-		return view.ReviewPath(u.Query().Get("branch"))
-	case u.Path == "/ledger":
-		return u.Path
+// markBrowser gives a browser its mark, or renews it, and returns the mark's SHA-256.
+func (l *logins) markBrowser(w http.ResponseWriter, r *http.Request) string {
+	mark := rand.Text()
+	if cookie, err := r.Cookie(browserCookie); err == nil && len(cookie.Value) == len(mark) {
+		mark = cookie.Value
 	}
-	return "/"
+	l.setCookie(w, browserCookie, mark, browserLife)
+	return tokenSum(mark)
 }
 
-func (s *generation) logInByToken(w http.ResponseWriter, r *http.Request) {
-	p := s.throttle(addressKey(r))
-	c, known := s.logins.byToken(r.PostFormValue("token"))
-	if p == nil && !known {
-		p = unauthorized("That token is not known here.")
-	}
-	s.finishLogin(w, r, c, r.PostFormValue("next"), p)
+func (l *logins) startSession(w http.ResponseWriter, r *http.Request, c caller) {
+	id := rand.Text()
+	l.setCookie(w, sessionCookie, id, sessionLife)
+	l.sessions.Add(tokenSum(id), session{c, l.markBrowser(w, r)})
 }
 
-func (s *generation) logInByOIDC(w http.ResponseWriter, r *http.Request) {
-	location := "/"
-	if s.logins.oidc.forBrowsers() {
-		location = s.logins.beginOIDC(w, ownPage(r.URL.Query().Get("next")))
+// endSessions ends all of a browser's sessions, and the logins that it has begun.
+func (l *logins) endSessions(w http.ResponseWriter, r *http.Request) {
+	if cookie, err := r.Cookie(sessionCookie); err == nil {
+		l.sessions.Remove(tokenSum(cookie.Value))
 	}
-	http.Redirect(w, r, location, http.StatusSeeOther)
+	if cookie, err := r.Cookie(browserCookie); err == nil {
+		browser := tokenSum(cookie.Value)
+		l.removeSessions(func(s session) bool { return s.browser == browser })
+	}
+	l.dropCookie(w, sessionCookie)
+	l.dropFlows(w, r, 0)
 }
 
-func (s *generation) oidcCallback(w http.ResponseWriter, r *http.Request) {
-	if !s.logins.oidc.forBrowsers() {
-		http.Redirect(w, r, "/", http.StatusSeeOther)
-	} else if p := s.throttle(addressKey(r)); p != nil {
-		s.showLogin(w, p.status, "", p.message)
-	} else {
-		c, next, p := s.logins.finishOIDC(w, r)
-		s.finishLogin(w, r, c, next, p)
+// endLapsedSessions keeps a session from coming back to life with a later config.
+func (l *logins) endLapsedSessions() {
+	l.removeSessions(func(s session) bool { return !l.stillTakes(s.caller) })
+}
+
+func (l *logins) removeSessions(ended func(session) bool) {
+	for _, id := range l.sessions.Keys() {
+		if s, ok := l.sessions.Peek(id); ok && ended(s) {
+			l.sessions.Remove(id)
+		}
 	}
 }
 
-func (s *generation) finishLogin(w http.ResponseWriter, r *http.Request, c caller, next string, p *problem) {
-	if p == nil && c.agent {
-		p = notForAgents("log in to the page")
-	}
-	if p != nil {
-		s.showLogin(w, p.status, next, p.message)
-		return
-	}
-	noteCaller(r, c)
-	s.logins.startSession(w, c)
-	http.Redirect(w, r, ownPage(next), http.StatusSeeOther)
+// setCookie uses Lax, so that a link in a chat card finds its reader logged in.
+func (l *logins) setCookie(w http.ResponseWriter, name, value string, life time.Duration) {
+	http.SetCookie(w, &http.Cookie{Name: name, Value: value, Path: "/", MaxAge: int(life.Seconds()),
+		HttpOnly: true, Secure: l.secure, SameSite: http.SameSiteLaxMode})
 }
 
-func (s *generation) logOut(w http.ResponseWriter, r *http.Request) {
-	s.logins.endSession(w, r)
-	http.Redirect(w, r, "/", http.StatusSeeOther)
+func (l *logins) dropCookie(w http.ResponseWriter, name string) {
+	l.setCookie(w, name, "", -time.Second)
 }

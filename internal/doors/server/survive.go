@@ -27,7 +27,7 @@ func (s *generation) surviving(next http.Handler) http.Handler {
 		case x.status != 0:
 			panic(http.ErrAbortHandler) // Half an answer must not look whole.
 		default:
-			s.send(w, bug())
+			s.refuse(w, r, errBug)
 		}
 	})
 }
