@@ -36,12 +36,14 @@ const (
 
 // Card is a short summary of a report, as plain text. It holds no sample row.
 type Card struct {
-	Event    Event    `json:"event"`
-	Title    string   `json:"title"`
-	Branch   string   `json:"branch"`
-	Digest   string   `json:"digest,omitempty"`
-	Block    *int64   `json:"block,omitempty"`
-	Actor    string   `json:"actor,omitempty"`
+	Event  Event  `json:"event"`
+	Title  string `json:"title"`
+	Branch string `json:"branch"`
+	Digest string `json:"digest,omitempty"`
+	Block  *int64 `json:"block,omitempty"`
+	Actor  string `json:"actor,omitempty"`
+	// Decision says who must sign, or who rejected the change and what can lift that.
+	Decision []string `json:"decision,omitempty"`
 	Findings []string `json:"findings,omitempty"`
 	KPIs     []string `json:"kpis,omitempty"`
 	Tables   []string `json:"tables,omitempty"`
@@ -55,13 +57,14 @@ type Card struct {
 func FromReport(r *report.Report, actor, serverURL string) (Card, bool) {
 	c := Card{Branch: line(r.Branch), Digest: r.Digest, Block: r.Block, Actor: line(actor)}
 	path := view.ReviewPath(r.Branch)
+	v := view.Of(r, view.Full)
 	switch {
 	case r.Block != nil && r.Undoes > 0:
 		c.Event, c.Title = RolledBack, fmt.Sprintf("Rolled back block %d, sealed as block %d", r.Undoes, *r.Block)
 	case r.Block != nil:
 		c.Event, c.Title = Published, fmt.Sprintf("Published as block %d: %s", *r.Block, r.Branch)
 	case r.Verdict == report.Blocked:
-		c.Event, c.Title = Blocked, "Blocked: "+r.Branch
+		c.Event, c.Title = Blocked, view.Label(v.Outcome())+": "+r.Branch
 	case r.Verdict == report.NeedsApproval:
 		c.Event, c.Title = ApprovalNeeded, "Approval needed: "+r.Branch
 	default:
@@ -69,7 +72,6 @@ func FromReport(r *report.Report, actor, serverURL string) (Card, bool) {
 	}
 	c.Title = line(c.Title)
 	news := []string{string(c.Event), r.Branch}
-	v := view.Of(r, view.Full)
 	findings, ids := findingLines(v)
 	if r.Block != nil {
 		path = fmt.Sprintf("/ledger#block-%d", *r.Block)
@@ -79,11 +81,22 @@ func FromReport(r *report.Report, actor, serverURL string) (Card, bool) {
 		news = append(append(news, cmp.Or(r.ChangeDigest, r.Digest)), ids...)
 	}
 	c.Key = hash(news...)
+	c.Decision = few(decisionLines(v))
 	c.Findings, c.KPIs, c.Tables = few(findings), few(kpiLines(v)), few(tableLines(v))
 	if serverURL != "" && len(serverURL+path) <= maxLinkBytes {
 		c.Link = serverURL + path
 	}
 	return c, true
+}
+
+func decisionLines(v *view.Report) (lines []string) {
+	for _, a := range v.Rejections {
+		lines = append(lines, view.Rejection(a))
+	}
+	if next := cmp.Or(v.Lift(), v.WhoMustSign()); next != "" {
+		lines = append(lines, next)
+	}
+	return lines
 }
 
 // findingLines lists what stops the branch, denials first, and those findings' ids.
@@ -184,7 +197,7 @@ type section struct {
 func (s section) text() string { return strings.Join(s.lines, "\n") }
 
 func (c *Card) sections() []section {
-	all := []section{{"Findings", c.Findings}, {"KPIs", c.KPIs}, {"Tables", c.Tables}}
+	all := []section{{"Decision", c.Decision}, {"Findings", c.Findings}, {"KPIs", c.KPIs}, {"Tables", c.Tables}}
 	return slices.DeleteFunc(all, func(s section) bool { return len(s.lines) == 0 })
 }
 

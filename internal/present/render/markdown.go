@@ -19,7 +19,7 @@ type document struct {
 func asMarkdown(v *view.Report, o Options) string {
 	d := &document{verbose: o.Verbose}
 	d.block("## %s %s: %s", lookOf(v.Verdict).emoji, view.Label(v.State), code(v.Branch)+escape(byline(v)))
-	d.block("%s", escape(v.Sentence))
+	d.block("%s", escape(strings.TrimSpace(v.Sentence+" "+v.WhoMustSign())))
 	if command := v.NextCommand(); command != "" {
 		d.block("Next: %s", code(command))
 	}
@@ -176,16 +176,13 @@ func code(text string) string {
 
 // withCode escapes a sentence but keeps its `commands` as code, which is as inert.
 func withCode(text string) string {
-	parts := strings.Split(text, "`")
-	if len(parts)%2 == 0 || strings.Contains(text, "``") {
-		return escape(text)
-	}
-	for i, part := range parts {
-		if i%2 == 0 {
-			parts[i] = escape(part)
+	var marked strings.Builder
+	for _, span := range view.Marked(text) {
+		if span.Code {
+			marked.WriteString(code(span.Text))
 		} else {
-			parts[i] = code(part)
+			marked.WriteString(escape(span.Text))
 		}
 	}
-	return strings.Join(parts, "")
+	return marked.String()
 }

@@ -120,6 +120,9 @@ func (s *screen) asides(v *view.Report) {
 func (s *screen) verdict(v *view.Report) {
 	s.line()
 	s.WriteString(s.outcome(v))
+	if who := v.WhoMustSign(); who != "" {
+		s.wrap("", cell{text: who})
+	}
 	if command := v.NextCommand(); command != "" {
 		s.line("Next: ", s.Paint(Strong, command))
 	}

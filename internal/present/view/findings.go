@@ -24,6 +24,8 @@ type Finding struct {
 	Reference string
 	// Chart takes the place of the embedded one. It is nil if there is none to draw.
 	Chart *Chart
+	// PlainMessage and PlainStep are the message and the next step for a reader who has buttons, and no command line.
+	PlainMessage, PlainStep Text
 	Remedy
 }
 
@@ -46,7 +48,9 @@ type Quorum struct {
 func (v *Report) addGate(g report.Gate, depth Depth) {
 	gate := Gate{Gate: g}
 	for _, f := range g.Findings {
-		gate.Findings = append(gate.Findings, FindingOf(f))
+		finding := FindingOf(f)
+		v.plainWords(g.Name, &finding)
+		gate.Findings = append(gate.Findings, finding)
 		if f.Kind == report.KindApprove {
 			v.addQuorum(f)
 		}

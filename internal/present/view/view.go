@@ -36,6 +36,9 @@ const (
 // Published is the State of a report that has a block.
 const Published report.Status = "published"
 
+// Rejected is the Outcome of a report that a person's rejection blocks.
+const Rejected report.Status = "rejected"
+
 // nothingChanged opens both a verdict and the engine's note to the same effect.
 const nothingChanged = "Nothing changed:"
 
@@ -57,6 +60,9 @@ type Report struct {
 	KPIs    []KPI
 	Gates   []Gate
 	Quorums []Quorum
+	Signers Signers
+	// Rejections are those that block the branch.
+	Rejections []report.Approval
 	// Notes belong to no gate and aren't warnings. Footnotes say what the audit took.
 	Notes, Footnotes []string
 }
@@ -84,6 +90,7 @@ func Of(r *report.Report, depth Depth) *Report {
 	for _, g := range r.Gates {
 		v.addGate(g, depth)
 	}
+	v.Signers, v.Rejections = signersOf(r), rejectionsOf(r)
 	v.Sentence = v.sentence()
 	v.addNotes()
 	return v
@@ -91,6 +98,7 @@ func Of(r *report.Report, depth Depth) *Report {
 
 var labels = map[report.Status]string{
 	report.Pass: "Pass", report.Warn: "Warning", report.NeedsApproval: "Needs approval", report.Off: "Off", Published: "Published",
+	Rejected: "Rejected",
 }
 
 // Label names a state, or the status of a gate or a finding. One that it doesn't know is blocked.
@@ -102,6 +110,8 @@ func (v *Report) sentence() string {
 		return fmt.Sprintf("Sealed in the ledger as block %d.", *v.Block)
 	case v.State == report.NeedsApproval:
 		return "Held by " + v.GatesAt(report.NeedsApproval) + " until it is signed."
+	case len(v.Rejections) > 0:
+		return "Rejected by " + Series(v.rejecters()) + "."
 	case v.State != report.Pass:
 		return "Refused by " + v.GatesAt(report.Blocked) + "."
 	case len(v.Changed) == 0:

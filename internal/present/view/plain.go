@@ -1,0 +1,141 @@
+package view
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/wapgate/wapgate/internal/policy/facts"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// A report's own words are for the terminal, and signatures and digests cover them and the gates that write
+// them. So pages reword what wapgate wrote as they show it. What a user's policy wrote stays as it is.
+
+// Text is a sentence, some spans of which are code.
+type Text []Span
+
+// Span is a piece of a Text.
+type Span struct {
+	Text string
+	Code bool
+}
+
+// Marked reads a sentence that has its code between backticks. If they don't pair up, they are only characters.
+func Marked(marked string) (text Text) {
+	parts := strings.Split(marked, "`")
+	if len(parts)%2 == 0 || strings.Contains(marked, "``") {
+		return Text{{Text: marked}}
+	}
+	for i, part := range parts {
+		if part != "" {
+			text = append(text, Span{Text: part, Code: i%2 == 1})
+		}
+	}
+	return text
+}
+
+func (t Text) String() string {
+	var all strings.Builder
+	for _, span := range t {
+		all.WriteString(span.Text)
+	}
+	return all.String()
+}
+
+// rewording replaces each pattern, in order, by the text after it.
+func rewording(pairs ...string) func(string) string {
+	patterns := sync.OnceValue(func() (all []*regexp.Regexp) {
+		for pair := range slices.Chunk(pairs, 2) {
+			all = append(all, regexp.MustCompile(pair[0]))
+		}
+		return all
+	})
+	return func(text string) string {
+		for i, pattern := range patterns() {
+			text = pattern.ReplaceAllString(text, pairs[2*i+1])
+		}
+		return text
+	}
+}
+
+var plainTitles = map[string]string{
+	"blast_radius": "KPI limits", "ratio": "Ratio arithmetic", "schema": "Column changes", "expectations": "Data checks",
+}
+
+// PlainTitle names a gate for a reader who hasn't seen the config.
+func (g Gate) PlainTitle() string { return cmp.Or(plainTitles[g.Name], g.Title, g.Name) }
+
+// The rules of the findings that counting signatures adds to any gate.
+const (
+	countingRules = "approval_"
+	rejectionRule = countingRules + "rejected"
+)
+
+// IsRejection reports that the finding stands for a person's rejection.
+func (f Finding) IsRejection() bool { return f.Rule == rejectionRule && f.Place == nil }
+
+// wroteItself tells wapgate's findings from those of a user's policy, which may add to a built-in gate.
+func wroteItself(gate string, f report.Finding) bool {
+	if f.Place == nil && strings.HasPrefix(f.Rule, countingRules) {
+		return true
+	}
+	return slices.Contains(facts.GateNames(), gate) && (f.Place == nil || !strings.HasSuffix(f.Place.File, ".rego"))
+}
+
+var plainAdvice = rewording(
+	"^See `wapgate diff`\\. ", "",
+	"^Fix the rows or, if the move is real, have .* run `wapgate approve`\\.$", "If the move is real, it needs approving. If not, the rows need fixing.",
+	"^Fix the load or, if it is right, have .* run `wapgate approve`\\.$", "If the load is right, it needs approving. If not, it needs fixing.",
+	"have the owner, `(.*)`, run `wapgate approve`", "the table's owner, $1, can approve it",
+	"have `security` run `wapgate approve`", "have security approve its removal",
+	"have `security` run `wapgate lease grant`", "ask security for a lease",
+	"; `wapgate [^`]*` (lists commits on main|makes their keys)", "",
+	"^Create the branch with `wapgate branch create .*", "Have the branch written again, by a job that names its author.",
+	"under `people`", "to the config",
+)
+
+var plainMessage = rewording(
+	`under the lease \S+\.$`, "under a lease.",
+	`The lease [0-9a-f]+ `, "A lease ",
+	"signed by `security`", "signed by security",
+	", and `require_author` is set$", ", which the config requires",
+	`departs from the trailing median`, "departs from its recent median",
+)
+
+// plainWords fills in the wording that pages and summaries give a finding.
+func (v *Report) plainWords(gate string, f *Finding) {
+	if !wroteItself(gate, f.Finding) {
+		f.PlainMessage, f.PlainStep = Marked(f.Message), Marked(f.NextStep)
+		return
+	}
+	message := f.Message
+	if !f.IsRejection() { // That ends in a person's own words.
+		message = plainMessage(message)
+	}
+	at := slices.IndexFunc(v.KPIs, func(k KPI) bool { return k.Key == f.KPI })
+	if rest, named := strings.CutPrefix(message, f.KPI+" "); named && at >= 0 {
+		message = v.KPIs[at].Name + " " + plainSegment(rest)
+	}
+	// A backtick that is left in the message comes from a name or a cell.
+	f.PlainMessage, f.PlainStep = Text{{Text: message}}, Marked(plainAdvice(f.NextStep))
+}
+
+var segmentInJSON = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^by (.+?) = ("(?:[^"\\]|\\.)*"|null)`) })
+
+// plainSegment rewrites the opening of `by team = "R\u0026D" moves` as `for team “R&D”`.
+func plainSegment(text string) string {
+	match := segmentInJSON().FindStringSubmatch(text)
+	var value *string
+	if match == nil || json.Unmarshal([]byte(match[2]), &value) != nil {
+		return text
+	}
+	rest := text[len(match[0]):]
+	if value == nil {
+		return "with no " + match[1] + rest
+	}
+	return "for " + match[1] + " “" + *value + "”" + rest
+}

@@ -1,0 +1,122 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/report/format"
+)
+
+// Outcome is the State, or Rejected if a person's rejection is what blocks the branch.
+func (v *Report) Outcome() report.Status {
+	if len(v.Rejections) > 0 {
+		return Rejected
+	}
+	return v.State
+}
+
+func rejectionsOf(r *report.Report) (all []report.Approval) {
+	for _, a := range r.Approvals {
+		if a.Rejected && a.Counts && r.Verdict == report.Blocked {
+			all = append(all, a)
+		}
+	}
+	return all
+}
+
+func (v *Report) rejecters() (names []string) {
+	for _, a := range v.Rejections {
+		names = append(names, a.Signer)
+	}
+	return sortedSet(names)
+}
+
+// WhoMustSign is the Signers' sentence if signatures are all that the branch lacks, and else empty.
+func (v *Report) WhoMustSign() string {
+	if v.State != report.NeedsApproval {
+		return ""
+	}
+	return v.Signers.Sentence()
+}
+
+// Lift says what can lift the rejections, or is empty if there are none.
+func (v *Report) Lift() string {
+	names := v.rejecters()
+	switch len(names) {
+	case 0:
+		return ""
+	case 1:
+		return "Only " + names[0] + " can lift the rejection, by approving instead. Otherwise the branch has to change."
+	}
+	return "Only " + Series(names) + " can lift their rejections, each by approving instead. Otherwise the branch has to change."
+}
+
+// Reasons are the findings that give the verdict, if it isn't a pass. Rejections are not among them.
+func (v *Report) Reasons() (reasons []Finding) {
+	for _, g := range v.Gates {
+		for _, f := range g.Findings {
+			if f.State == v.State && f.State != report.Pass && !f.IsRejection() {
+				reasons = append(reasons, f)
+			}
+		}
+	}
+	return reasons
+}
+
+// Why says in one line why the branch is held, blocked or rejected. It is empty for a pass.
+func (v *Report) Why() string {
+	if len(v.Rejections) > 0 {
+		return Rejection(v.Rejections[0])
+	}
+	reasons := v.Reasons()
+	if len(reasons) == 0 {
+		return ""
+	}
+	why, _, _ := strings.Cut(reasons[0].PlainMessage.String(), "\n")
+	if more := len(reasons) - 1; more > 0 {
+		why += " (And " + format.Plural(int64(more), "more reason") + ".)"
+	}
+	return why
+}
+
+// Rejection says who rejected a change, and why.
+func Rejection(a report.Approval) string {
+	if a.Reason == "" {
+		return "Rejected by " + a.Signer + "."
+	}
+	return fmt.Sprintf("Rejected by %s: “%s”", a.Signer, a.Reason)
+}
+
+// LargestMove is the total of the KPI that moves by the largest percentage, or nil if none moves.
+// A move that has no percentage, as from zero, comes first if it is past its limit and else last.
+func (v *Report) LargestMove() *Row {
+	var moved []Row
+	for _, k := range v.KPIs {
+		if k.Moved() {
+			moved = append(moved, k.Row)
+		}
+	}
+	if len(moved) == 0 {
+		return nil
+	}
+	unbounded := func(r Row) int {
+		if r.Move.DeltaPct == nil && r.Past() {
+			return 1
+		}
+		return 0
+	}
+	return new(slices.MaxFunc(moved, func(a, b Row) int {
+		return cmp.Or(unbounded(a)-unbounded(b), amount(a.Move.DeltaPct).Abs().Cmp(amount(b.Move.DeltaPct).Abs()))
+	}))
+}
+
+// Brief writes a move in a few words: "Revenue +4.8%", or "Refunds $0.00 → $310.42" if it has no percentage.
+func (r Row) Brief() string {
+	if r.Move.DeltaPct == nil {
+		return r.Name + " " + r.Baseline() + " → " + r.Branch()
+	}
+	return r.Name + " " + r.Relative()
+}
