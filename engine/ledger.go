@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"github.com/wapgate/wapgate/internal/support/lists"
 	"github.com/wapgate/wapgate/internal/trust"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/signing"
@@ -21,21 +22,39 @@ type LogOptions struct {
 
 // Log returns the ledger's blocks, newest first, each checked against the gate's key.
 func (e *Engine) Log(ctx context.Context, opts LogOptions) ([]Block, error) {
-	source := e.state.Ledger.Blocks(ctx)
-	if opts.Table != "" {
-		source = e.state.Ledger.History(ctx, opts.Table)
+	page, err := e.SearchLog(ctx, LogFilter{Table: opts.Table}, LogPaging{Limit: opts.Limit})
+	if err != nil {
+		return nil, err
 	}
-	blocks := []Block{}
-	for block, err := range source {
-		if err != nil {
-			return nil, err
-		}
-		blocks = append(blocks, *block)
-		if len(blocks) == opts.Limit {
-			break
-		}
-	}
-	return blocks, nil
+	return lists.Map(page.Blocks, func(b *Block) Block { return *b }), nil
+}
+
+// The parts of a search of the ledger.
+type (
+	// LogFilter picks blocks by Table, Branch, Person (the actor, an author or a signer),
+	// and by time: from Since up to, but not including, Until.
+	LogFilter = ledger.Filter
+	// LogPaging asks for at most Limit blocks that come Before a number. With an Effort,
+	// a search stops early once it has read about that many blocks in vain.
+	LogPaging = ledger.Paging
+	// LogPage has Blocks, newest first, which must not be modified, and what each was UndoneBy.
+	// Next is the Before of the next page, or 0 if there is none.
+	LogPage = ledger.Page
+	// Undoing is a Block that rolled another back, and what it was UndoneBy in turn.
+	Undoing = ledger.Undoing
+)
+
+// ErrNoBlock is returned for a block that the ledger doesn't have.
+var ErrNoBlock = ledger.ErrNoBlock
+
+// SearchLog is Log with more filters, a page at a time.
+func (e *Engine) SearchLog(ctx context.Context, filter LogFilter, paging LogPaging) (*LogPage, error) {
+	return e.state.Ledger.Search(ctx, filter, paging)
+}
+
+// UndoneBy returns a block's rollbacks, oldest first.
+func (e *Engine) UndoneBy(ctx context.Context, block *Block) ([]Undoing, error) {
+	return e.state.Ledger.UndoneBy(ctx, block)
 }
 
 // Block returns one block of the ledger, and the report on which it was

@@ -56,13 +56,16 @@ type Ledger struct {
 	gate  func() (*signing.Verifier, error)
 	// recent spares an audit from reading one block again for each table and KPI.
 	recent *lru.Cache[int64, *entry]
+	// volumes are those of the index, by their first blocks.
+	volumes *lru.Cache[int64, *volume]
 }
 
 // New returns the ledger in a store. The gate's key is asked for only when there is a
 // block to check. By then it exists, even if another process has only just made it.
 func New(state store.Store, gate func() (*signing.Verifier, error)) *Ledger {
 	recent, _ := lru.New[int64, *entry](512) // Only a size below 1 is an error.
-	return &Ledger{store: state, gate: gate, recent: recent}
+	volumes, _ := lru.New[int64, *volume](32)
+	return &Ledger{store: state, gate: gate, recent: recent, volumes: volumes}
 }
 
 func (l *Ledger) key() (*signing.Verifier, error) {

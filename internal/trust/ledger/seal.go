@@ -42,9 +42,10 @@ func (l *Ledger) Seal(ctx context.Context, signer *signing.Signer, block Block) 
 		if last, found, err = l.search(ctx, last, block.Intent); err != nil {
 			return nil, err
 		} else if found {
-			// The checkpoint only shortens the search for the head: the block stands without it.
+			// The checkpoint and the index only shorten searches: the block stands without them.
 			if head, err := l.head(ctx); err == nil {
 				_ = l.store.Put(ctx, checkpointKey, []byte(head.checkpoint))
+				_ = l.updateIndex(ctx, signer, last.block.Number)
 			}
 			return &last.block, nil
 		}

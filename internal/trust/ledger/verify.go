@@ -37,9 +37,8 @@ func (l *Ledger) Verify(ctx context.Context, earlier string) (*Proof, error) {
 	}
 	c := &check{Ledger: l, roots: map[int64]tlog.Hash{}, last: &entry{}}
 	for batch := range slices.Chunk(numbers, 256) {
-		// The requests overlap, since an object store is slow to answer each.
 		ahead := make([]reading, len(batch))
-		err := panics.Each(len(batch), 16, func(i int) error {
+		err := panics.Each(len(batch), parallelReads, func(i int) error {
 			ahead[i] = c.readBlock(ctx, batch[i])
 			return nil // Each reading keeps its own error.
 		})
