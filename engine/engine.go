@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
@@ -52,6 +53,9 @@ type Options struct {
 	MemoryLimit string
 	// Progress, if set, hears of long work. A total of 0 is unknown.
 	Progress func(label string, done, total int64)
+	// Warn hears of a fault that changes no result, such as a refused publish that
+	// could not be recorded. The default logs it with log/slog.
+	Warn func(message string)
 	// Checks are gates written in Go.
 	Checks []Check
 	// CreateCatalog makes the SQL catalog if it doesn't exist yet.
@@ -94,6 +98,9 @@ func Open(ctx context.Context, opts Options) (*Engine, error) {
 func openConfig(ctx context.Context, cfg *config.Config, opts Options) (*Engine, error) {
 	if opts.Progress == nil {
 		opts.Progress = func(string, int64, int64) {}
+	}
+	if opts.Warn == nil {
+		opts.Warn = func(message string) { slog.Warn(message) }
 	}
 	cacheDir, err := opts.cacheDir()
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"github.com/wapgate/wapgate/internal/guard"
 	"github.com/wapgate/wapgate/internal/guard/rest"
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
 // GuardOptions connect the guarded catalog to the server that mounts it.
@@ -65,18 +66,22 @@ func (e *Engine) GuardedCatalog(ctx context.Context, opts GuardOptions) (http.Ha
 	return g.Handler(), nil
 }
 
-func (e *Engine) gateSubmission(ctx context.Context, s guard.Submission) (*Report, error) {
+func (e *Engine) gateSubmission(ctx context.Context, s guard.Submission) (r *Report, err error) {
 	if !s.Rehearsal {
-		p, err := e.startPublishing(ctx, "", PublishOptions{amend: s.AnswerByLogin})
+		p, err := e.startPublishing(ctx, "", PublishOptions{Door: refusal.DoorGuard, amend: s.AnswerByLogin})
 		if err != nil {
 			return nil, err
 		}
+		p.trail.tables = s.Tables
 		r, err := p.run(ctx, s.Resolve)
 		if errors.Is(err, lake.ErrUnsettled) {
 			err = fmt.Errorf("%w: %w", guard.ErrUnknown, err)
 		}
 		return r, err
 	}
+	defer func() {
+		e.keepRefusal(ctx, trail{door: refusal.DoorGuard, tables: s.Tables, measuring: true, report: r}, err)
+	}()
 	defer e.trimCache(AuditOptions{})
 	era := e.era(ctx)
 	change, err := s.Resolve(ctx)

@@ -14,6 +14,7 @@ import (
 	"github.com/wapgate/wapgate/internal/storage/scratch"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
 var (
@@ -42,6 +43,8 @@ type PublishOptions struct {
 	ApprovalID      string
 	// Timeout bounds the retries that follow the first audit. The default is 5 minutes.
 	Timeout time.Duration
+	// Door names the caller in the record of a refusal. The default is publish, run or rollback.
+	Door string
 
 	// amend may change each audit's report before its verdict is acted on.
 	amend func(*Report)
@@ -54,7 +57,7 @@ type PublishOptions struct {
 // branch changed nothing. Publishing again gives the same block.
 //
 // Any other verdict is a report, not an error. After an error no table has
-// moved, unless it wraps ErrUnsettled.
+// moved, unless it wraps ErrUnsettled. Either way the refusal is recorded.
 func (e *Engine) Publish(ctx context.Context, branch string, opts PublishOptions) (*Report, error) {
 	p, err := e.startPublishing(ctx, branch, opts)
 	if err != nil {
@@ -70,6 +73,7 @@ type resolver func(context.Context) (*lake.Change, error)
 func (p *publishing) run(ctx context.Context, resolve resolver) (_ *Report, err error) {
 	defer p.readers.Masks.HideInError(ctx, &err)
 	defer p.trimCache(p.opts.AuditOptions)
+	defer func() { p.keepRefusal(ctx, p.trail, err) }()
 	defer p.leaveQueue()
 	// Were every attempt to measure it all again, a busy main would always get in first.
 	if p.opts.NoCache || p.Engine.opts.CacheDir == "" {
@@ -99,12 +103,14 @@ func (p *publishing) run(ctx context.Context, resolve resolver) (_ *Report, err 
 
 func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, error) {
 	// Resolve, once whatever an earlier run left is settled.
+	p.trail.report = nil
 	if err := p.settle(ctx); err != nil {
 		return nil, err
 	}
 	era := p.era(ctx)
 	change, err := resolve(ctx)
 	if err != nil {
+		p.trail.measuring = true
 		return nil, err
 	}
 	if err := p.checkTables(ctx, change); err != nil {
@@ -123,11 +129,13 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 	}
 	a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: p.expecting(landed), era: era, publishing: true, scratch: p.scratch})
 	if err != nil {
+		p.trail.measuring = true
 		return nil, err
 	}
 	if p.opts.amend != nil {
 		p.opts.amend(a.report)
 	}
+	p.trail.report = a.report
 	if err := p.opts.admit(a.report); err != nil {
 		return nil, err
 	}
@@ -187,6 +195,7 @@ func (o PublishOptions) admit(r *Report) error {
 func (e *Engine) Rollback(ctx context.Context, block int64, opts PublishOptions) (_ *Report, err error) {
 	defer e.readers.Masks.HideInError(ctx, &err)
 	branch := publish.RollbackBranch(block)
+	opts.Door = cmp.Or(opts.Door, refusal.DoorRollback)
 	opts.Rebase = true // the branch is wapgate's own, and may wait long for its approvals
 	p, err := e.startPublishing(ctx, branch, opts)
 	if err != nil {
@@ -201,6 +210,8 @@ func (e *Engine) Rollback(ctx context.Context, block int64, opts PublishOptions)
 	}
 	plan := func() ([]table.TableCommit, error) { return p.history.UndoCommits(ctx, e.lake, undone, e.actor) }
 	if err := e.lake.MoveBranches(ctx, plan); err != nil {
+		p.trail.tables = ledger.Names(undone.Tables)
+		p.keepRefusal(ctx, p.trail, err)
 		return nil, err
 	}
 	return p.run(ctx, func(ctx context.Context) (*lake.Change, error) { return e.lake.Resolve(ctx, branch) })

@@ -79,10 +79,12 @@ func (p *publishing) repeat(ctx context.Context, change *lake.Change, era ledger
 	if r == nil || len(opts.ExpectTables) > 0 {
 		a, err := p.auditChange(ctx, change, auditRequest{AuditOptions: opts, era: era, publishing: true})
 		if err != nil {
+			p.trail.measuring = true
 			return nil, err
 		}
 		r = a.report
 	}
+	p.trail.report = r
 	conditions := p.opts
 	if block != nil && block.Digest == conditions.Digest {
 		conditions.Digest = "" // The block proves it, even if its report has been erased.

@@ -13,6 +13,7 @@ import (
 	"github.com/wapgate/wapgate/internal/storage/store"
 	"github.com/wapgate/wapgate/internal/support/backoff"
 	"github.com/wapgate/wapgate/internal/support/option"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
 // maxAttempts bounds the audits of one publish whose tables keep moving.
@@ -33,6 +34,7 @@ type publishing struct {
 	endTurn func()
 	notes   []string
 	scratch string
+	trail   trail
 }
 
 func (e *Engine) startPublishing(ctx context.Context, branch string, opts PublishOptions) (*publishing, error) {
@@ -62,7 +64,8 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 		return nil, err
 	}
 	history := publish.History{Ledger: e.state.Ledger, Branch: branch}
-	return &publishing{Engine: e, history: history, opts: opts, publisher: p, uuids: map[string]string{}}, nil
+	start := trail{door: cmp.Or(opts.Door, refusal.DoorPublish), branch: branch}
+	return &publishing{Engine: e, history: history, opts: opts, publisher: p, uuids: map[string]string{}, trail: start}, nil
 }
 
 func (p *publishing) settle(ctx context.Context) error {

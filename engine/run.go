@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/publish/job"
 	"github.com/wapgate/wapgate/internal/support/option"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
 // RunOptions say how to run a job on a branch, and how to publish it.
@@ -77,7 +79,7 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 		}
 	}
 
-	opts.run = j.Identity()
+	opts.run, opts.Door = j.Identity(), cmp.Or(opts.Door, refusal.DoorRun)
 	report, err := e.Publish(ctx, branch, opts.PublishOptions)
 	switch {
 	case IsConflict(err):

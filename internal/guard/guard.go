@@ -49,6 +49,8 @@ var ErrUnknown = errors.New("the commit's outcome is unknown")
 // Submission is an engine's request for the gates to judge.
 type Submission struct {
 	Actor string
+	// Tables are those that the request would change.
+	Tables []string
 	// Resolve gives the change that the request would make now.
 	Resolve func(context.Context) (*lake.Change, error)
 	// Rehearsal asks for the verdict only.
@@ -152,7 +154,7 @@ func (c call) needOwner(name, deed string) error {
 
 // submit has the gates judge a request, and returns nil if they pass it.
 func (c call) submit(ctx context.Context, tables []string, s Submission) error {
-	s.Actor = c.actor
+	s.Actor, s.Tables = c.actor, tables
 	r, err := c.Gate(ctx, s)
 	switch {
 	case errors.Is(err, ErrUnknown):

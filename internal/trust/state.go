@@ -13,6 +13,7 @@ import (
 	"github.com/wapgate/wapgate/internal/storage/store"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
 	"github.com/wapgate/wapgate/signing"
 )
 
@@ -22,6 +23,7 @@ type State struct {
 	Config   *config.Config
 	Store    *LazyStore
 	Ledger   *ledger.Ledger
+	Refusals *refusal.Book
 	Key      *GateKey
 	Baseline Baseline
 
@@ -33,7 +35,7 @@ func NewState(ctx context.Context, cfg *config.Config) *State {
 	objects := &LazyStore{location: cfg.State}
 	key := &GateKey{cfg: cfg, store: objects}
 	log := ledger.New(objects, func() (*signing.Verifier, error) { return key.Public(context.WithoutCancel(ctx)) })
-	return &State{Config: cfg, Store: objects, Ledger: log, Key: key, Baseline: Baseline{store: objects}}
+	return &State{Config: cfg, Store: objects, Ledger: log, Refusals: refusal.NewBook(objects, key), Key: key, Baseline: Baseline{store: objects}}
 }
 
 // Roster returns the config's people, with their keys.
@@ -121,6 +123,14 @@ func (l *LazyStore) List(ctx context.Context, prefix string) ([]string, error) {
 		return nil, err
 	}
 	return opened.List(ctx, prefix)
+}
+
+func (l *LazyStore) Folders(ctx context.Context, folder string) ([]string, error) {
+	opened, err := l.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return opened.Folders(ctx, folder)
 }
 
 func (l *LazyStore) Delete(ctx context.Context, key string) error {

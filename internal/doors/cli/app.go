@@ -29,6 +29,7 @@ type app struct {
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, progress: render.NewProgress(stderr)}
 	a.options.Progress = a.progress.Update
+	a.options.Warn = func(message string) { a.remark("wapgate: warning: %s", message) }
 	defer func() {
 		if fault := recover(); fault != nil {
 			code = a.exitCode(fmt.Errorf("internal error, so nothing was decided: %v", fault))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
 type tools struct{ engine *engine.Engine }
@@ -70,7 +71,7 @@ type publishParams struct {
 
 // publish makes a refusal an error, so that an agent can't take a report for a publish.
 func (t tools) publish(ctx context.Context, p publishParams) (*report.Report, error) {
-	r, err := t.engine.Publish(ctx, p.BranchName, engine.PublishOptions{RequireApproval: true, ApprovalID: p.ApprovalID})
+	r, err := t.engine.Publish(ctx, p.BranchName, engine.PublishOptions{Door: refusal.DoorMCP, RequireApproval: true, ApprovalID: p.ApprovalID})
 	if err != nil || r.Verdict == report.Pass {
 		return r, err
 	}

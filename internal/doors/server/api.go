@@ -8,6 +8,7 @@ import (
 
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
 type auditRequest struct {
@@ -18,15 +19,19 @@ type auditRequest struct {
 
 func (a auditRequest) check() *problem { return checkBranch(a.Branch) }
 
-// auditing is the work of an audit. With strict, its status is its verdict.
-func (s *generation) auditing(c caller, a auditRequest, strict bool) work {
+// auditing is the work of an audit. For the hook, its status is its verdict, and a refusal is recorded.
+func (s *generation) auditing(c caller, a auditRequest, hook bool) work {
 	return s.recorded("audit", c, func(ctx context.Context) reply {
 		e := s.engine.As(c.name)
-		report, err := e.Audit(ctx, a.Branch, engine.AuditOptions{ExpectTables: a.ExpectTables})
+		audit := e.Audit
+		if hook {
+			audit = e.PreMerge
+		}
+		report, err := audit(ctx, a.Branch, engine.AuditOptions{ExpectTables: a.ExpectTables})
 		if err == nil && a.Notify {
 			e.Notify(ctx, report)
 		}
-		if strict {
+		if hook {
 			return verdict(ctx, report, err)
 		}
 		return outcome(ctx, http.StatusOK, report, err)
@@ -79,7 +84,7 @@ func checkDigest(digest string) *problem {
 
 // publish goes on if its caller hangs up: a commit is not something to cut short.
 func (s *generation) publish(r *http.Request, c caller, body publishRequest) reply {
-	opts := engine.PublishOptions{Rebase: body.Rebase, ApprovalID: body.ApprovalID, RequireApproval: c.agent || body.ApprovalID != ""}
+	opts := engine.PublishOptions{Door: refusal.DoorAPI, Rebase: body.Rebase, ApprovalID: body.ApprovalID, RequireApproval: c.agent || body.ApprovalID != ""}
 	opts.ExpectTables, opts.Digest = body.ExpectTables, *cmp.Or(body.Digest, new(""))
 	j, p := s.startOnce(r, c, body, s.recorded("publish", c, func(ctx context.Context) reply {
 		report, err := s.engine.As(c.name).Publish(ctx, body.Branch, opts)
@@ -101,7 +106,7 @@ func (b rollbackRequest) check() *problem {
 
 func (s *generation) rollback(r *http.Request, c caller, body rollbackRequest) reply {
 	j, p := s.startOnce(r, c, body, s.recorded("rollback", c, func(ctx context.Context) reply {
-		report, err := s.engine.As(c.name).Rollback(ctx, body.Block, engine.PublishOptions{})
+		report, err := s.engine.As(c.name).Rollback(ctx, body.Block, engine.PublishOptions{Door: refusal.DoorAPI})
 		return verdict(ctx, report, err)
 	}))
 	return jobReply(r, j, p)

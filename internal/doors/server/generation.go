@@ -43,7 +43,9 @@ func (s *Server) open(ctx context.Context, cfg *config.Config, previous *generat
 	}()
 	g.logins.local = caller{name: s.opts.Actor}
 	g.logins.secure = s.fixed.TLSCert != "" || strings.HasPrefix(cfg.Server.URL, "https:")
-	if g.engine, err = engine.Open(ctx, s.opts.Engine); err != nil {
+	options := s.opts.Engine
+	options.Warn = func(message string) { s.log.Warn(g.secrets.Replace(message)) }
+	if g.engine, err = engine.Open(ctx, options); err != nil {
 		return nil, err
 	}
 	routes, err := g.routes(ctx)

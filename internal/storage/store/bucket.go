@@ -143,16 +143,24 @@ func (b *bucket) write(ctx context.Context, key string, data []byte, ifAbsent bo
 }
 
 func (b *bucket) List(ctx context.Context, prefix string) ([]string, error) {
+	return b.list(ctx, &blob.ListOptions{Prefix: prefix}, func(object *blob.ListObject) bool { return !strings.HasSuffix(object.Key, "/") })
+}
+
+func (b *bucket) Folders(ctx context.Context, folder string) ([]string, error) {
+	return b.list(ctx, &blob.ListOptions{Prefix: folder, Delimiter: "/"}, func(object *blob.ListObject) bool { return object.IsDir })
+}
+
+func (b *bucket) list(ctx context.Context, options *blob.ListOptions, wanted func(*blob.ListObject) bool) ([]string, error) {
 	var keys []string
-	for objects := b.objects.List(&blob.ListOptions{Prefix: prefix}); ; {
+	for objects := b.objects.List(options); ; {
 		object, err := objects.Next(ctx)
 		if err == io.EOF { //nolint:errorlint // A wrapped EOF is a broken connection, not the list's end.
 			slices.Sort(keys)
 			return keys, nil
 		} else if err != nil {
-			return nil, fmt.Errorf("list %s/%s: %w", b.name, prefix, err)
+			return nil, fmt.Errorf("list %s/%s: %w", b.name, options.Prefix, err)
 		}
-		if !strings.HasSuffix(object.Key, "/") && !hidden(object.Key) {
+		if wanted(object) && !hidden(object.Key) {
 			keys = append(keys, object.Key)
 		}
 	}

@@ -141,6 +141,25 @@ func (f folder) List(ctx context.Context, prefix string) ([]string, error) {
 	return keys, err
 }
 
+func (f folder) Folders(ctx context.Context, parent string) ([]string, error) {
+	name, err := f.path(ctx, strings.TrimSuffix(parent, "/"))
+	if err != nil {
+		return nil, err
+	}
+	entries, err := os.ReadDir(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, brokenLink(name)
+	}
+	var folders []string
+	for _, entry := range entries {
+		if (entry.IsDir() || entry.Type() == fs.ModeSymlink) && !hidden(entry.Name()) {
+			folders = append(folders, parent+entry.Name()+"/")
+		}
+	}
+	slices.Sort(folders)
+	return folders, err
+}
+
 func (f folder) Delete(ctx context.Context, key string) error {
 	name, err := f.path(ctx, key)
 	if err != nil {

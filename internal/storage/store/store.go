@@ -35,6 +35,9 @@ type Store interface {
 	// List returns the keys that start with prefix, at any depth, sorted. It
 	// leaves out files whose names start with a dot.
 	List(ctx context.Context, prefix string) ([]string, error)
+	// Folders returns the folders directly in a folder, sorted. Each is a prefix for
+	// List and ends in a slash, as the argument does.
+	Folders(ctx context.Context, folder string) ([]string, error)
 	// Delete removes an object. One that is absent is no error.
 	Delete(ctx context.Context, key string) error
 	// Close releases the store's connections.

@@ -77,6 +77,14 @@ func contract(t *testing.T, s store.Store) {
 			t.Errorf("List(%q) = %v, %v; want %v", prefix, got, err, want)
 		}
 	}
+	if err := errors.Join(s.Put(ctx, "a/file", nil), s.Put(ctx, "a/c/d/3", nil)); err != nil {
+		t.Fatal(err)
+	}
+	for folder, want := range map[string][]string{"a/": {"a/b/", "a/c/"}, "a/b/": nil, "z/": nil} {
+		if got, err := s.Folders(ctx, folder); err != nil || !slices.Equal(got, want) {
+			t.Errorf("Folders(%q) = %v, %v; want %v", folder, got, err, want)
+		}
+	}
 	for _, key := range []string{"../out", "/root", "a//b", "", "a/.tmp-1"} {
 		if err := s.Put(ctx, key, nil); err == nil {
 			t.Errorf("Put took the key %q", key)

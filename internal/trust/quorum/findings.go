@@ -35,6 +35,9 @@ func ownFinding(rule, subject, message, next string) report.Finding {
 
 func ours(f *report.Finding) bool { return f.ID == ownID(f.Rule, f.Subject) }
 
+// Added reports a finding that counting added, and no gate gave.
+func Added(f *report.Finding) bool { return ours(f) }
+
 // DropAnswered is for a report whose findings were answered by other means than
 // signatures. A role that none of them waits for any more needs no people who could sign.
 func DropAnswered(r *report.Report) {

@@ -1,0 +1,107 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/support/lists"
+	"github.com/wapgate/wapgate/internal/trust/quorum"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
+)
+
+// PreMerge is Audit for a caller that would itself publish on a pass, as those of the
+// pre-merge hook do. Any other outcome is kept as a refused publish, once a day.
+func (e *Engine) PreMerge(ctx context.Context, branch string, opts AuditOptions) (*Report, error) {
+	r, err := e.Audit(ctx, branch, opts)
+	e.keepRefusal(ctx, trail{door: refusal.DoorHook, branch: branch, measuring: true, report: r}, err)
+	return r, err
+}
+
+// trail is how far a publish came.
+type trail struct {
+	door, branch string
+	// tables are those that the caller named, if it names any.
+	tables []string
+	// measuring reports that the last step was to resolve or audit the change.
+	measuring bool
+	// report is nil until the audit has a verdict.
+	report *Report
+}
+
+// keepRefusal records a publish that a verdict or an error stopped. A failure to do so only warns.
+func (e *Engine) keepRefusal(ctx context.Context, t trail, failure error) {
+	if !t.refused(ctx, failure) {
+		return
+	}
+	// A publish that ran out of time is kept too, but a state that hangs must not hold up the answer for long.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 15*time.Second)
+	defer cancel()
+	rec := refusal.Record{Time: e.now(), Actor: e.actor, Door: t.door, Branch: t.branch, Tables: t.tables}
+	if t.report != nil {
+		rec.Describe(t.report, refusal.Vocabulary{Rule: e.isWrittenRule, Role: e.isHeldRole})
+	} else if t.branch != "" && !e.describeBranch(ctx, &rec) {
+		return
+	}
+	switch {
+	case failure == nil, errors.Is(failure, ErrApprovalRequired):
+	case errors.Is(failure, ErrAuditChanged):
+		rec.Cause = refusal.AuditChanged
+	case IsConflict(failure):
+		rec.Cause = refusal.Conflict
+	case t.measuring:
+		rec.Cause = refusal.NotMeasured
+	default:
+		rec.Cause = refusal.Failed
+	}
+	if err := e.state.Refusals.Add(ctx, rec); err != nil {
+		e.opts.Warn(fmt.Sprintf("the refusal of %s was not recorded: %v", cmp.Or(rec.Branch, strings.Join(rec.Tables, ", ")), err))
+	}
+}
+
+// refused reports whether there was something to publish, and it was stopped.
+func (t trail) refused(ctx context.Context, failure error) bool {
+	switch {
+	case failure == nil:
+		return t.report != nil && t.report.Verdict != Pass
+	case errors.Is(failure, ErrUnsettled), errors.Is(ctx.Err(), context.Canceled):
+		return false
+	case t.branch == table.MainBranch, errors.Is(failure, lake.ErrNoBranch):
+		return false
+	}
+	// An engine that commits to an outdated table loads it again and retries, as it would with any catalog.
+	return t.door != refusal.DoorGuard || !errors.Is(failure, table.ErrCommitFailed)
+}
+
+// describeBranch fills in what the catalog knows of a branch that got no report. It
+// reports false if there is no such branch, whose name is then only what somebody typed.
+func (e *Engine) describeBranch(ctx context.Context, rec *refusal.Record) bool {
+	if len(rec.Tables) > 0 {
+		return true
+	}
+	b, err := e.lake.Branch(ctx, rec.Branch)
+	ahead := slices.DeleteFunc(b.Heads, func(h lake.Head) bool { return h.Ahead == 0 })
+	rec.Authors, rec.Tables = b.Authors, lists.Map(ahead, func(h lake.Head) string { return h.Table })
+	return !errors.Is(err, lake.ErrNoBranch)
+}
+
+func (e *Engine) isWrittenRule(gate string, f *Finding) bool {
+	gates, err := e.policies()
+	return quorum.Added(f) || err == nil && gates.Spells(gate, f.Rule)
+}
+
+func (e *Engine) isHeldRole(role string) bool {
+	for _, person := range e.cfg.People {
+		if slices.Contains(person.Roles, role) {
+			return true
+		}
+	}
+	return false
+}
