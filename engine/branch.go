@@ -25,6 +25,7 @@ type Branch struct {
 	Ahead  int          `json:"ahead"`
 	Behind int          `json:"behind"`
 	Tables []BranchHead `json:"tables"`
+	BranchState
 }
 
 // BranchHead is a branch on one table.
@@ -58,17 +59,13 @@ func (e *Engine) CreateBranch(ctx context.Context, name string, opts BranchOptio
 		return Branch{}, err
 	}
 	b, err := e.lake.Branch(ctx, name)
-	return describeBranch(b, e.now()), err
+	return e.describeBranches(ctx, b)[0], err
 }
 
 // Branches lists the branches other than main, sorted by name.
 func (e *Engine) Branches(ctx context.Context) ([]Branch, error) {
 	found, err := e.lake.Branches(ctx)
-	branches := make([]Branch, len(found))
-	for i, b := range found {
-		branches[i] = describeBranch(b, e.now())
-	}
-	return branches, err
+	return e.describeBranches(ctx, found...), err
 }
 
 // DeleteBranch deletes a branch from every governed table, and returns what it
@@ -78,7 +75,19 @@ func (e *Engine) DeleteBranch(ctx context.Context, name string) (Branch, error) 
 	if err != nil {
 		return Branch{}, err
 	}
-	return describeBranch(b, e.now()), e.lake.DeleteBranch(ctx, b)
+	was := e.describeBranches(ctx, b)[0]
+	return was, e.lake.DeleteBranch(ctx, b)
+}
+
+func (e *Engine) describeBranches(ctx context.Context, found ...lake.Branch) []Branch {
+	// Branches are managed on machines that can't read the ledger too. Each state holds the error.
+	states, _ := e.statesOf(ctx, found)
+	branches := make([]Branch, len(found))
+	for i, b := range found {
+		branches[i] = describeBranch(b, e.now())
+		branches[i].BranchState = states[i]
+	}
+	return branches
 }
 
 func describeBranch(b lake.Branch, now time.Time) Branch {

@@ -37,7 +37,10 @@ func TestBranchLifeCycle(t *testing.T) {
 				{Table: "sales.orders", Snapshot: w.b.Head(), Ahead: 1, Behind: 2},
 				{Table: "sales.products", Snapshot: empty.Branch("b").Head()},
 			}
-			if len(branches) != 1 || !slices.Equal(branches[0].Heads, want) || !slices.Equal(branches[0].Authors, []string{"coo", "etl"}) {
+			alike := func(a, b lake.Head) bool {
+				return a.Table == b.Table && a.Snapshot == b.Snapshot && a.Ahead == b.Ahead && a.Behind == b.Behind && a.Landed() == (b.Ahead == 0)
+			}
+			if len(branches) != 1 || !slices.EqualFunc(branches[0].Heads, want, alike) || !slices.Equal(branches[0].Authors, []string{"coo", "etl"}) {
 				t.Fatalf("got %+v", branches)
 			}
 

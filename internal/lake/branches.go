@@ -11,6 +11,8 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // Branch is a branch across the governed tables.
@@ -32,11 +34,22 @@ type Branch struct {
 
 // Head is a branch on one table.
 type Head struct {
-	Table    string
+	Table, UUID string
+	// Snapshot was written at Time.
 	Snapshot int64
+	Time     time.Time
 	// Ahead counts the commits that main lacks, and Behind those that the branch lacks.
 	Ahead, Behind int
+	// Unwritten reports that wapgate cut the branch from main, and that it is still there.
+	Unwritten bool
+	// Untraced reports that the branch and main share no snapshot, as when those between them have expired.
+	Untraced bool
+	// UnlandedSince is the time of the first commit that main doesn't show, nor a copy of it. It is zero if there is none.
+	UnlandedSince time.Time
 }
+
+// Landed reports that main shows every commit of the branch on this table.
+func (h Head) Landed() bool { return h.UnlandedSince.IsZero() }
 
 // Head returns the branch on one table. It is zero if the table lacks the branch.
 func (b *Branch) Head(name string) Head {
@@ -166,6 +179,18 @@ func (l *Lake) Branch(ctx context.Context, name string) (Branch, error) {
 	return b, err
 }
 
+// UnlandedOnUngoverned returns a test of whether a branch has a commit that main lacks, on
+// a table beside the governed ones. As in an audit, a table that can't be read is passed over.
+func (l *Lake) UnlandedOnUngoverned(ctx context.Context) func(branch string) bool {
+	others := lists.Map(l.neighbours(ctx, func(table.Metadata) bool { return true }), newBranchIndex)
+	return func(branch string) bool {
+		return slices.ContainsFunc(others, func(t branchIndex) bool {
+			b := Branch{Name: branch}
+			return b.include(t) != nil || !b.Head(t.name).Landed()
+		})
+	}
+}
+
 func describe(name string, tables []named) (Branch, error) {
 	b := Branch{Name: name}
 	for _, t := range tables {
@@ -196,14 +221,35 @@ func (b *Branch) include(t branchIndex) error {
 	if tip == nil {
 		return nil
 	}
-	f, _ := t.main().split(tip)
+	f, related := t.main().split(tip)
+	head := Head{
+		Table: t.name, UUID: t.Metadata().TableUUID().String(), Snapshot: tip.SnapshotID, Time: time.UnixMilli(tip.TimestampMs),
+		Behind: len(f.theirs), Unwritten: record.unwritten(tip), Untraced: !related && len(f.theirs) > 0,
+	}
+	if first := t.firstUnlanded(f); first != nil && !head.Unwritten {
+		head.UnlandedSince = time.UnixMilli(first.TimestampMs)
+	}
 	own := slices.DeleteFunc(f.own, func(s *table.Snapshot) bool { return summaryOf(s)[keyStart] != "" })
-	b.Heads = append(b.Heads, Head{Table: t.name, Snapshot: tip.SnapshotID, Ahead: len(own), Behind: len(f.theirs)})
+	head.Ahead = len(own)
+	b.Heads = append(b.Heads, head)
 	if len(own) == 0 && record.Created.IsZero() {
 		b.note("", time.UnixMilli(tip.TimestampMs).UTC())
 	}
 	for _, s := range own {
 		b.note(summaryOf(s)[KeyAuthor], time.UnixMilli(s.TimestampMs).UTC())
+	}
+	return nil
+}
+
+// firstUnlanded returns the first of a branch's own commits that main has gained no copy of, or nil.
+func (x branchIndex) firstUnlanded(f fork) *table.Snapshot {
+	for _, s := range f.own {
+		// A summary is a claim, and only a snapshot without a parent can be a start.
+		isStart := summaryOf(s)[keyStart] != "" && s.ParentSnapshotID == nil
+		copied := x.landed()[originOf(s)] && originsOf(f.theirs)[originOf(s)]
+		if !isStart && !copied {
+			return s
+		}
 	}
 	return nil
 }

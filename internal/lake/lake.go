@@ -201,6 +201,13 @@ func each[T, R any](items []T, f func(T) (R, error)) ([]R, error) {
 // ungoverned loads the neighbours of governed tables that have the branch. It
 // feeds a warning, so a neighbour that we may not list or read is passed over.
 func (l *Lake) ungoverned(ctx context.Context, branch string) []named {
+	return l.neighbours(ctx, func(meta table.Metadata) bool {
+		tip, _ := tipOf(meta, branch)
+		return tip != nil
+	})
+}
+
+func (l *Lake) neighbours(ctx context.Context, wanted func(table.Metadata) bool) []named {
 	var others []string
 	seen := map[string]bool{}
 	for _, g := range l.governed {
@@ -214,10 +221,8 @@ func (l *Lake) ungoverned(ctx context.Context, branch string) []named {
 	}
 	slices.Sort(others)
 	found, _ := each(others, func(name string) (named, error) {
-		if tbl, err := l.cat.LoadTable(ctx, Ident(name)); err == nil {
-			if tip, _ := tipOf(tbl.Metadata(), branch); tip != nil {
-				return named{name, tbl}, nil
-			}
+		if tbl, err := l.cat.LoadTable(ctx, Ident(name)); err == nil && wanted(tbl.Metadata()) {
+			return named{name, tbl}, nil
 		}
 		return named{}, nil
 	})

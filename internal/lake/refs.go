@@ -21,6 +21,9 @@ const wapPrefix = "wap.id="
 // staged with spark.wap.id.
 func WapBranch(id string) string { return wapPrefix + id }
 
+// IsStaged reports that a name is one that WapBranch gives, and so no ref.
+func IsStaged(branch string) bool { return strings.HasPrefix(branch, wapPrefix) }
+
 // Ref finds a table's branch or tag.
 func Ref(meta table.Metadata, name string) (table.SnapshotRef, bool) {
 	for n, ref := range meta.Refs() {

@@ -20,21 +20,16 @@ type History struct {
 
 // publishOf returns the block that put the branch's present head of a table on main, or nil.
 func (h History) publishOf(ctx context.Context, tc *lake.TableChange) (*ledger.Block, error) {
-	// Clocks differ, but no block comes this long before the commit that it publishes.
-	const skew = 24 * time.Hour
 	head := tc.Head.Snapshot
 	// A new branch starts at the very head that the last one of its name published.
 	if h.Branch == "" || !tc.HasBranch || tc.Unwritten || tc.Changed() || head == nil {
 		return nil, nil
 	}
-	_, hasRef := lake.Ref(tc.Table.Metadata(), h.Branch)
 	for block, err := range h.Ledger.History(ctx, tc.Name) {
-		if err != nil || block.Time.Before(time.UnixMilli(head.TimestampMs).Add(-skew)) {
+		if err != nil || block.Time.Before(time.UnixMilli(head.TimestampMs).Add(-clockSkew)) {
 			return nil, err
 		}
-		// A staged snapshot has no ref that a rebase could move to its copy.
-		if t := block.Table(tc.Name); block.Branch == h.Branch && t.UUID == tc.UUID && t.After != nil &&
-			(*t.After == head.SnapshotID || !hasRef) {
+		if block.Branch == h.Branch && publishes(block.Table(tc.Name), tc.UUID, head.SnapshotID, lake.IsStaged(h.Branch)) {
 			return block, nil
 		}
 	}
@@ -95,16 +90,14 @@ func (h History) PartialLanding(ctx context.Context, change *lake.Change) (lande
 
 // RollbackOf returns the block that undid a publish on a table, and has not been undone itself, or nil.
 func (h History) RollbackOf(ctx context.Context, published *ledger.Block, table string) (*ledger.Block, error) {
-	undone := map[int64]bool{}
+	undone := newUndoings()
 	for block, err := range h.Ledger.History(ctx, table) {
-		switch {
-		case err != nil || block.Number <= published.Number:
+		if err != nil || block.Number <= published.Number {
 			return nil, err
-		case undone[block.Number]:
-		case block.Undoes == published.Number:
+		}
+		undone.see(block)
+		if undone.by[published.Number] > 0 {
 			return block, nil
-		default:
-			undone[block.Undoes] = true
 		}
 	}
 	return nil, nil

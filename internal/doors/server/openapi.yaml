@@ -313,6 +313,14 @@ components:
       properties:
         name: {type: string}
         authors: {type: array, items: {type: string}}
+        state:
+          enum: [open, published, rolled_back, unknown]
+          description: A branch that holds a commit which no block published is open. It is unknown if the ledger can't be read.
+        published_as: {type: integer, description: The block that published it.}
+        rolled_back_by: {type: integer, description: The block that undid that publish.}
+        restored_by: {type: integer, description: The block that undid its rollback.}
+        partly_published_as: {type: integer, description: The block in which only some tables of an open branch landed.}
+        state_error: {type: string, description: Why the state is unknown.}
         tables:
           type: array
           items:

@@ -1,0 +1,61 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// BranchState is what has become of a branch: its State, and the blocks that it was PublishedAs and RolledBackBy.
+// A branch that holds a commit which no block published is open, whatever was published before.
+type BranchState = report.BranchState
+
+// BranchStatus is the State of a [BranchState].
+type BranchStatus = report.BranchStatus
+
+// The states of a branch. It is unknown only in a [Branch], if the ledger can't be read.
+const (
+	BranchOpen       = report.BranchOpen
+	BranchPublished  = report.BranchPublished
+	BranchRolledBack = report.BranchRolledBack
+	BranchUnknown    = report.BranchUnknown
+)
+
+// BranchState says what has become of a branch, even of one that was deleted after its publish. It reads no data.
+func (e *Engine) BranchState(ctx context.Context, name string) (BranchState, error) {
+	b, missing := e.lake.Branch(ctx, name)
+	if errors.Is(missing, lake.ErrNoBranch) {
+		state, err := e.outlines.StateOfDeleted(ctx, name)
+		if err == nil && !state.Deleted {
+			return BranchState{}, missing
+		}
+		return state, err
+	} else if missing != nil {
+		return BranchState{}, missing
+	}
+	states, err := e.statesOf(ctx, []lake.Branch{b})
+	return states[0], err
+}
+
+// statesOf gives each branch a state even after an error.
+func (e *Engine) statesOf(ctx context.Context, branches []lake.Branch) ([]BranchState, error) {
+	states, err := e.outlines.States(ctx, branches)
+	if !slices.ContainsFunc(states, func(s BranchState) bool { return s.PublishedAs > 0 }) {
+		return states, err
+	}
+	// No publish moves a table that the config doesn't govern.
+	leftBehind := e.lake.UnlandedOnUngoverned(ctx)
+	for i, b := range branches {
+		if states[i].PublishedAs > 0 && leftBehind(b.Name) {
+			open := BranchState{State: BranchOpen}
+			if states[i].State == BranchPublished {
+				open.PartlyPublishedAs = states[i].PublishedAs
+			}
+			states[i] = open
+		}
+	}
+	return states, err
+}
