@@ -80,14 +80,16 @@ type Document struct {
 	Body   any
 }
 
-// File draws the report as one HTML file that loads nothing and runs no script.
-func File(r *report.Report) (string, error) {
+// File draws a report that was made at a time as one HTML file, which loads nothing and runs no script.
+func File(r *report.Report, made time.Time) (string, error) {
+	body := newReview(r, false)
+	body.Dated = made
 	// The file is one line, so that a cell's line break can't fake a line in a log that prints it.
 	flat := strings.NewReplacer("\r", "", "\n", " ").Replace
 	style := flat(styleSheet)
 	sum := sha256.Sum256([]byte(style))
 	html, err := Document{
-		template: "review", Title: r.Branch, Body: newReview(r),
+		template: "review", Title: r.Branch, Body: body,
 		Style:  template.CSS(style),
 		Policy: "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'",
 	}.HTML()
@@ -110,8 +112,10 @@ var templates = sync.OnceValue(func() *template.Template {
 		"bytes":       format.Bytes,
 		"plural":      func(n int, noun string) string { return format.Plural(int64(n), noun) },
 		"join":        func(words []string) string { return strings.Join(words, ", ") },
-		"spans":       func(text string) []string { return strings.Split(text, "`") },
-		"odd":         func(i int) bool { return i%2 == 1 },
+		"marked":      view.Marked,
+		"series":      view.Series,
+		"rejection":   view.Rejection,
+		"whyVoid":     view.WhyVoid,
 		"label":       view.Label,
 		"reviewPath":  view.ReviewPath,
 		"changesPath": view.ChangesPath,
@@ -121,7 +125,6 @@ var templates = sync.OnceValue(func() *template.Template {
 		"bar":         newBar,
 		"trend":       newTrend,
 		"plot":        newPlot,
-		"atMost":      func(most, n int) int { return min(most, n) },
 		"tables":      view.TablesOf,
 		"when":        func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
 	}).ParseFS(templateFiles, "templates/*.html"))

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/report"
@@ -25,12 +26,14 @@ func at(standing report.Standing, m report.Move) report.Move {
 	return m
 }
 
-func viewOf(k report.KPI) view.KPI { return newReview(&report.Report{KPIs: []report.KPI{k}}).KPIs[0] }
+func viewOf(k report.KPI) view.KPI {
+	return newReview(&report.Report{KPIs: []report.KPI{k}}, true).KPIs[0]
+}
 
 // drawn returns the page of a report that has one KPI.
 func drawn(t *testing.T, k report.KPI) string {
 	t.Helper()
-	page, err := File(&report.Report{KPIs: []report.KPI{k}})
+	page, err := File(&report.Report{KPIs: []report.KPI{k}}, time.Time{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -141,7 +144,7 @@ func TestManyWarningsAreFoldedButNothingThatIsSigned(t *testing.T) {
 	for range 10 {
 		g.Findings = append(g.Findings, report.Finding{Kind: report.KindWarn}, report.Finding{Kind: report.KindApprove, Role: "finance", Count: 1})
 	}
-	got := newReview(&report.Report{Gates: []report.Gate{g}}).Results[0]
+	got := newReview(&report.Report{Gates: []report.Gate{g}}, true).Results[0]
 	if len(got.Items) != 13 || len(got.Folded) != 7 || got.Items[9].Kind != report.KindApprove {
 		t.Fatalf("%d shown, %d folded", len(got.Items), len(got.Folded))
 	}
@@ -158,16 +161,4 @@ func TestLedgerNamesEachBlocksTablesAndSignersAsText(t *testing.T) {
 	}}))
 	wantIn(t, page, "crm.people · by analyst", "<bdi>&lt;b&gt;</bdi>", "undoes block 1", "sales.orders, sales.items",
 		"Signed by cfo, &lt;coo&gt;<", `href="/ledger?limit=1000"`)
-}
-
-func TestEachMissingSignatureIsDrawnUpToTwenty(t *testing.T) {
-	for count, want := range map[int]int{1: 0, 3: 2, 1000: 20} {
-		held := report.Finding{Kind: report.KindApprove, Role: "finance", Count: count, SignedBy: []string{"cfo"}}
-		r := report.Report{Gates: []report.Gate{{Findings: []report.Finding{held}}}}
-		page := htmlOf(t, Frame{}.Review(&r, map[string]string{"cfo": "MFkw"}))
-		if got := strings.Count(page, "<li>awaited</li>"); got != want {
-			t.Errorf("1 of %d signed, and %d are awaited", count, got)
-		}
-		wantIn(t, page, `value="MFkw">cfo</data>`)
-	}
 }

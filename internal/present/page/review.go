@@ -2,6 +2,7 @@ package page
 
 import (
 	"slices"
+	"time"
 
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/report"
@@ -12,32 +13,40 @@ type review struct {
 	*view.Report
 	// Results are the gates, the worst first.
 	Results []gate
-	Live    bool
-	Keys    map[string]string
+	// Live is set on a served page, and Dated on a file.
+	Live  bool
+	Dated time.Time
+	Keys  map[string]string
 }
 
 // Review is a branch's page, with the controls to sign and publish it. The keys
 // are those who may sign, by name, each as base64 of its DER.
 func (f Frame) Review(r *report.Report, keys map[string]string) Document {
-	body := newReview(r)
-	body.Live, body.Keys = true, keys
+	body := newReview(r, true)
+	body.Keys = keys
 	return Document{template: "review", Title: r.Branch, Frame: &f, Scripts: []string{"review.js"}, Body: body}
 }
 
 type gate struct {
 	view.Gate
 	// Folded holds the warnings after the first few. What a signature answers is never folded.
-	Items, Folded []view.Finding
+	Items, Folded []finding
+}
+
+type finding struct {
+	view.Finding
+	// Step is the next step, in the words that suit the page.
+	Step view.Text
 }
 
 const shownWarnings = 3
 
-func newReview(r *report.Report) review {
-	v := review{Report: view.Of(r, view.Full)}
+func newReview(r *report.Report, live bool) review {
+	v := review{Report: view.Of(r, view.Full), Live: live}
 	for _, g := range v.Gates {
 		result := gate{Gate: g}
 		warnings := 0
-		for _, f := range g.Findings {
+		for _, f := range findingsOf(g, live) {
 			if f.Kind == report.KindWarn {
 				warnings++
 			}
@@ -51,4 +60,20 @@ func newReview(r *report.Report) review {
 	}
 	slices.SortStableFunc(v.Results, func(a, b gate) int { return report.WorstFirst(a.Status, b.Status) })
 	return v
+}
+
+// findingsOf gives the remedy that neighbours share once, after the last of them. Only a file advises commands.
+func findingsOf(g view.Gate, live bool) []finding {
+	all := make([]finding, len(g.Findings))
+	for i, f := range g.Findings {
+		all[i] = finding{Finding: f, Step: f.PlainStep}
+		if !live {
+			all[i].Step = view.Marked(f.NextStep)
+		}
+		// A warning's neighbour may be folded away.
+		if i+1 < len(all) && g.Findings[i+1].Remedy == f.Remedy && f.Kind != report.KindWarn {
+			all[i].Step, all[i].Signatures = nil, ""
+		}
+	}
+	return all
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
@@ -103,7 +104,7 @@ func encode(name string, r *report.Report, o Options) (string, error) {
 	case "sarif":
 		return safeJSON(asSARIF(r, o))
 	case "html":
-		html, err := page.File(r)
+		html, err := page.File(r, time.Now())
 		return disarm(html, "&#%d;"), err
 	}
 	return "", unknownFormat(name, Formats()...)

@@ -92,7 +92,7 @@ var plainAdvice = rewording(
 	"^Fix the load or, if it is right, have .* run `wapgate approve`\\.$", "If the load is right, it needs approving. If not, it needs fixing.",
 	"have the owner, `(.*)`, run `wapgate approve`", "the table's owner, $1, can approve it",
 	"have `security` run `wapgate approve`", "have security approve its removal",
-	"have `security` run `wapgate lease grant`", "ask security for a lease",
+	"^Write tokens on a new branch .*", "The values have to be masked, on a new branch. Or security can allow them for a time, with a lease.",
 	"; `wapgate [^`]*` (lists commits on main|makes their keys)", "",
 	"^Create the branch with `wapgate branch create .*", "Have the branch written again, by a job that names its author.",
 	"under `people`", "to the config",
@@ -102,7 +102,10 @@ var plainMessage = rewording(
 	`under the lease \S+\.$`, "under a lease.",
 	`The lease [0-9a-f]+ `, "A lease ",
 	"signed by `security`", "signed by security",
-	", and `require_author` is set$", ", which the config requires",
+	`^the approval can never be met: it needs (\d+) of the role (.*), and the config has (\d+) .*`, "Too few people have the role $2: it takes $1, and the config has $3.",
+	`^a commit of the branch has no known author, .*`, "Part of this change has no known author, so wapgate can't check that nobody approves their own work.",
+	`is tagged (\S+), and the branch's commits write (\d+) plain cell(s?) to it`, "is restricted ($1), and the branch writes $2 unmasked value$3 to it",
+	`writes (\d+) plain cell(s?) to`, "writes $1 unmasked value$2 to",
 	`departs from the trailing median`, "departs from its recent median",
 )
 

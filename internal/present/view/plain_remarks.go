@@ -41,6 +41,7 @@ var plainRemark = rewording(
 	"mend the channel, then run `wapgate notify send`", "it is held until the channel is mended",
 	`^a card for (.*?) was not sent: .*; `, "A message to $1 was not sent; ",
 	`^Main had moved, so the branch was rebased on it`, "Main had moved, so the change was applied on top of it",
+	`^Main has moved since the branch left it\. .*`, "Main has changed since this branch began. The figures show the branch's own change, on top of today's main.",
 	`with --erasure`, "as an erasure",
 	`sha256:[0-9a-f]+`, "…",
 )

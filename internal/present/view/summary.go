@@ -49,21 +49,30 @@ func (v *Report) Lift() string {
 	case 0:
 		return ""
 	case 1:
-		return "Only " + names[0] + " can lift the rejection, by approving instead. Otherwise the branch has to change."
+		return "It can't be published unless " + names[0] + " approves after all, or the branch or its rules change."
 	}
-	return "Only " + Series(names) + " can lift their rejections, each by approving instead. Otherwise the branch has to change."
+	return "It can't be published unless " + Series(names) + " each approve after all, or the branch or its rules change."
 }
 
 // Reasons are the findings that give the verdict, if it isn't a pass. Rejections are not among them.
+// The first few tell the most: the gates take turns, and of one rule's findings the largest comes first.
 func (v *Report) Reasons() (reasons []Finding) {
+	var turns [][]Finding
 	for _, g := range v.Gates {
-		for _, f := range g.Findings {
-			if f.State == v.State && f.State != report.Pass && !f.IsRejection() {
-				reasons = append(reasons, f)
+		holding := slices.DeleteFunc(slices.Clone(g.Findings), func(f Finding) bool {
+			return f.State != v.State || f.State == report.Pass || f.IsRejection()
+		})
+		slices.SortStableFunc(holding, func(a, b Finding) int {
+			return cmp.Or(cmp.Compare(a.Rule, b.Rule), amount(b.Magnitude).Abs().Cmp(amount(a.Magnitude).Abs()))
+		})
+		for turn, f := range holding {
+			if turn == len(turns) {
+				turns = append(turns, nil)
 			}
+			turns[turn] = append(turns[turn], f)
 		}
 	}
-	return reasons
+	return slices.Concat(turns...)
 }
 
 // Why says in one line why the branch is held, blocked or rejected. It is empty for a pass.

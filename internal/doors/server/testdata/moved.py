@@ -44,7 +44,7 @@ def moved_branch(browser: Browser) -> None:
     expect(page.get_by_label("Sign as").locator("option:checked")).to_have_text("cfo", timeout=5_000)
     page.get_by_label("Reason").fill("<b>Not</b> agreed")
     page.get_by_role("button", name="Reject").click()
-    expect(page.locator("#verdict")).to_have_text("Blocked")
+    expect(page.locator("#verdict")).to_have_text("Rejected")
     expect(page.get_by_role("list", name="Signatures")).to_contain_text("cfo rejected: “<b>Not</b> agreed”")
     shoot(page, "rejected", whole=False)
 

@@ -23,7 +23,7 @@ def two_executives(browser: Browser) -> None:
     cfo.get_by_label("Still holds if main moves").check()
     tab_to(cfo, "Approve")
     cfo.keyboard.press("Enter")
-    expect(cfo.get_by_role("list", name="Signatures")).to_contain_text("cfo approved, allowing a rebase")
+    expect(cfo.get_by_role("list", name="Signatures")).to_contain_text("cfo approved, even if main moves")
     expect(cfo.get_by_role("button", name=PUBLISH)).to_be_disabled()
     exported = cfo.evaluate("""async () => {
         const [key] = await (await import('/assets/keys.js')).keptKeys();
