@@ -40,6 +40,9 @@ type ApproveOptions struct {
 	Expires time.Duration
 	// Digest, if set, is the audit that the signer saw. Any other gives ErrAuditChanged.
 	Digest string
+	// Receipt, if set, is what Engine.Receipt gave for the audit that the signer saw. That audit is
+	// signed, and not today's. ErrAuditChanged is then only for a signature that would not hold today.
+	Receipt string
 	// Confirm, if set, is shown the audit before anything is signed, and may stop it with an error.
 	Confirm func(*Report) error
 }
@@ -124,8 +127,7 @@ func (e *Engine) SubmitBundle(ctx context.Context, branch string, data []byte) (
 	if err != nil {
 		return nil, err
 	}
-	r := a.report
-	if why := rules.Void(r, signed); why != "" && bundle.Approval.Branch == r.Branch && bundle.Approval.Digest != r.Digest {
+	if why, outdated := rules.Refusal(a.report, signed); outdated {
 		return nil, fmt.Errorf("%w, so the approval doesn't count (%w)", ErrAuditChanged, quorum.AsError(why))
 	} else if why != "" {
 		return nil, trust.Refuse("%s", why)
@@ -138,13 +140,17 @@ func (e *Engine) draftApproval(ctx context.Context, branch string, opts ApproveO
 	if err != nil {
 		return signing.Record{}, nil, err
 	}
+	seen, err := e.openReceipt(ctx, opts.Receipt, opts.Digest)
+	if err != nil {
+		return signing.Record{}, nil, err
+	}
 	a, err := e.auditBranch(ctx, branch, auditRequest{})
 	if err != nil {
 		return signing.Record{}, nil, err
 	}
 	r := a.report
-	if opts.Digest != "" && opts.Digest != r.Digest {
-		return signing.Record{}, a, fmt.Errorf("%w: its digest is now %s; review it again", ErrAuditChanged, r.Digest)
+	if err := opts.admit(r, seen, approval.Tolerance); err != nil {
+		return signing.Record{}, a, err
 	}
 	// Taken before the signer deliberates, so that a publish in the meantime spends the approval.
 	if approval.Audit, err = a.signatures.Subject(ctx); err != nil {
@@ -155,17 +161,33 @@ func (e *Engine) draftApproval(ctx context.Context, branch string, opts ApproveO
 			return signing.Record{}, nil, err
 		}
 	}
-	approval.Findings = quorum.Findings(r)
+	if seen == nil {
+		seen = new(quorum.SeenIn(r, approval.Ledger))
+	}
+	approval.Digest, approval.Ledger, approval.Findings = seen.Digest, seen.Ledger, seen.Findings
 	record := signing.Record{Created: e.now(), Reason: strings.TrimSpace(opts.Reason), Approval: approval}
 	if !opts.Reject {
 		record.Expires = record.Created.Add(cmp.Or(opts.Expires, defaultApprovalLife))
-		for _, other := range r.Approvals {
-			if other.Rejected {
-				approval.Overrides = append(approval.Overrides, other.ID)
-			}
-		}
+		approval.Overrides = seen.Rejections
 	}
 	return record, a, nil
+}
+
+// admit refuses to sign if today's audit has left behind the one that the signer saw.
+func (opts ApproveOptions) admit(r *Report, seen *quorum.Seen, tolerance string) error {
+	var err error
+	switch {
+	case seen != nil && opts.Reject:
+		err = seen.SameChange(r)
+	case seen != nil:
+		err = seen.Covers(r, tolerance)
+	case opts.Digest != "" && opts.Digest != r.Digest:
+		err = fmt.Errorf("its digest is now %s", r.Digest)
+	}
+	if err != nil {
+		return fmt.Errorf("%w: %w; review it again", ErrAuditChanged, err)
+	}
+	return nil
 }
 
 // terms checks the options, and returns the part of an approval that they settle.

@@ -37,6 +37,9 @@ type PublishOptions struct {
 	Erasure bool
 	// Digest, if set, is the only audit that may be published.
 	Digest string
+	// Receipt, if set, is what Engine.Receipt gave for the audit that the caller saw. Only that change
+	// is published: with Rebase also on a newer main, while no finding is new or over a tenth larger.
+	Receipt string
 	// RequireApproval demands that ApprovalID name an approval that is valid for
 	// the audit, even if every gate passes. It is for callers that are not people.
 	RequireApproval bool
@@ -46,6 +49,8 @@ type PublishOptions struct {
 	// Door names the caller in the record of a refusal. The default is publish, run or rollback.
 	Door string
 
+	// seen is what Receipt vouches for.
+	seen *quorum.Seen
 	// amend may change each audit's report before its verdict is acted on.
 	amend func(*Report)
 	// run is sealed with the block.
@@ -165,7 +170,11 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 // admit applies the caller's own conditions. They hold for every audit that is
 // about to be committed, so a retry cannot slip past them.
 func (o PublishOptions) admit(r *Report) error {
-	if o.Digest != "" && o.Digest != r.Digest {
+	if o.seen != nil {
+		if err := admitSeen(o.seen, r); err != nil {
+			return err
+		}
+	} else if o.Digest != "" && o.Digest != r.Digest {
 		return fmt.Errorf("%w (through the branch, main, the config or a policy): the digest is now %s, not %s. Nothing was published; review the branch again", ErrAuditChanged, r.Digest, o.Digest)
 	}
 	if !o.RequireApproval || r.Verdict != Pass {

@@ -89,6 +89,9 @@ func (p *publishing) repeat(ctx context.Context, change *lake.Change, era ledger
 	if block != nil && block.Digest == conditions.Digest {
 		conditions.Digest = "" // The block proves it, even if its report has been erased.
 	}
+	if block != nil && conditions.seen != nil && block.ChangeDigest == conditions.seen.ChangeDigest {
+		conditions.Digest, conditions.seen = "", nil
+	}
 	if err := conditions.admit(r); err != nil {
 		return nil, err
 	}

@@ -54,6 +54,9 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 		Timeout: opts.Timeout, Now: e.now, Sleep: backoff.Sleep,
 	}
 	var err error
+	if opts.seen, err = e.openReceipt(ctx, opts.Receipt, opts.Digest); err != nil {
+		return nil, err
+	}
 	if p.Signer, err = e.state.Key.Signer(ctx); err != nil {
 		return nil, err
 	}

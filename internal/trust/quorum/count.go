@@ -28,9 +28,7 @@ type Rules struct {
 // that the gates gave, and sets the verdict. Call it again when there are more records.
 func (rules Rules) Count(r *report.Report, records []*Signed) {
 	r.Approvals = nil
-	for i := range r.Gates {
-		r.Gates[i].Findings = slices.DeleteFunc(r.Gates[i].Findings, func(f report.Finding) bool { return ours(&f) && f.Rule == ruleRejected })
-	}
+	dropRejections(r)
 	records = slices.Clone(records)
 	slices.SortStableFunc(records, func(a, b *Signed) int { return a.Bundle.Created.Compare(b.Bundle.Created) })
 	var approvals []*ballot
@@ -80,22 +78,51 @@ func (rules Rules) Void(r *report.Report, s *Signed) string {
 	if why := rules.lapsed(r, s, approval.Audit); why != "" {
 		return why
 	}
-	// A rejection is of the change itself: a commit on main doesn't lift it.
-	if !approval.Reject && approval.Digest != r.Digest {
-		if !approval.AllowRebase {
-			return signedWithout + option.AllowRebase.Flag + " and " + rules.whyAuditDiffers(s)
-		}
-		if why := drift(approval.Findings, standing(r), approval.Tolerance); why != "" {
-			return fmt.Sprintf("void: %s, and %s", rules.whyAuditDiffers(s), why)
-		}
+	if why := rules.outrun(r, s); why != "" {
+		return why
 	}
-	if _, asked := askedOf(s); asked && approval.Reject {
+	if _, asked := askedOf(s); asked && approval.Reject || unasked(r, s) {
 		return ""
 	}
-	if needed := roles(r); len(needed) > 0 && !slices.ContainsFunc(needed, func(role string) bool { return s.Signer.Holding(role) != "" }) {
-		return fmt.Sprintf("%s doesn't hold the role %s", s.Signer.Name(), strings.Join(needed, " or "))
+	return lacksRole(r, s.Signer)
+}
+
+// outrun says why a record of the report's change doesn't hold on today's main, or "" if it does.
+func (rules Rules) outrun(r *report.Report, s *Signed) string {
+	approval := s.Bundle.Approval
+	// A rejection is of the change itself: a commit on main doesn't lift it.
+	if approval.Reject || approval.Digest == r.Digest {
+		return ""
+	}
+	if !approval.AllowRebase {
+		return signedWithout + option.AllowRebase.Flag + " and " + rules.whyAuditDiffers(s)
+	}
+	if why := drift(approval.Findings, standing(r), approval.Tolerance); why != "" {
+		return fmt.Sprintf("void: %s, and %s", rules.whyAuditDiffers(s), why)
 	}
 	return ""
+}
+
+// lacksRole says which roles a report asks for if a signer holds none of them, and is otherwise "".
+func lacksRole(r *report.Report, signer Signer) string {
+	if needed := roles(r); len(needed) > 0 && !slices.ContainsFunc(needed, func(role string) bool { return signer.Holding(role) != "" }) {
+		return fmt.Sprintf("%s doesn't hold the role %s", signer.Name(), strings.Join(needed, " or "))
+	}
+	return ""
+}
+
+// Refusal says why a record that was signed elsewhere is not worth storing, or "" if it is.
+// Outdated reports that the audit has moved on from the one that the record names.
+func (rules Rules) Refusal(r *report.Report, s *Signed) (why string, outdated bool) {
+	approval := s.Bundle.Approval
+	why = rules.Void(r, s)
+	// Whoever holds a change by a rejection can withdraw it, whichever roles are asked for by now.
+	withdraws := slices.Contains(approval.Overrides, standingRejection(r, s.Signer))
+	if why == "" || withdraws && why == lacksRole(r, s.Signer) {
+		return "", false
+	}
+	carries := rules.Concerns(r, s) && s.SpentBy == 0 && rules.outrun(r, s) == ""
+	return why, approval.Branch == r.Branch && approval.Digest != r.Digest && !carries
 }
 
 const signedWithout = "void: it is stale, since it was signed without "
@@ -132,48 +159,6 @@ func (rules Rules) lapsed(r *report.Report, s *Signed, audit signing.Audit) stri
 	}
 }
 
-// settleRejections leaves each person with either rejections or approvals.
-func settleRejections(all []*ballot) {
-	for _, no := range all {
-		for _, yes := range all {
-			// The approval that withdrew a rejection may itself have lapsed since.
-			if a := yes.Bundle.Approval; no.rejects() && !a.Reject && no.sameSigner(yes) && slices.Contains(a.Overrides, no.ID) {
-				no.why = fmt.Sprintf("withdrawn by %s's later approval", no.Signer.Name())
-			}
-		}
-		for _, yes := range all {
-			if no.rejects() && yes.approves() && no.sameSigner(yes) {
-				yes.why = fmt.Sprintf("withdrawn by %s's rejection", no.Signer.Name())
-			}
-		}
-	}
-}
-
-// askedOf returns a finding that needed a signer's approval when they signed.
-func askedOf(s *Signed) (signing.Finding, bool) {
-	for _, f := range s.Bundle.Approval.Findings {
-		if f.Kind == string(report.KindApprove) && s.Signer.Holding(f.Role) != "" {
-			return f, true
-		}
-	}
-	return signing.Finding{}, false
-}
-
-// upholdRejection keeps a rejection in force after its finding has gone. A
-// growing main dilutes any move, and must not outvote the person who refused it.
-func upholdRejection(r *report.Report, b *ballot) {
-	f, asked := askedOf(b.Signed)
-	if !b.rejects() || b.used || !asked {
-		return
-	}
-	at := slices.IndexFunc(r.Gates, func(gate report.Gate) bool { return gate.Name == f.Gate })
-	if at < 0 {
-		return
-	}
-	b.used = true
-	addOnce(&r.Gates[at], rejection(b.Signer.Holding(f.Role), b))
-}
-
 // addOnce gives a gate those of some findings that it lacks.
 func addOnce(gate *report.Gate, blocks ...report.Finding) {
 	for _, block := range blocks {
@@ -181,11 +166,6 @@ func addOnce(gate *report.Gate, blocks ...report.Finding) {
 			gate.Findings = append(gate.Findings, block)
 		}
 	}
-}
-
-func rejection(name string, b *ballot) report.Finding {
-	return ownFinding(ruleRejected, name, fmt.Sprintf("%s rejected this change: %s", name, b.Bundle.Reason),
-		fmt.Sprintf("Change the branch, or have %s approve it.", name))
 }
 
 // countFinding fills in who has signed a finding and who can, and returns what blocks it.

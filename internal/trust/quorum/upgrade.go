@@ -49,8 +49,7 @@ func (rules Rules) Concerns(r *report.Report, s *Signed) bool {
 	}
 	// The first release's digest also covers what it made of dbt's and Cube's files,
 	// so a mismatch proves nothing. Its rejection stands until the branch is written.
-	changes := slices.ContainsFunc(r.Tables, func(t report.Table) bool { return t.Changed })
-	return changes && rules.Change.Written.Before(s.Bundle.Created)
+	return changes(r) && rules.Change.Written.Before(s.Bundle.Created)
 }
 
 // whyStale explains a record that doesn't concern the report's change.
