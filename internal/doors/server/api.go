@@ -61,12 +61,16 @@ type publishRequest struct {
 	Branch string `json:"branch"`
 	// Digest is a pointer so that an empty one, from a variable that wasn't set, is refused.
 	Digest       *string  `json:"digest"`
+	Receipt      string   `json:"receipt"`
 	ExpectTables []string `json:"expect_tables"`
 	Rebase       bool     `json:"rebase"`
 	ApprovalID   string   `json:"approval_id"`
 }
 
 func (p publishRequest) check() *problem {
+	if p.Receipt != "" && p.Digest == nil {
+		return badRequest("a receipt needs the digest of its audit")
+	}
 	if fault := checkBranch(p.Branch); fault != nil || p.Digest == nil {
 		return fault
 	}
@@ -85,7 +89,7 @@ func checkDigest(digest string) *problem {
 // publish goes on if its caller hangs up: a commit is not something to cut short.
 func (s *generation) publish(r *http.Request, c caller, body publishRequest) reply {
 	opts := engine.PublishOptions{Door: refusal.DoorAPI, Rebase: body.Rebase, ApprovalID: body.ApprovalID, RequireApproval: c.agent || body.ApprovalID != ""}
-	opts.ExpectTables, opts.Digest = body.ExpectTables, *cmp.Or(body.Digest, new(""))
+	opts.ExpectTables, opts.Digest, opts.Receipt = body.ExpectTables, *cmp.Or(body.Digest, new("")), body.Receipt
 	j, p := s.startOnce(r, c, body, s.recorded("publish", c, func(ctx context.Context) reply {
 		report, err := s.engine.As(c.name).Publish(ctx, body.Branch, opts)
 		return verdict(ctx, report, err)

@@ -3,15 +3,57 @@ package server
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"unicode/utf8"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
+
+type receiptRequest struct {
+	Branch string `json:"branch"`
+}
+
+func (a receiptRequest) check() *problem { return checkBranch(a.Branch) }
+
+// receipt gives a program what the review page has for signing: an audit, its receipt, and each person's choice.
+func (s *generation) receipt(r *http.Request, c caller, body receiptRequest) reply {
+	return s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
+		var shown struct {
+			Report  *engine.Report           `json:"report"`
+			Receipt string                   `json:"receipt"`
+			Choices map[string]engine.Choice `json:"choices"`
+		}
+		var err error
+		e := s.engine.As(c.name)
+		if shown.Report, err = e.Audit(ctx, body.Branch, engine.AuditOptions{}); err == nil {
+			shown.Receipt, err = e.Receipt(ctx, shown.Report)
+		}
+		if err == nil {
+			shown.Choices, err = e.Choices(ctx, shown.Report)
+		}
+		return outcome(ctx, http.StatusOK, shown, err)
+	})
+}
+
+// changeCode is the code of an engine.ErrAuditChanged. Only a receipt tells what has changed.
+func changeCode(err error) string {
+	switch {
+	case errors.Is(err, quorum.ErrEdited):
+		return "change_edited"
+	case errors.Is(err, quorum.ErrOutgrown):
+		return "finding_grew"
+	case errors.Is(err, quorum.ErrMainMoved):
+		return "main_moved"
+	}
+	return "branch_moved"
+}
 
 type prepareRequest struct {
 	Branch      string `json:"branch"`
 	Digest      string `json:"digest"`
+	Receipt     string `json:"receipt"`
 	Reject      bool   `json:"reject"`
 	Reason      string `json:"reason"`
 	AllowRebase bool   `json:"allow_rebase"`
@@ -31,7 +73,7 @@ func (a prepareRequest) check() *problem {
 func (s *generation) prepareApproval(r *http.Request, c caller, body prepareRequest) reply {
 	return s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
 		statement, _, err := s.engine.As(c.name).PrepareApproval(ctx, body.Branch, engine.ApproveOptions{
-			Digest: body.Digest, Reject: body.Reject, Reason: body.Reason, AllowRebase: body.AllowRebase,
+			Digest: body.Digest, Receipt: body.Receipt, Reject: body.Reject, Reason: body.Reason, AllowRebase: body.AllowRebase,
 		})
 		return outcome(ctx, http.StatusOK, map[string][]byte{"statement": statement}, err)
 	})

@@ -94,6 +94,42 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Branch"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/receipts:
+    post:
+      operationId: receipt
+      summary: Audit a branch, and give a receipt with which that audit can be signed or published after main has moved
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              required: [branch]
+              properties:
+                branch: {$ref: "#/components/schemas/BranchName"}
+      responses:
+        "200":
+          description: The report, whatever its verdict, with its receipt.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [report, receipt, choices]
+                properties:
+                  report: {$ref: "#/components/schemas/Report"}
+                  receipt: {$ref: "#/components/schemas/Receipt"}
+                  choices:
+                    type: object
+                    description: Whether each person's approval or rejection would have any effect, by name.
+                    additionalProperties:
+                      type: object
+                      required: [situation, approve, reject]
+                      properties:
+                        situation: {enum: [unchanged, author, rejected, other_role, awaited, approved_with_rebase, approved, denied, free]}
+                        approve: {type: boolean}
+                        reject: {type: boolean}
+        default: {$ref: "#/components/responses/Error"}
   /v1/approvals/prepare:
     post:
       operationId: prepareApproval
@@ -109,6 +145,7 @@ paths:
               properties:
                 branch: {$ref: "#/components/schemas/BranchName"}
                 digest: {$ref: "#/components/schemas/Digest"}
+                receipt: {$ref: "#/components/schemas/Receipt"}
                 reject: {type: boolean}
                 reason: {type: string, maxLength: 1000}
                 allow_rebase: {type: boolean}
@@ -174,6 +211,7 @@ paths:
               properties:
                 branch: {$ref: "#/components/schemas/BranchName"}
                 digest: {$ref: "#/components/schemas/Digest"}
+                receipt: {$ref: "#/components/schemas/Receipt"}
                 expect_tables: {$ref: "#/components/schemas/ExpectTables"}
                 rebase: {type: boolean}
                 approval_id: {type: string, description: "A person's approval of this audit. An agent must give one."}
@@ -284,7 +322,8 @@ components:
       description: |
         400 bad_request; 401 unauthorized; 403 forbidden, refused, approval_required, cross_site or not_local;
         404 no_such_branch, no_such_job or not_found; 405 method_not_allowed;
-        409 conflict, branch_moved, branch_exists or key_reused; 413 too_large; 415 not_json;
+        409 conflict, branch_moved, branch_exists or key_reused, and with a receipt main_moved, finding_grew or change_edited;
+        413 too_large; 415 not_json;
         424 cannot_evaluate or timeout; 429 queue_full or rate_limited; 503 unsettled, cancelled, shutting_down or provider_down.
       content:
         application/json:
@@ -294,7 +333,12 @@ components:
     Digest:
       type: string
       pattern: "^sha256:[0-9a-f]{64}$"
-      description: The audit that the caller saw. If the branch now audits differently, the answer is 409.
+      description: The audit that the caller saw. If the branch now audits differently, the answer is 409, unless a receipt covers the difference.
+    Receipt:
+      type: string
+      description: |
+        From /v1/receipts, and sent with its report's digest. That audit is then signed, or its change published, also after main has moved:
+        a rejection always, and an approval with allow_rebase or a publish with rebase while no finding is new or over a tenth larger.
     ExpectTables: {type: array, items: {type: string}, description: The branch is blocked unless it changed these tables.}
     Figure: {type: [string, "null"], description: An exact decimal; null if there is none.}
     Error:

@@ -1,8 +1,6 @@
 package server
 
 import (
-	"encoding/base64"
-	"encoding/pem"
 	"net/http"
 	"time"
 
@@ -36,19 +34,8 @@ func (s *generation) reviewPage(v visit) {
 	}
 	switch body := j.reply.body.(type) {
 	case *report.Report:
-		s.show(v.w, http.StatusOK, v.frame.Review(body, s.publicKeys()))
+		s.show(v.w, http.StatusOK, v.frame.Review(body, s.signingForm(v.r.Context(), body)))
 	case *problem:
 		s.showProblem(v, body, branch)
 	}
-}
-
-// publicKeys lets the page put a name to a key.
-func (s *generation) publicKeys() map[string]string {
-	keys := map[string]string{}
-	for name, person := range s.cfg.People {
-		if block, _ := pem.Decode([]byte(person.PublicKey)); block != nil {
-			keys[name] = base64.StdEncoding.EncodeToString(block.Bytes)
-		}
-	}
-	return keys
 }

@@ -53,7 +53,7 @@ func outcome(ctx context.Context, status int, body any, err error) reply {
 	case errors.Is(err, engine.ErrUnsettled):
 		p.status, p.code = http.StatusServiceUnavailable, "unsettled"
 	case errors.Is(err, engine.ErrAuditChanged):
-		p.status, p.code = http.StatusConflict, "branch_moved"
+		p.status, p.code = http.StatusConflict, changeCode(err)
 	case engine.IsConflict(err):
 		p.status, p.code = http.StatusConflict, "conflict"
 	case errors.Is(err, lake.ErrBranchExists):

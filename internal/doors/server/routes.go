@@ -25,6 +25,7 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 		"GET /v1/jobs/{id}":          s.api(s.poll),
 		"GET /v1/branches":           s.api(s.branches),
 		"POST /v1/branches":          s.api(withBody(s.createBranch)),
+		"POST /v1/receipts":          s.api(withBody(s.receipt)),
 		"POST /v1/approvals/prepare": s.api(forPeople("approve", withBody(s.prepareApproval))),
 		"POST /v1/approvals":         s.api(forPeople("approve", withBody(s.approve))),
 		"POST /v1/publish":           s.api(withBody(s.publish)),
@@ -34,6 +35,7 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 		"GET /metrics":               s.loggedIn(func(w http.ResponseWriter, r *http.Request, _ caller) { s.metrics.handler.ServeHTTP(w, r) }),
 
 		"GET /{$}":            s.page(s.branchesPage),
+		"GET /publishing":     s.page(s.publishingPage),
 		"GET /review":         s.page(s.reviewPage),
 		"GET /ledger":         s.page(s.ledgerPage),
 		"GET /login":          s.page(func(v visit) { http.Redirect(v.w, v.r, "/", http.StatusSeeOther) }),

@@ -12,7 +12,7 @@ func TestAFindingsChartIsDrawnAndPutIntoWords(t *testing.T) {
 		{Label: "Sunday", Value: 1, Low: 0, High: 1},
 		{Label: "Monday", Value: 90, Low: 1, High: 2},
 	}}
-	page := htmlOf(t, Frame{}.Review(&report.Report{Gates: []report.Gate{{Findings: []report.Finding{{Chart: chart}}}}}, nil))
+	page := htmlOf(t, Frame{}.Review(&report.Report{Gates: []report.Gate{{Findings: []report.Finding{{Chart: chart}}}}}, Signing{}))
 	// The scale runs from 94% up to 28%, and what is above it stands at 6%.
 	wantIn(t, page,
 		`aria-label="Nulls. Monday is 90%; expected 1% to 2%. The 1 period before it: 1%. The figures follow in a table."`,

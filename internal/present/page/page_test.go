@@ -126,7 +126,8 @@ func TestTrendOfOddFiguresIsStillDrawn(t *testing.T) {
 func TestPublishButtonWorksOnlyOnAPass(t *testing.T) {
 	button := regexp.MustCompile(`<button id="publish"[^>]*>Execute 2PC Fast-Forward Publish<`)
 	draw := func(r report.Report) string {
-		return htmlOf(t, Frame{}.Review(&r, nil))
+		r.Tables = []report.Table{{Changed: true}}
+		return htmlOf(t, Frame{}.Review(&r, Signing{}))
 	}
 	for _, verdict := range []report.Status{report.Pass, report.NeedsApproval, report.Blocked, ""} {
 		got := button.FindString(draw(report.Report{Verdict: verdict}))

@@ -14,17 +14,16 @@ type review struct {
 	// Results are the gates, the worst first.
 	Results []gate
 	// Live is set on a served page, and Dated on a file.
-	Live  bool
-	Dated time.Time
-	Keys  map[string]string
+	Live    bool
+	Dated   time.Time
+	Signing Signing
 }
 
-// Review is a branch's page, with the controls to sign and publish it. The keys
-// are those who may sign, by name, each as base64 of its DER.
-func (f Frame) Review(r *report.Report, keys map[string]string) Document {
+// Review is a branch's page, with the controls to sign and publish it.
+func (f Frame) Review(r *report.Report, signing Signing) Document {
 	body := newReview(r, true)
-	body.Keys = keys
-	return Document{template: "review", Title: r.Branch, Frame: &f, Scripts: []string{"review.js"}, Body: body}
+	body.Signing = signing
+	return Document{template: "review", Title: r.Branch, Frame: &f, Styles: []string{"signing.css"}, Scripts: []string{"review.js"}, Body: body}
 }
 
 type gate struct {

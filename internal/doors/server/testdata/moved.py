@@ -29,8 +29,8 @@ def moved_branch(browser: Browser) -> None:
     with page.expect_download() as download:
         page.get_by_role("link", name="Download the public key").click()
     assert download.value.path().read_text().startswith("-----BEGIN PUBLIC KEY-----\n")
-    page.get_by_role("button", name="Approve").click()
-    expect(page.get_by_role("alert")).to_contain_text("people")
+    expect(page.locator("#choice")).to_contain_text("This key can't sign yet")
+    expect(page.get_by_role("button", name="Approve")).to_be_hidden()
 
     page.get_by_text("Add a key to this browser").click()
     open_key(page, "cfo")
@@ -55,10 +55,10 @@ def moved_branch(browser: Browser) -> None:
         subprocess.run(["wapgate", "branch", "delete", branch], check=True)
         subprocess.run(["wapgate", "branch", "create", branch, "--from", "bad/silent-delete"], check=True)
     page.get_by_role("button", name="Approve").click()
-    expect(page.get_by_role("alert")).to_contain_text("has moved since this page loaded, so nothing was signed")
+    expect(page.get_by_role("alert")).to_contain_text("the branch or the rules have changed")
     shoot(page, "moved", whole=False)
     stale.get_by_role("button", name=PUBLISH).click()
-    expect(stale.get_by_role("heading", level=1)).to_have_text("The branch has moved, so nothing was published")
+    expect(stale.get_by_role("heading", level=1)).to_have_text("Nothing was published")
 
     page.get_by_role("link", name="Audit the branch again").click()
     expect(page.locator("#verdict")).to_have_text("Needs approval")

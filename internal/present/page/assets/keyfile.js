@@ -100,10 +100,10 @@ export async function readKeyFile(text, password) {
     const { kdf, cipher, ciphertext } = JSON.parse(atob(body));
     box = { ...kdf.params, kinds: `${kdf.name} ${cipher.name}`, salt: fromBase64(kdf.salt), nonce: fromBase64(cipher.nonce), sealed: fromBase64(ciphertext) };
   } catch {
-    throw new Error("That is not a key file from `wapgate key generate` or cosign.");
+    throw new Error("That is not a key file from wapgate or cosign.");
   }
   if (box.kinds !== "scrypt nacl/secretbox" || ![2 ** 15, 2 ** 16, 2 ** 17].includes(box.N) || box.r !== 8 || box.p !== 1 || box.nonce.length !== 24) {
-    throw new Error("This page can't open that kind of key. Sign with `wapgate approve` instead.");
+    throw new Error("This page can't open that kind of key. Sign with it on the command line.");
   }
   const key = await scrypt(new TextEncoder().encode(password), box.salt, box.N, box.r);
   const tag = box.sealed.subarray(0, 16), secret = box.sealed.subarray(16);

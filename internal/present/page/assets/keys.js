@@ -26,7 +26,7 @@ export async function openKey(text, password) {
       await crypto.subtle.importKey("jwk", { kty, crv, x, y }, P256, true, ["verify"]),
     );
   } catch {
-    throw new Error("This page signs only with ECDSA P-256 keys. Sign with `wapgate approve` instead.");
+    throw new Error("This page signs only with ECDSA P-256 keys. Sign with this one on the command line.");
   } finally {
     pkcs8.fill(0);
   }

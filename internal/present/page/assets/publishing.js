@@ -1,0 +1,3 @@
+import { followPublish } from "./api.js";
+
+await followPublish(document.getElementById("job").value);
