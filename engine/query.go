@@ -30,6 +30,11 @@ func (e *Engine) Query(ctx context.Context, sql, branch string) (_ *QueryResult,
 	if err != nil {
 		return nil, err
 	}
+	return e.query(ctx, r, sql)
+}
+
+// query closes the reader.
+func (e *Engine) query(ctx context.Context, r *reader.Reader, sql string) (*QueryResult, error) {
 	defer r.Close() //nolint:errcheck // Only a scratch folder is at stake.
 	q := plan.Query{Name: "query", SQL: sql, Shown: true, Adhoc: true}
 	reads, err := r.Reads(ctx, q)

@@ -17,6 +17,21 @@ import (
 	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
+// Refusal is the record of a publish that was stopped. docs/formats.md describes its fields.
+type Refusal = refusal.Record
+
+// RefusedOptions narrow a listing of refusals. They embed a [LogFilter] as Filter. Limit
+// is the most to return, and Before is the Older of an earlier listing.
+type RefusedOptions = refusal.Query
+
+// Refusals is a listing: its Records, newest first, and the files that were Unreadable.
+type Refusals = refusal.Page
+
+// Refused lists the publishes that were stopped, each checked against the gate's key.
+func (e *Engine) Refused(ctx context.Context, opts RefusedOptions) (*Refusals, error) {
+	return e.state.Refusals.List(ctx, opts)
+}
+
 // PreMerge is Audit for a caller that would itself publish on a pass, as those of the
 // pre-merge hook do. Any other outcome is kept as a refused publish, once a day.
 func (e *Engine) PreMerge(ctx context.Context, branch string, opts AuditOptions) (*Report, error) {

@@ -22,7 +22,7 @@ func (s *storage) read(ctx context.Context, location string) (*tablemeta.Documen
 	if err != nil {
 		return nil, err
 	}
-	return readMetadata(fs, location)
+	return ReadMetadata(fs, location)
 }
 
 // Examine looks for damage in the metadata of a table that one of these catalogs loaded.
@@ -35,10 +35,11 @@ func Examine(ctx context.Context, t *table.Table) (tablemeta.Damage, error) {
 	if err != nil {
 		return tablemeta.Damage{}, err
 	}
-	return tablemeta.Examine(metadata, func(location string) (*tablemeta.Document, error) { return readMetadata(fs, location) })
+	return tablemeta.Examine(metadata, func(location string) (*tablemeta.Document, error) { return ReadMetadata(fs, location) })
 }
 
-func readMetadata(fs iceio.IO, location string) (*tablemeta.Document, error) {
+// ReadMetadata reads a metadata file, compressed or not.
+func ReadMetadata(fs iceio.IO, location string) (*tablemeta.Document, error) {
 	file, err := fs.Open(location)
 	if err != nil {
 		return nil, err

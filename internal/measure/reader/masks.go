@@ -76,7 +76,7 @@ func Unmask(reads map[*measure.Table][]iceberg.NestedField, actor string, leases
 			var used []string
 			for _, tag := range c.Tags {
 				at := slices.IndexFunc(leases, func(l facts.Lease) bool {
-					return l.State == "active" && address.Same(l.To, actor) && l.Tag == tag && covers(l, t.Name, f.Path)
+					return l.State == "active" && address.Same(l.To, actor) && l.Tag == tag && covers(l, t.Name, c.Name)
 				})
 				if at >= 0 {
 					used = append(used, leases[at].ID)

@@ -59,6 +59,8 @@ type Reader struct {
 
 	opener Opener
 	tables map[string]*measure.Table
+	// past is nil unless main is read as it once was.
+	past *past
 }
 
 // Open starts DuckDB on a change. The caller closes it.
@@ -140,7 +142,13 @@ func (r *Reader) Find(ctx context.Context, name string) (*measure.Table, error) 
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", tc.Name, err)
 		}
-		r.tables[tc.Name], r.Before[tc.Name] = &measure.Table{TableChange: tc, Restricted: restricted}, before
+		found := &measure.Table{TableChange: tc, Restricted: restricted}
+		if r.past != nil {
+			if found, err = r.past.table(ctx, found); err != nil {
+				return nil, err
+			}
+		}
+		r.tables[tc.Name], r.Before[tc.Name] = found, before
 	}
 	return r.tables[tc.Name], nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/storage/store"
 	"github.com/wapgate/wapgate/internal/support/panics"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/signing"
 )
 
@@ -23,12 +24,12 @@ const (
 
 // Query selects records. The zero value selects all.
 type Query struct {
-	// Since is the first moment, and Until the first that is left out.
-	Since, Until time.Time
+	// Filter's person is the actor, an author, or one who rejected the change or was awaited.
+	ledger.Filter
 	// Before is a record's id, and keeps only older ones.
 	Before string
-	Keep   func(*Record) bool
-	Limit  int
+	// Limit is the most records to return; 0 means all.
+	Limit int
 }
 
 // Page is some records, newest first.
@@ -65,7 +66,7 @@ func (b *Book) List(ctx context.Context, q Query) (*Page, error) {
 		case errors.Is(file.fault, store.ErrNotFound): // It was deleted since it was listed.
 		case file.fault != nil:
 			page.report(file.key, file.fault)
-		case q.Keep != nil && !q.Keep(file.record):
+		case !q.Keeps(file.record.summary()):
 		case full != nil:
 			full.Older = full.Records[q.Limit-1].ID
 			return full, nil
@@ -77,6 +78,14 @@ func (b *Book) List(ctx context.Context, q Query) (*Page, error) {
 		}
 	}
 	return page, nil
+}
+
+func (rec *Record) summary() ledger.Summary {
+	people := slices.Concat([]string{rec.Actor}, rec.Authors, rec.RejectedBy)
+	for _, awaited := range rec.Awaited {
+		people = append(people, awaited.People...)
+	}
+	return ledger.Summary{Time: rec.Time, Branch: rec.Branch, Tables: rec.Tables, People: people}
 }
 
 func (p *Page) report(key string, fault error) {
