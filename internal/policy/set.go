@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -147,6 +148,12 @@ func (s *Set) Names() []string { return slices.Clone(s.names) }
 
 // UserGates lists the gates that the user's Rego defines or adds to.
 func (s *Set) UserGates() []string { return slices.Sorted(maps.Keys(s.user.gates)) }
+
+// MentionsActor reports that the user's Rego has the word, as it must to read `input.actor` by name.
+func (s *Set) MentionsActor() bool {
+	word := regexp.MustCompile(`\bactor\b`)
+	return slices.ContainsFunc(slices.Collect(maps.Values(s.user.modules)), word.MatchString)
+}
 
 // Scenarios lists the paths of the scenario files in the policy folders.
 func (s *Set) Scenarios() []string { return slices.Clone(s.user.scenarios) }

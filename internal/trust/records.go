@@ -49,6 +49,23 @@ func approvalsFolder(branch string) string {
 	return fmt.Sprintf("%s%x/", approvalsRoot, sum[:8])
 }
 
+// SignatureList holds the keys of the stored approvals, rejections and waivers, by folder.
+type SignatureList map[string][]string
+
+// ListSignatures lists those of all branches at once, and opens none.
+func (c Clerk) ListSignatures(ctx context.Context) (SignatureList, error) {
+	keys, err := c.Store.List(ctx, approvalsRoot)
+	list := SignatureList{}
+	for _, key := range keys {
+		folder, _ := path.Split(key)
+		list[folder] = append(list[folder], key)
+	}
+	return list, err
+}
+
+// Of returns a branch's keys, sorted.
+func (l SignatureList) Of(branch string) []string { return l[approvalsFolder(branch)] }
+
 // put stores a record as ID.EXPIRY.json in a folder of the state, and returns where.
 func (c Clerk) put(ctx context.Context, folder string, s *quorum.Signed) (string, error) {
 	key := folder + s.ID + ".json"

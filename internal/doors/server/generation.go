@@ -20,13 +20,14 @@ type generation struct {
 	logins  *logins
 	secrets *strings.Replacer
 	handler http.Handler
+	boards  boards
 	// users counts its requests and jobs, and the server for as long as it is the current one.
 	users atomic.Int64
 }
 
 // open makes the generation that follows previous, which is nil for the first.
 func (s *Server) open(ctx context.Context, cfg *config.Config, previous *generation) (opened *generation, err error) {
-	g := &generation{Server: s, cfg: cfg, secrets: secretsOf(cfg)}
+	g := &generation{Server: s, cfg: cfg, secrets: secretsOf(cfg), boards: newBoards()}
 	var before *logins
 	if previous != nil {
 		before = previous.logins

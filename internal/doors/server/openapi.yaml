@@ -58,6 +58,35 @@ paths:
       responses:
         "200": {$ref: "#/components/responses/Job"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/inbox:
+    get:
+      operationId: inbox
+      summary: List the branches with their verdicts, those that wait for the caller first
+      description: |
+        It never waits for an audit. Asking starts those that are missing, so ask again until `checking` is 0.
+        To gate a publish, use the hook: a verdict here is for reading.
+      parameters:
+        - {name: q, in: query, description: "Words that must all be in the name, the changed tables or the authors.", schema: {type: string, maxLength: 255}}
+        - {name: page, in: query, description: A page has 25 branches. One past the last is 404., schema: {type: integer, minimum: 1, maximum: 1000000, default: 1}}
+      responses:
+        "200":
+          description: One page. The counts are of all the branches that the search finds.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [branches, page, pages, total, waiting_for_you, need_approval, checking, time]
+                properties:
+                  branches: {type: array, maxItems: 25, items: {$ref: "#/components/schemas/InboxBranch"}}
+                  page: {type: integer}
+                  pages: {type: integer}
+                  total: {type: integer}
+                  waiting_for_you: {type: integer}
+                  need_approval: {type: integer}
+                  checking: {type: integer, description: Branches whose verdict is not current.}
+                  signer: {type: string, description: "The caller's name under `people`, if it has one."}
+                  time: {type: string, format: date-time}
+        default: {$ref: "#/components/responses/Error"}
   /v1/branches:
     get:
       operationId: listBranches
@@ -351,6 +380,31 @@ components:
           properties:
             code: {type: string}
             message: {type: string}
+    InboxBranch:
+      type: object
+      required: [name, tables, authors, verdict, label, current, waiting_for_you]
+      properties:
+        name: {type: string}
+        tables: {type: array, items: {type: string}, description: Those on which it has a commit that main lacks.}
+        authors: {type: array, items: {type: string}}
+        updated: {type: string, format: date-time}
+        verdict: {enum: [needs_approval, ready, rejected, blocked, failed, checking, nothing_to_publish, rolled_back, published]}
+        label: {type: string}
+        detail: {type: string, description: "Who must sign, who or what stops it, or why it could not be audited."}
+        current: {type: boolean, description: "False while it awaits an audit. The verdict is then `checking`, or as of `audited`."}
+        audited: {type: string, format: date-time}
+        awaited: {type: array, items: {type: string}, description: The people whose signatures would count.}
+        waiting_for_you: {type: boolean}
+        largest_move:
+          type: object
+          required: [title, change, past_limit]
+          properties:
+            title: {type: string}
+            change: {type: string, examples: ["+$142,500 (+4.8%)"]}
+            past_limit: {type: boolean}
+        published_as: {type: integer}
+        rolled_back_by: {type: integer}
+        partly_published_as: {type: integer}
     Branch:
       type: object
       required: [name, tables]

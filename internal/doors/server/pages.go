@@ -58,6 +58,7 @@ func (s *generation) showProblem(v visit, p *problem, branch string) {
 		"unsettled":      "The publish is not settled",
 		"no_such_branch": "No such branch",
 		"not_found":      "There is no such page",
+		"no_such_page":   "There is no such page",
 		"queue_full":     "The server is busy",
 	}[p.code], "That couldn't be done")
 	s.show(v.w, p.status, v.frame.Notice(page.Notice{Title: title, Text: s.secrets.Replace(p.message), Branch: branch}))

@@ -22,6 +22,8 @@ type queue struct {
 	mu     sync.Mutex
 	closed bool
 	jobs   sync.WaitGroup
+	// giveWay, if set, cancels the last work that was given a spare worker.
+	giveWay context.CancelFunc
 	// aborted ends when a shutdown has waited long enough.
 	aborted context.Context
 	abort   context.CancelFunc
@@ -56,6 +58,9 @@ func (q *queue) submit(ctx context.Context, owner string, do work) (*job, *probl
 	default:
 		return nil, &problem{http.StatusTooManyRequests, "queue_full",
 			fmt.Sprintf("the server is busy with %d requests, which is its limit; try again shortly", cap(q.places))}
+	}
+	if q.giveWay != nil && !q.hasSpare() {
+		q.giveWay()
 	}
 	j := &job{id: rand.Text(), owner: owner, done: make(chan struct{})}
 	q.jobs.Go(func() {
@@ -117,6 +122,23 @@ func (q *queue) hold(ctx context.Context) (release func(), err error) {
 		}
 	}
 	return sync.OnceFunc(func() { close(released) }), nil
+}
+
+// hasSpare reports that the jobs leave a worker unused.
+func (q *queue) hasSpare() bool { return len(q.places) < cap(q.workers) }
+
+// spare runs work that nobody waits for, if a worker is unused. The work takes no place and holds up
+// no job: it is cancelled as soon as the jobs need every worker. Only one goroutine may call it.
+func (q *queue) spare(ctx context.Context, do func(context.Context)) {
+	ctx, cancel := context.WithTimeout(ctx, q.timeout)
+	defer cancel()
+	q.mu.Lock()
+	unused := !q.closed && q.hasSpare()
+	q.giveWay = cancel
+	q.mu.Unlock()
+	if unused {
+		do(ctx)
+	}
 }
 
 func shuttingDown() *problem {

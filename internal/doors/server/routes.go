@@ -23,6 +23,7 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 		"POST /v1/hooks/pre-merge":   s.api(s.preMerge),
 		"POST /v1/audits":            s.api(withBody(s.audit)),
 		"GET /v1/jobs/{id}":          s.api(s.poll),
+		"GET /v1/inbox":              s.api(s.inbox),
 		"GET /v1/branches":           s.api(s.branches),
 		"POST /v1/branches":          s.api(withBody(s.createBranch)),
 		"POST /v1/receipts":          s.api(withBody(s.receipt)),
@@ -34,7 +35,7 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 		"POST /mcp":                  s.loggedIn(s.mcp),
 		"GET /metrics":               s.loggedIn(func(w http.ResponseWriter, r *http.Request, _ caller) { s.metrics.handler.ServeHTTP(w, r) }),
 
-		"GET /{$}":            s.page(s.branchesPage),
+		"GET /{$}":            s.page(s.inboxPage),
 		"GET /publishing":     s.page(s.publishingPage),
 		"GET /review":         s.page(s.reviewPage),
 		"GET /ledger":         s.page(s.ledgerPage),

@@ -65,6 +65,8 @@ type Server struct {
 	keys   *expirable.LRU[string, keyed]
 	// wake tells the card sender that something may have been queued.
 	wake chan struct{}
+	// looked tells the inbox's audits that somebody has looked at it.
+	looked chan struct{}
 }
 
 // New reads the config and returns a server, which must be closed. It fails
@@ -88,6 +90,7 @@ func New(ctx context.Context, opts Options) (*Server, error) {
 		jobs:     expirable.NewLRU[string, *job](256+settings.Workers+settings.Queue, nil, time.Hour+time.Duration(settings.Timeout)),
 		keys:     expirable.NewLRU[string, keyed](1024, nil, 24*time.Hour),
 		wake:     make(chan struct{}, 1),
+		looked:   make(chan struct{}, 1),
 	}
 	s.metrics, r.Server = newMetrics(s.heavy), s
 	first, err := s.open(ctx, cfg, nil)
@@ -146,6 +149,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	var running sync.WaitGroup
 	var failure error
 	running.Go(func() { s.sendCards(ctx) })
+	running.Go(func() { s.fillInbox(ctx) })
 	running.Go(func() { s.reloader.watch(ctx) })
 	running.Go(func() {
 		defer stop()
