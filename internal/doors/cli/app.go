@@ -76,7 +76,8 @@ Exit codes: 0 passed or done, 1 blocked, 2 could not evaluate, 3 needs approval,
 		{"Audit", []*cobra.Command{a.evalCommand(), a.queryCommand(), a.diffCommand(), a.policyCommand()}},
 		{"Approve", []*cobra.Command{a.keyCommand(), a.approveCommand(), a.waiveCommand(), a.leaseCommand()}},
 		{"Publish", []*cobra.Command{
-			a.publishCommand(), a.rebaseCommand(), a.rollbackCommand(), a.doctorCommand(), a.logCommand(), a.verifyCommand(), a.adoptCommand(),
+			a.publishCommand(), a.rebaseCommand(), a.rollbackCommand(), a.doctorCommand(), a.logCommand(), a.historyCommand(),
+			a.verifyCommand(), a.adoptCommand(),
 		}},
 		{"Serve", []*cobra.Command{a.serveCommand(), a.mcpCommand(), a.notifyCommand()}},
 	} {

@@ -26,7 +26,7 @@ func TestTwoExecutivesLetALargeMoveThrough(t *testing.T) {
 	o.equal(*o.report(0, "publish etl --as ci").Block, 1)
 	o.mainHolds(1, 2, 3)
 	o.equal(o.signedIn(1), "[approval:cfo approval:coo]")
-	o.run(0, "log", "publish etl ci sales.orders cfo, coo")
+	o.run(0, "log", "publish etl ci sales.orders Approved by cfo and coo")
 	o.run(0, "log 1", "approval "+id+" by cfo", "revenue +8.5", r.Digest)
 	o.equal(o.report(0, "log 1 --report").Digest, r.Digest)
 	o.run(0, "verify", "Verified 1 block, 2 signatures and 1 table.")

@@ -145,18 +145,3 @@ func (s *generation) createBranch(r *http.Request, c caller, body branchRequest)
 		return outcome(ctx, http.StatusCreated, branch, err)
 	})
 }
-
-type blockList struct {
-	Blocks []engine.Block `json:"blocks"`
-}
-
-func (s *generation) blocks(r *http.Request, c caller) reply {
-	limit, p := queryNumber(r, "limit", 50, 1, 1000)
-	if p != nil {
-		return p.reply()
-	}
-	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
-		blocks, err := s.engine.As(c.name).Log(ctx, engine.LogOptions{Limit: limit, Table: r.URL.Query().Get("table")})
-		return outcome(ctx, http.StatusOK, blockList{append([]engine.Block{}, blocks...)}, err)
-	})
-}

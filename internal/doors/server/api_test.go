@@ -50,13 +50,13 @@ func TestTwoSignaturesPublishAndTheOwnerRollsBack(t *testing.T) {
 	r.expect(r.call("etl", "POST /v1/publish", about(big, "digest", r.digest(big))), 200, `"block":1`)
 	r.expectOnMain(2)
 	r.expect(r.call("cfo", "GET /v1/ledger", ""), 200, `"actor":"etl"`, `"signer":"coo"`)
-	r.expect(r.call("cfo", "GET /ledger", ""), 200, `id="block-1"`, "Signed by cfo, coo")
+	r.expect(r.call("cfo", "GET /ledger", ""), 200, `id="block-1"`, "Approved by cfo and coo")
 
 	r.expect(r.call("etl", "POST /v1/rollback", `{"block": 1}`), 428, `"branch":"rollback/1"`)
 	r.approve("cfo", "rollback/1")
 	r.approve("coo", "rollback/1")
 	r.expect(r.call("etl", "POST /v1/rollback", `{"block": 1}`), 200, `"block":2`)
-	r.expect(r.call("cfo", "GET /ledger", ""), 200, "undoes block 1")
+	r.expect(r.call("cfo", "GET /ledger", ""), 200, "Rolled back block 1", "Undone by block 2")
 	r.expectOnMain(1)
 }
 

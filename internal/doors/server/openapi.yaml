@@ -276,10 +276,15 @@ paths:
   /v1/ledger:
     get:
       operationId: ledger
-      summary: List the ledger's newest blocks
+      summary: List the ledger's blocks, a page at a time
       parameters:
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
-        - {name: table, in: query, description: Only the blocks that changed this table., schema: {type: string}}
+        - {name: table, in: query, description: Only the blocks that changed or adopted this table., schema: {type: string, maxLength: 1000}}
+        - {name: branch, in: query, description: Only the blocks of this branch., schema: {type: string, maxLength: 1000}}
+        - {name: person, in: query, description: "Only the blocks with this actor, author or signer.", schema: {type: string, maxLength: 1000}}
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Until"
+        - $ref: "#/components/parameters/BeforeBlock"
       responses:
         "200":
           description: The blocks, newest first.
@@ -290,6 +295,36 @@ paths:
                 required: [blocks]
                 properties:
                   blocks: {type: array, items: {$ref: "#/components/schemas/Block"}}
+                  undone_by:
+                    type: object
+                    description: The rollbacks of those blocks that have any, by the blocks' numbers.
+                    additionalProperties: {$ref: "#/components/schemas/Undoings"}
+                  next: {type: string, description: The address of the next page. It is absent once the first block has been searched.}
+                  next_before: {$ref: "#/components/schemas/NextBefore"}
+                  stopped_early: {$ref: "#/components/schemas/StoppedEarly"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/kpis:
+    get:
+      operationId: kpis
+      summary: Give each KPI's figure at each publish
+      parameters:
+        - {name: kpi, in: query, description: Only this KPI., schema: {type: string, maxLength: 1000, examples: [revenue]}}
+        - {name: page, in: query, description: "Without kpi, which dozen of the KPIs.", schema: {type: integer, minimum: 1, maximum: 100000, default: 1}}
+        - {name: limit, in: query, description: The most blocks for each KPI., schema: {type: integer, minimum: 1, maximum: 200, default: 30}}
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Until"
+        - $ref: "#/components/parameters/BeforeBlock"
+      responses:
+        "200":
+          description: The KPIs of the config, and then those that only the ledger still names.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [kpis]
+                properties:
+                  kpis: {type: array, items: {$ref: "#/components/schemas/KPIHistory"}}
+                  next: {type: string, description: "The address of the next KPIs or, with kpi, of its older figures."}
         default: {$ref: "#/components/responses/Error"}
 components:
   securitySchemes:
@@ -300,6 +335,21 @@ components:
       in: header
       description: With respond-async, the answer is 202 and a job to poll.
       schema: {type: string, examples: [respond-async]}
+    Since:
+      name: since
+      in: query
+      description: A date, a time or a duration ago. Dates, and times without an offset, are in UTC.
+      schema: {type: string, maxLength: 1000, examples: ["2025-09-01", 7d]}
+    Until:
+      name: until
+      in: query
+      description: As since. The day, minute or second that it names is included.
+      schema: {type: string, maxLength: 1000, examples: ["2099-09-30"]}
+    BeforeBlock:
+      name: before
+      in: query
+      description: Only the blocks with a lower number. Take it from next_before.
+      schema: {type: integer, minimum: 1, maximum: 2147483647}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
@@ -350,7 +400,7 @@ components:
     Error:
       description: |
         400 bad_request; 401 unauthorized; 403 forbidden, refused, approval_required, cross_site or not_local;
-        404 no_such_branch, no_such_job or not_found; 405 method_not_allowed;
+        404 no_such_branch, no_such_table, no_such_kpi, no_such_page, no_such_job or not_found; 405 method_not_allowed;
         409 conflict, branch_moved, branch_exists or key_reused, and with a receipt main_moved, finding_grew or change_edited;
         413 too_large; 415 not_json;
         424 cannot_evaluate or timeout; 429 queue_full or rate_limited; 503 unsettled, cancelled, shutting_down or provider_down.
@@ -439,6 +489,48 @@ components:
         actor: {type: string}
         branch: {type: string}
         digest: {type: string}
+    Undoings:
+      type: array
+      description: The blocks that rolled one back, oldest first.
+      items:
+        type: object
+        required: [block]
+        properties:
+          block: {type: integer}
+          partial: {type: boolean, description: Some of its tables did not land.}
+          undone_by: {type: array, description: "Its own rollbacks, in this same form.", items: {type: object}}
+    NextBefore: {type: integer, description: The before of the next page. Every block from this one on has been searched.}
+    StoppedEarly: {type: boolean, description: "The search reached its bound before the page was full, so go on to the next."}
+    KPIHistory:
+      type: object
+      required: [name, points]
+      properties:
+        name: {type: string}
+        title: {type: string}
+        unmeasured: {type: integer, description: "How many of the blocks changed its tables, but have a report without it."}
+        next_before: {$ref: "#/components/schemas/NextBefore"}
+        stopped_early: {$ref: "#/components/schemas/StoppedEarly"}
+        points:
+          type: array
+          description: Oldest first.
+          items:
+            type: object
+            required: [block, time, kind, state, value, delta, delta_pct]
+            properties:
+              block: {type: integer}
+              time: {type: string, format: date-time}
+              kind: {enum: [publish, rollback]}
+              branch: {type: string}
+              state: {enum: [measured, withheld, erased]}
+              value: {$ref: "#/components/schemas/Figure"}
+              delta: {$ref: "#/components/schemas/Figure"}
+              delta_pct: {$ref: "#/components/schemas/Figure"}
+              format: {type: string}
+              currency: {type: string}
+              undoes: {type: integer}
+              undone_by: {$ref: "#/components/schemas/Undoings"}
+              erasure: {type: boolean}
+              unlanded: {type: array, description: Tables that the figure counts on and that did not land., items: {type: string}}
     Report:
       type: object
       required: [version, branch, verdict, digest, tables, kpis, gates, scan]

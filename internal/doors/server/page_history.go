@@ -1,20 +1,166 @@
 package server
 
 import (
+	"context"
+	"errors"
+	"maps"
+	"math"
 	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
 
+	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/present/page"
+	"github.com/wapgate/wapgate/internal/support/suggest"
 )
 
-func (s *generation) ledgerPage(v visit) {
-	switch body := s.blocks(v.r, v.caller).body.(type) {
-	case *problem:
-		s.showProblem(v, body, "")
-	case blockList:
-		ledger := page.Ledger{Blocks: body.Blocks}
-		if n := len(body.Blocks); n > 0 && body.Blocks[n-1].Number > 1 && len(v.r.URL.Query()) == 0 {
-			ledger.Older = "/ledger?limit=1000"
-		}
-		s.show(v.w, http.StatusOK, v.frame.Ledger(ledger))
+const (
+	maxFilterLength = 1000
+	// A first page must come at once. Whoever asks for a later one would rather wait than ask again.
+	firstPageEffort = 200
+	laterPageEffort = 2000
+)
+
+// queryText reads a parameter that may be given once.
+func queryText(r *http.Request, name string) (string, *problem) {
+	text := r.URL.Query().Get(name)
+	if len(r.URL.Query()[name]) > 1 || !utf8.ValidString(text) || utf8.RuneCountInString(text) > maxFilterLength {
+		return "", badRequest("%s must be one text of at most %d characters", name, maxFilterLength)
 	}
+	return strings.TrimSpace(text), nil
+}
+
+// ledgerFilter reads table, branch, person, since and until.
+func ledgerFilter(r *http.Request) (f engine.LogFilter, p *problem) {
+	var since, until string
+	for name, into := range map[string]*string{"table": &f.Table, "branch": &f.Branch, "person": &f.Person, "since": &since, "until": &until} {
+		if *into, p = queryText(r, name); p != nil {
+			return f, p
+		}
+	}
+	f, err := f.During(since, until, time.Now())
+	if err != nil {
+		return f, badRequest("%v", err)
+	}
+	return f, nil
+}
+
+// ledgerSearch reads the filter, before and limit.
+func ledgerSearch(r *http.Request, usualLimit, maxLimit int) (f engine.LogFilter, paging engine.LogPaging, p *problem) {
+	if paging.Limit, p = queryNumber(r, "limit", usualLimit, 1, maxLimit); p != nil {
+		return f, paging, p
+	}
+	before, p := queryNumber(r, "before", 0, 1, math.MaxInt32)
+	if p != nil {
+		return f, paging, p
+	}
+	paging.Before, paging.Effort = int64(before), firstPageEffort
+	if before > 0 || paging.Limit > usualLimit {
+		paging.Effort = laterPageEffort
+	}
+	f, p = ledgerFilter(r)
+	return f, paging, p
+}
+
+// addressWith returns a request's address with another number for one parameter, or with none if that is 0.
+func addressWith(r *http.Request, name string, number int64) string {
+	query := url.Values{}
+	for key, values := range r.URL.Query() {
+		if key != name && values[0] != "" {
+			query.Set(key, values[0])
+		}
+	}
+	if number > 0 {
+		query.Set(name, strconv.FormatInt(number, 10))
+	}
+	return (&url.URL{Path: r.URL.Path, RawQuery: query.Encode()}).String()
+}
+
+// nextAddress is empty if there is no next page.
+func nextAddress(r *http.Request, name string, number int64) string {
+	if number == 0 {
+		return ""
+	}
+	return addressWith(r, name, number)
+}
+
+// newestAddress is empty on the newest page itself.
+func newestAddress(r *http.Request) string {
+	if !r.URL.Query().Has("before") {
+		return ""
+	}
+	return addressWith(r, "before", 0)
+}
+
+// searchOutcome is outcome for a search of the ledger.
+func searchOutcome(ctx context.Context, body any, err error) reply {
+	switch {
+	case errors.Is(err, engine.ErrNoBlock):
+		return (&problem{http.StatusNotFound, "no_such_page", err.Error()}).reply()
+	case errors.Is(err, engine.ErrNoKPI):
+		return (&problem{http.StatusNotFound, "no_such_kpi", err.Error()}).reply()
+	}
+	return outcome(ctx, http.StatusOK, body, err)
+}
+
+type blockList struct {
+	*engine.LogPage
+	NextPage string `json:"next,omitempty"`
+	// tables are those that the filter offers.
+	tables []string
+}
+
+func (s *generation) blocks(r *http.Request, c caller) reply {
+	filter, paging, p := ledgerSearch(r, 50, 1000)
+	if p != nil {
+		return p.reply()
+	}
+	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
+		names, err := s.engine.LogNames(ctx)
+		if err != nil {
+			return searchOutcome(ctx, nil, err)
+		}
+		if p := s.checkLedgerTable(filter.Table, names.Tables); p != nil {
+			return p.reply()
+		}
+		found, err := s.engine.SearchLog(ctx, filter, paging)
+		if err != nil {
+			return searchOutcome(ctx, nil, err)
+		}
+		return reply{http.StatusOK, blockList{found, nextAddress(r, "before", found.Next), names.Tables}}
+	})
+}
+
+// checkLedgerTable refuses a name that neither the config nor a block knows.
+func (s *generation) checkLedgerTable(name string, sealed []string) *problem {
+	if _, governed := s.cfg.Table(name); name == "" || governed || slices.Contains(sealed, name) {
+		return nil
+	}
+	message := name + " is not governed, and no block names it"
+	if nearest := suggest.Nearest(name, sealed); nearest != "" {
+		message += "; did you mean " + nearest + "?"
+	}
+	return &problem{http.StatusNotFound, "no_such_table", message}
+}
+
+func (s *generation) ledgerPage(v visit) {
+	body := page.Ledger{Query: v.r.URL.Query(), People: slices.Sorted(maps.Keys(s.cfg.People))}
+	answer := s.blocks(v.r, v.caller)
+	switch found := answer.body.(type) {
+	case *problem:
+		if found.status != http.StatusBadRequest {
+			s.showProblem(v, found, "")
+			return
+		}
+		// The form comes back as it was typed.
+		body.Fault = found.message
+	case blockList:
+		body.Page, body.Tables = *found.LogPage, found.tables
+		body.Older, body.Newest = found.NextPage, newestAddress(v.r)
+	}
+	s.show(v.w, answer.status, v.frame.Ledger(body))
 }

@@ -32,6 +32,7 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 		"POST /v1/publish":           s.api(withBody(s.publish)),
 		"POST /v1/rollback":          s.api(forPeople("roll back", withBody(s.rollback))),
 		"GET /v1/ledger":             s.api(s.blocks),
+		"GET /v1/kpis":               s.api(s.kpis),
 		"POST /mcp":                  s.loggedIn(s.mcp),
 		"GET /metrics":               s.loggedIn(func(w http.ResponseWriter, r *http.Request, _ caller) { s.metrics.handler.ServeHTTP(w, r) }),
 
@@ -39,6 +40,7 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 		"GET /publishing":     s.page(s.publishingPage),
 		"GET /review":         s.page(s.reviewPage),
 		"GET /ledger":         s.page(s.ledgerPage),
+		"GET /kpis":           s.page(s.kpisPage),
 		"GET /login":          s.page(func(v visit) { http.Redirect(v.w, v.r, "/", http.StatusSeeOther) }),
 		"POST /login":         s.logInByToken,
 		"GET /login/oidc":     s.logInByOIDC,

@@ -1,17 +1,56 @@
 package page
 
 import (
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
-// Ledger is some blocks, in the order in which they are shown.
+// Ledger is a page of blocks, under the form that asked for it.
 type Ledger struct {
-	Blocks []ledger.Block
-	// Older, if not empty, is the address of the next page.
-	Older string
+	ledger.Page
+	// Query is the form as it was sent, and Fault what is wrong with it.
+	Query url.Values
+	Fault string
+	// Tables and People are what the form suggests.
+	Tables, People []string
+	// Older and Newest are the addresses of those pages, if there are such.
+	Older, Newest string
 }
 
 // Ledger is the list of blocks.
 func (f Frame) Ledger(l Ledger) Document {
-	return Document{template: "ledger", Title: "Ledger", Section: ledgerSection, Frame: &f, Body: l}
+	return Document{template: "ledger", Title: "Ledger", Section: ledgerSection, Styles: []string{"history.css"}, Frame: &f, Body: l}
+}
+
+// Filtered reports that the form asks for only some blocks.
+func (l Ledger) Filtered() bool {
+	return slices.ContainsFunc([]string{"table", "branch", "person", "since", "until"}, func(name string) bool { return l.Query.Get(name) != "" })
+}
+
+// InputType is "date" unless the address gave a time or a duration, which a date's field would drop.
+func (l Ledger) InputType(name string) string {
+	if _, err := time.Parse(time.DateOnly, l.Query.Get(name)); err != nil && l.Query.Get(name) != "" {
+		return "text"
+	}
+	return "date"
+}
+
+type ledgerRow struct {
+	*ledger.Block
+	Title  string
+	Signed []view.Signed
+	Marks  []view.Mark
+}
+
+// Rows puts the blocks into words.
+func (l Ledger) Rows() []ledgerRow {
+	var rows []ledgerRow
+	for _, b := range l.Blocks {
+		rows = append(rows, ledgerRow{b, view.BlockTitle(b), view.SignedOf(b), view.MarksOf(b, l.UndoneBy[b.Number])})
+	}
+	return rows
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/report"
-	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 func move(figures ...string) report.Move {
@@ -149,17 +148,4 @@ func TestManyWarningsAreFoldedButNothingThatIsSigned(t *testing.T) {
 	if len(got.Items) != 13 || len(got.Folded) != 7 || got.Items[9].Kind != report.KindApprove {
 		t.Fatalf("%d shown, %d folded", len(got.Items), len(got.Folded))
 	}
-}
-
-func TestLedgerNamesEachBlocksTablesAndSignersAsText(t *testing.T) {
-	page := htmlOf(t, Frame{}.Ledger(Ledger{Older: "/ledger?limit=1000", Blocks: []ledger.Block{
-		{Number: 3, Read: []string{"crm.people"}, Actor: "analyst"},
-		{
-			Number: 2, Undoes: 1, Branch: "<b>",
-			Tables:     []ledger.SealedTable{{Name: "sales.orders"}, {Name: "sales.items"}},
-			Signatures: []ledger.Signature{{Signer: "cfo"}, {Signer: "<coo>"}},
-		},
-	}}))
-	wantIn(t, page, "crm.people · by analyst", "<bdi>&lt;b&gt;</bdi>", "undoes block 1", "sales.orders, sales.items",
-		"Signed by cfo, &lt;coo&gt;<", `href="/ledger?limit=1000"`)
 }

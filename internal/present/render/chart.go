@@ -98,10 +98,13 @@ func (s *screen) chartRow(on canvas, row int, tone Tone) string {
 // sparkline draws the last points of a chart in one line, with the judged one apart. An arrow is a point off the scale.
 func sparkline(c *view.Chart) string {
 	const most = 42
-	bars := []rune("↓▁▂▃▄▅▆▇█↑")
 	var line []rune
 	for _, p := range c.Points[max(len(c.Points)-most, 0):] {
-		line = append(line, bars[1+int(math.Round(p.Height*7))+p.Off])
+		line = append(line, sparkBar(p))
 	}
 	return strings.TrimSpace(string(slices.Insert(line, len(line)-1, ' ')))
+}
+
+func sparkBar(p view.Point) rune {
+	return []rune("↓▁▂▃▄▅▆▇█↑")[1+int(math.Round(p.Height*7))+p.Off]
 }

@@ -49,16 +49,7 @@ func chartOf(from *report.Chart) *Chart {
 	figure := figuresOf(from, s)
 	c := &Chart{Title: from.Title, Top: figure(s.top), Bottom: figure(s.bottom)}
 	for _, p := range from.Points {
-		point := Point{
-			Label: p.Label, Value: figure(p.Value), Expected: between(figure(p.Low), figure(p.High)),
-			Height: s.height(p.Value), Low: s.height(p.Low), High: s.height(p.High), Outside: p.Value < p.Low || p.Value > p.High,
-		}
-		if p.Value > s.top {
-			point.Off, c.Above = 1, offLabel(c.Above, point.Value, "higher")
-		} else if p.Value < s.bottom {
-			point.Off, c.Below = -1, offLabel(c.Below, point.Value, "lower")
-		}
-		c.Points = append(c.Points, point)
+		c.add(p, s, figure)
 	}
 	judged := c.Judged()
 	c.Caption = fmt.Sprintf("%s is %s; expected %s.", judged.Label, judged.Value, judged.Expected)
@@ -70,6 +61,20 @@ func chartOf(from *report.Chart) *Chart {
 		c.History = fmt.Sprintf("The %s before it: %s.", format.Plural(int64(len(earlier)), "period"), between(figure(least), figure(most)))
 	}
 	return c
+}
+
+// add places a point on the scale, after the others.
+func (c *Chart) add(p report.ChartPoint, s scale, figure func(float64) string) {
+	point := Point{
+		Label: p.Label, Value: figure(p.Value), Expected: between(figure(p.Low), figure(p.High)),
+		Height: s.height(p.Value), Low: s.height(p.Low), High: s.height(p.High), Outside: p.Value < p.Low || p.Value > p.High,
+	}
+	if p.Value > s.top {
+		point.Off, c.Above = 1, offLabel(c.Above, point.Value, "higher")
+	} else if p.Value < s.bottom {
+		point.Off, c.Below = -1, offLabel(c.Below, point.Value, "lower")
+	}
+	c.Points = append(c.Points, point)
 }
 
 // offLabel gives the figure of the points beyond one end of the scale or, if they differ, a word.

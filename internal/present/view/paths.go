@@ -15,3 +15,6 @@ func ChangesPath(branch, table string) string {
 
 // BlockPath is the address of a block's page.
 func BlockPath(number int64) string { return "/blocks/" + strconv.FormatInt(number, 10) }
+
+// KPIPath is the address of a KPI's figures across publishes.
+func KPIPath(name string) string { return "/kpis?kpi=" + url.QueryEscape(name) }

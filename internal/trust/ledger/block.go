@@ -26,6 +26,9 @@ const (
 	Access Kind = "access"
 )
 
+// commits reports whether blocks of this kind moved main.
+func (k Kind) commits() bool { return k == Publish || k == Rollback }
+
 // Block is one entry of the ledger. It holds no cell, because it can never be erased.
 type Block struct {
 	// Version, Number and Earlier are set by Seal. Numbers start at 1.

@@ -44,6 +44,7 @@ func (f Filter) During(since, until string, now time.Time) (Filter, error) {
 
 // Summary is as much of a block, or of another event, as a search looks at.
 type Summary struct {
+	Kind                 Kind
 	Time                 time.Time
 	Branch               string
 	Tables, KPIs, People []string
@@ -57,7 +58,7 @@ func (b *Block) summary() Summary {
 	}
 	slices.Sort(people)
 	return Summary{
-		Time: b.Time, Branch: b.Branch, Undoes: b.Undoes,
+		Kind: b.Kind, Time: b.Time, Branch: b.Branch, Undoes: b.Undoes,
 		Tables: Names(b.Tables), KPIs: slices.Sorted(maps.Keys(b.KPIs)), People: slices.Compact(people),
 	}
 }

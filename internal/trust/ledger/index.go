@@ -51,6 +51,7 @@ type row struct {
 }
 
 type names struct {
+	Kind   Kind     `json:"kind"`
 	Tables []string `json:"tables,omitempty"`
 	KPIs   []string `json:"kpis,omitempty"`
 	People []string `json:"people,omitempty"`
@@ -72,7 +73,7 @@ func (v *volume) summary(number int64) (Summary, bool) {
 	}
 	r := v.Blocks[number-v.First]
 	n := v.Names[r.Names]
-	return Summary{Time: r.Time, Branch: r.Branch, Undoes: r.Undoes, Tables: n.Tables, KPIs: n.KPIs, People: n.People}, true
+	return Summary{Kind: n.Kind, Time: r.Time, Branch: r.Branch, Undoes: r.Undoes, Tables: n.Tables, KPIs: n.KPIs, People: n.People}, true
 }
 
 // volume returns the volume that starts at a block. It is empty if the store has none that can be trusted.
@@ -177,7 +178,7 @@ func (l *Ledger) extend(ctx context.Context, v *volume, last int64) (*volume, er
 	longer := &volume{Version: indexVersion, First: v.First}
 	positions := map[string]int{}
 	add := func(s Summary) {
-		n := names{s.Tables, s.KPIs, s.People}
+		n := names{s.Kind, s.Tables, s.KPIs, s.People}
 		key := fmt.Sprintf("%q", n)
 		if _, seen := positions[key]; !seen {
 			positions[key] = len(longer.Names)

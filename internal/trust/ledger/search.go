@@ -36,6 +36,10 @@ type Page struct {
 
 // Search returns a page of the blocks that meet a filter.
 func (l *Ledger) Search(ctx context.Context, f Filter, paging Paging) (*Page, error) {
+	size, err := l.Size(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var q query
 	if f != (Filter{}) {
 		q.keeps = f.Keeps
@@ -43,17 +47,13 @@ func (l *Ledger) Search(ctx context.Context, f Filter, paging Paging) (*Page, er
 	if f.Table != "" {
 		q.tables = []string{f.Table}
 	}
-	return l.page(ctx, q, paging)
+	return l.page(ctx, size, q, paging)
 }
 
-func (l *Ledger) page(ctx context.Context, q query, paging Paging) (*Page, error) {
-	size, err := l.Size(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (l *Ledger) page(ctx context.Context, size int64, q query, paging Paging) (*Page, error) {
 	s := &scan{Ledger: l, query: q, size: size, at: size, oldest: 1, effort: paging.Effort}
 	if paging.Before < 0 || paging.Before > size+1 {
-		return nil, fmt.Errorf("block %d: %w in the ledger, which has %d", paging.Before, ErrNoBlock, size)
+		return nil, fmt.Errorf("block %d: %w in the ledger, which ends at block %d", paging.Before, ErrNoBlock, size)
 	} else if paging.Before > 0 {
 		s.at = paging.Before - 1
 	}

@@ -43,7 +43,7 @@ func (l *Ledger) undoings(ctx context.Context, size int64, blocks []*Block) (map
 	s := &scan{Ledger: l, size: size, at: size, oldest: size + 1}
 	tablesOf := map[int64][]string{}
 	for _, b := range blocks {
-		if b.Kind == Publish || b.Kind == Rollback {
+		if b.Kind.commits() {
 			tablesOf[b.Number] = Names(b.Tables)
 			s.tables, s.oldest = append(s.tables, tablesOf[b.Number]...), min(s.oldest, b.Number+1)
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 // WhenHelp says what ParseWhen reads.
-const WhenHelp = "a date (2025-09-30), a time (2025-09-30T14:05, in UTC unless it has an offset) or a duration before now (7d)"
+const WhenHelp = "a date (2025-09-30), a time (2025-09-30T14:05, UTC unless it has an offset) or a duration ago (7d)"
 
 // When is the stretch of time that a person named: from Start up to, but not including, End.
 // It is as long as its last unit, so a date is a whole day, and 14:05 a whole minute.

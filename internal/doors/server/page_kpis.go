@@ -1,0 +1,69 @@
+package server
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+
+	"github.com/wapgate/wapgate/engine"
+)
+
+const kpisPerPage = 12
+
+type kpiList struct {
+	KPIs     []engine.KPIHistory `json:"kpis"`
+	NextPage string              `json:"next,omitempty"`
+	// alone reports that one KPI was asked for.
+	alone bool
+}
+
+func (s *generation) kpis(r *http.Request, c caller) reply {
+	filter, paging, p := ledgerSearch(r, 30, 200)
+	if p != nil {
+		return p.reply()
+	}
+	name, p := queryText(r, "kpi")
+	if p != nil {
+		return p.reply()
+	}
+	number, p := queryNumber(r, "page", 1, 1, 100_000)
+	if p != nil {
+		return p.reply()
+	}
+	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
+		if name != "" {
+			found, err := s.engine.History(ctx, []string{name}, filter, paging)
+			if err != nil {
+				return searchOutcome(ctx, nil, err)
+			}
+			return reply{http.StatusOK, kpiList{found, nextAddress(r, "before", found[0].Next), true}}
+		}
+		known, err := s.engine.LogNames(ctx)
+		if err != nil {
+			return searchOutcome(ctx, nil, err)
+		}
+		pages := max((len(known.KPIs)+kpisPerPage-1)/kpisPerPage, 1)
+		if number > pages {
+			return (&problem{http.StatusNotFound, "no_such_page", fmt.Sprintf("there is no page %d of KPIs; the last is page %d", number, pages)}).reply()
+		}
+		var list kpiList
+		if number < pages {
+			list.NextPage = addressWith(r, "page", int64(number+1))
+		}
+		list.KPIs, err = s.engine.History(ctx, known.KPIs[(number-1)*kpisPerPage:min(number*kpisPerPage, len(known.KPIs))], filter, paging)
+		return searchOutcome(ctx, list, err)
+	})
+}
+
+func (s *generation) kpisPage(v visit) {
+	switch body := s.kpis(v.r, v.caller).body.(type) {
+	case *problem:
+		s.showProblem(v, body, "")
+	case kpiList:
+		if body.alone {
+			s.show(v.w, http.StatusOK, v.frame.KPI(body.KPIs[0], body.NextPage, newestAddress(v.r)))
+		} else {
+			s.show(v.w, http.StatusOK, v.frame.KPIs(body.KPIs, body.NextPage))
+		}
+	}
+}
