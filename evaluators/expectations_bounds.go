@@ -95,8 +95,8 @@ type rowBound struct {
 func rowBounds(r *config.RowCount) map[string]rowBound {
 	bounds := map[string]rowBound{}
 	for _, b := range []rowBound{
-		{"added", "the branch adds %s", plan.Added, r.MinAdded, r.MaxAdded},
-		{"removed", "the branch removes %s", plan.Removed, nil, r.MaxRemoved},
+		{"added", "the branch adds %s", plan.Gained, r.MinAdded, r.MaxAdded},
+		{"removed", "the branch removes %s", plan.Lost, nil, r.MaxRemoved},
 		{"table", "the table would hold %s", plan.Sides, r.Min, r.Max},
 	} {
 		if b.min != nil || b.max != nil {

@@ -48,7 +48,7 @@ func gatherLosses(ctx context.Context, s *subject, in *facts.Input) error {
 		if len(t.Removed) == 0 {
 			continue
 		}
-		m := plan.Measure{Name: "the rows removed from " + t.Name, Table: t.Name, Rows: plan.Removed, Values: []string{allRows}}
+		m := plan.Measure{Name: "the rows removed from " + t.Name, Table: t.Name, Rows: plan.Lost, Values: []string{allRows}}
 		// With no routine, every row is outside it.
 		countOutside := allRows
 		if r := t.rules.Routine; r != nil {
@@ -61,7 +61,7 @@ func gatherLosses(ctx context.Context, s *subject, in *facts.Input) error {
 			outside := sql.Enclose(routineWhere(r)) + " IS NOT TRUE"
 			// The subquery reads main, so that the branch can't move the routine's bounds.
 			if hasSubquery(where) {
-				m.Table, m.From, m.Rows = "", t.relation("removed"), plan.Base
+				m.Table, m.From, m.Rows = "", t.lostRows, plan.Base
 			} else {
 				l.unusual = outside
 			}
@@ -92,10 +92,10 @@ func (l *loss) describe(s *subject, removed, outside int64, out *facts.HITL) {
 	if len(l.key) > 0 && len(l.Added) > 0 {
 		keys := strings.Join(l.key, ", ")
 		changed = s.sheet.Query(plan.Query{Name: "the changed rows of " + l.Name, Raw: true, SQL: fmt.Sprintf(
-			"SELECT count(*) FROM (SELECT %s FROM %s INTERSECT ALL SELECT %[1]s FROM %[3]s)", keys, l.relation("removed"), l.relation("added"))})
+			"SELECT count(*) FROM (SELECT %s FROM %s INTERSECT ALL SELECT %[1]s FROM %[3]s)", keys, l.lostRows, l.gainedRows)})
 	}
 	if _, bytes := filesOnlyIn(l.Removed, nil); bytes <= mostSampledBytes && outside > 0 {
-		sample = askSample(l.sheet, l.Name, plan.Query{Name: "the rows removed from " + l.Name, SQL: "SELECT * FROM " + l.relation("removed") + " WHERE " + l.unusual})
+		sample = askSample(l.sheet, l.Name, plan.Query{Name: "the rows removed from " + l.Name, SQL: "SELECT * FROM " + l.lostRows + " WHERE " + l.unusual})
 	}
 	var inRoutine *counts
 	inPercent := func(a *config.Amount) bool { return a != nil && a.Percent }

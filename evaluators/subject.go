@@ -58,6 +58,8 @@ type table struct {
 	// one, else the one that main's snapshot records.
 	before     *iceberg.Schema
 	restricted mask.Columns
+	// gainedRows and lostRows name, in a query, the added and removed rows that count as a change.
+	gainedRows, lostRows string
 }
 
 // audited reports whether the branch answers for the table's schema.
@@ -128,7 +130,7 @@ func (s *subject) table(ctx context.Context, name string) (*table, error) {
 		return s.tables[at], nil
 	}
 	rules, _ := s.Config.Table(found.Name)
-	t := &table{TableChange: found.TableChange, rules: rules, before: before, restricted: found.Restricted}
+	t := &table{TableChange: found.TableChange, rules: rules, before: before, restricted: found.Restricted, gainedRows: found.Gained(), lostRows: found.Lost()}
 	s.tables = append(s.tables, t)
 	return t, nil
 }

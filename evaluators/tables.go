@@ -25,10 +25,10 @@ func gatherTables(_ context.Context, s *subject, in *facts.Input) error {
 			return err
 		}
 		if len(t.Added) > 0 {
-			added[t] = askCounts(&s.sheet, plan.Measure{Name: "the rows added to " + t.Name, Table: t.Name, Rows: plan.Added, Values: []string{allRows}})
+			added[t] = askCounts(&s.sheet, plan.Measure{Name: "the rows added to " + t.Name, Table: t.Name, Rows: plan.Gained, Values: []string{allRows}})
 		}
 		if len(t.Removed) > 0 {
-			removed[t] = askCounts(&s.sheet, plan.Measure{Name: "the rows removed from " + t.Name, Table: t.Name, Rows: plan.Removed, Values: []string{allRows}})
+			removed[t] = askCounts(&s.sheet, plan.Measure{Name: "the rows removed from " + t.Name, Table: t.Name, Rows: plan.Lost, Values: []string{allRows}})
 		}
 	}
 	// By then the tables include those that the other evaluators' SQL reads.

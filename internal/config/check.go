@@ -93,6 +93,9 @@ func (c *Column) check(s *scope) {
 	if c.MaskPattern != "" && c.Mask == MaskOnRead {
 		s.errorf("mask_pattern", "mask_pattern describes stored masks, but with `mask: on_read` the files hold plain values; keep one")
 	}
+	if c.IsVolatile() && c.Tolerates() > 0 {
+		s.errorf("tolerance", "a volatile column may differ by any amount, so it takes no tolerance; keep one")
+	}
 	if c.Ratio != "" && !strings.Contains(c.Ratio, "/") {
 		s.errorf("ratio", "write a ratio as numerator / denominator")
 	}

@@ -88,8 +88,11 @@ type Column struct {
 	// Additive says whether the column is an amount that may be summed, where its name misleads.
 	Additive *bool `yaml:"additive"`
 	// NotSensitive silences the search for e-mail addresses and the like.
-	NotSensitive bool  `yaml:"not_sensitive"`
-	Place        Place `yaml:"-"`
+	NotSensitive bool `yaml:"not_sensitive"`
+	// Volatile and Tolerance say how a row may differ here and still count as unchanged.
+	Volatile  *bool      `yaml:"volatile"`
+	Tolerance *Tolerance `yaml:"tolerance"`
+	Place     Place      `yaml:"-"`
 }
 
 // The values of Column.Mask.

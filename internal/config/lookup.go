@@ -95,6 +95,9 @@ func (c Column) Over(shared Column) Column {
 	if c.Mask == "" && c.MaskPattern == "" {
 		c.Mask, c.MaskPattern = shared.Mask, shared.MaskPattern
 	}
+	if c.Volatile == nil && c.Tolerance == nil {
+		c.Volatile, c.Tolerance = shared.Volatile, shared.Tolerance
+	}
 	c.Place = cmp.Or(c.Place, shared.Place)
 	c.Ratio = cmp.Or(c.Ratio, shared.Ratio)
 	c.Additive = cmp.Or(c.Additive, shared.Additive)

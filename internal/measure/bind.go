@@ -21,7 +21,13 @@ const (
 	baseView    view = "base"
 	addedView   view = "added"
 	removedView view = "removed"
+	// These leave out the rows that are alike. No namespace is likely to have such a name.
+	gainedView view = "(gained)"
+	lostView   view = "(lost)"
 )
+
+// isSide reports whether a view is a whole snapshot, and not some changed rows.
+func (v view) isSide() bool { return v == headView || v == baseView }
 
 // relation is a view of a table, as one statement names it.
 type relation struct {
@@ -152,7 +158,7 @@ func (b *binder) bindTable(ctx context.Context, n *sql.NamedTable) error {
 	name := strings.Join(parts, ".")
 	r := relation{view: headView}
 	if prefix, rest, _ := strings.Cut(name, "."); strings.Contains(rest, ".") {
-		if v := view(strings.ToLower(prefix)); v == baseView || v == addedView || v == removedView {
+		if v := view(strings.ToLower(prefix)); slices.Contains([]view{baseView, addedView, removedView, gainedView, lostView}, v) {
 			r.view, name = v, rest
 		}
 	}

@@ -63,7 +63,7 @@ type Total struct {
 
 // overSides reports whether a target reads only whole snapshots. Changed rows are measured by DuckDB.
 func (q *sharedQuery) overSides(t *target) bool {
-	return t.view != addedView && !slices.ContainsFunc(q.relations, func(r relation) bool { return r.view == addedView || r.view == removedView })
+	return t.view != addedView && !slices.ContainsFunc(q.relations, func(r relation) bool { return !r.view.isSide() })
 }
 
 // onCluster has the cluster compute a target.

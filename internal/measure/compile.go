@@ -218,7 +218,7 @@ func (c *compiledMeasure) aim() error {
 	t := c.relations[0].table
 	rows := rowSet{t.Added, t.Removed}
 	switch c.Rows {
-	case plan.Removed:
+	case plan.Removed, plan.Lost:
 		rows = rowSet{t.Removed, t.Added}
 	case plan.Committed:
 		at := slices.IndexFunc(t.Commits, func(commit lake.Commit) bool { return commit.Snapshot == c.Commit })
@@ -227,8 +227,12 @@ func (c *compiledMeasure) aim() error {
 		}
 		rows = rowSet{t.Commits[at].Added, t.Commits[at].Removed}
 	}
+	var lenient view
+	if t.MayHaveAlikeRows() {
+		lenient = map[plan.Rows]view{plan.Gained: gainedView, plan.Lost: lostView}[c.Rows]
+	}
 	for _, q := range queries {
-		c.head = append(c.head, q.want(target{view: addedView, rows: rows, table: t}))
+		c.head = append(c.head, q.want(target{view: addedView, rows: rows, table: t, lenient: lenient}))
 	}
 	return nil
 }

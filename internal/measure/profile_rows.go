@@ -41,7 +41,7 @@ type slice struct {
 	halvings int
 }
 
-// profileSource is some units or, with realRows, the change's real added rows as one unit.
+// profileSource is some units or, with realRows, the rows that the change gains, as one unit.
 type profileSource struct {
 	*profiler
 	units    []lake.Unit
@@ -81,7 +81,7 @@ func (src profileSource) query(ctx context.Context, picked []int, fields []icebe
 	var units []lake.Unit
 	unit := "CAST(0 AS BIGINT)"
 	if src.realRows {
-		rows, err = src.rows(ctx, relation{table: src.table, view: addedView}, &target{view: headView}, fields, nil)
+		rows, err = src.rows(ctx, relation{table: src.table, view: gainedView}, &target{view: headView}, fields, nil)
 	} else {
 		unit, units = scan.UnitColumn, lists.Map(picked, func(i int) lake.Unit { return src.units[i] })
 		rows, err = src.DB.Relation(ctx, src.table.Source(), units, fields)

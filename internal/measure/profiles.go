@@ -106,6 +106,9 @@ func (p *profiler) change(ctx context.Context) (c profile.Change, err error) {
 	headKey := sideKey(t.Head)
 	// Which rows are really new depends on every column, ignored ones too.
 	addedKey := digest("added", sideKey(t.Base), headKey, t.Head.Schema.Fields(), p.localEngine())
+	if t.MayHaveAlikeRows() {
+		addedKey = digest(addedKey, t.Alike)
+	}
 	p.ix.use(headKey, true)
 	// An audit that is run again, as a publish does, reads nothing.
 	if p.ix.entry(addedKey) != nil {

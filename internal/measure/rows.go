@@ -28,9 +28,9 @@ func (r rowSet) key() string {
 // resolve says what a relation holds for a target: a side, or else a row set.
 func (r relation) resolve(t *target) (*lake.Side, rowSet) {
 	switch {
-	case r.view == addedView:
+	case r.view == addedView || r.view == gainedView:
 		return nil, rowSet{r.table.Added, r.table.Removed}
-	case r.view == removedView:
+	case r.view == removedView || r.view == lostView:
 		return nil, rowSet{r.table.Removed, r.table.Added}
 	case r.view == baseView || t.view == baseView:
 		return &r.table.Base, rowSet{}
@@ -40,8 +40,23 @@ func (r relation) resolve(t *target) (*lake.Side, rowSet) {
 	return &r.table.Head, rowSet{}
 }
 
+// lenient returns gainedView or lostView if a relation holds those rows for a target, and else "".
+func (r relation) lenient(t *target) view {
+	switch {
+	case !r.table.MayHaveAlikeRows():
+	case r.view == gainedView || r.view == lostView:
+		return r.view
+	case r.view == headView && t.table == r.table:
+		return t.lenient
+	}
+	return ""
+}
+
 func (r relation) rowsKey(t *target) string {
 	side, rows := r.resolve(t)
+	if v := r.lenient(t); v != "" {
+		return digest(rows.key(), r.table.Head.Schema.Fields(), v, r.table.Alike)
+	}
 	if side == nil {
 		// Which rows are equal depends on every column.
 		return digest(rows.key(), r.table.Head.Schema.Fields())
@@ -70,16 +85,28 @@ func (s *Session) rows(ctx context.Context, r relation, t *target, columns []ice
 		return s.DB.Relation(ctx, r.table.Source(), largestFirst(units), columns)
 	case len(set.plus) == 0 || len(set.minus) == 0:
 		return s.DB.Relation(ctx, r.table.Source(), set.plus, columns)
+	case r.lenient(t) != "":
+		return s.changedRows(ctx, r.table, r.lenient(t))
 	}
-	key, set, sign := diffKey(r.table, set)
+	name, sign, err := s.compared(ctx, r.table, set)
+	return surplusRows(name, sign), err
+}
+
+// compared returns the table that holds a set's comparison, and diffKey's sign.
+func (s *Session) compared(ctx context.Context, t *Table, set rowSet) (name, sign string, err error) {
+	key, set, sign := diffKey(t, set)
 	if s.diffs[key] == "" {
-		name, err := s.compare(ctx, r.table, set)
-		if err != nil {
-			return "", err
+		if name, err = s.compare(ctx, t, set); err != nil {
+			return "", "", err
 		}
 		s.diffs[key] = name
 	}
-	return fmt.Sprintf("SELECT *, unnest(range(%s%s)) AS %s FROM %s WHERE %[1]s%[2]s > 0", sign, surplusColumn, scan.UnitColumn, s.diffs[key]), nil
+	return s.diffs[key], sign, nil
+}
+
+// surplusRows returns a query for each copy of the rows that one side of a comparison has more of.
+func surplusRows(table, sign string) string {
+	return fmt.Sprintf("SELECT *, unnest(range(%s%s)) AS %s FROM %s WHERE %[1]s%[2]s > 0", sign, surplusColumn, scan.UnitColumn, table)
 }
 
 // diffKey names the comparison of a set, which is also that of its reverse. The sign is "-" if the set that is compared is the reverse.

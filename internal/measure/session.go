@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/alike"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
@@ -30,6 +31,8 @@ type Table struct {
 	Restricted mask.Columns
 	// Leased holds the restricted fields that the actor may see in rows that are shown.
 	Leased map[int]bool
+	// Alike says which rows that differ count as the same.
+	Alike alike.Rule
 }
 
 // Source says how to read the table's files.

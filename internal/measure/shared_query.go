@@ -47,6 +47,8 @@ type target struct {
 	view  view
 	rows  rowSet
 	table *Table
+	// lenient is gainedView or lostView if alike rows are left out of the row set.
+	lenient view
 	// only stands in for the sides of some tables.
 	only   map[*Table]someRows
 	result partial.Result
@@ -155,7 +157,7 @@ func (q *sharedQuery) addGrouping(c *compiledMeasure) int {
 
 func (q *sharedQuery) want(t target) *target {
 	for _, other := range q.targets {
-		if other.view == t.view && other.rows.key() == t.rows.key() {
+		if other.view == t.view && other.lenient == t.lenient && other.rows.key() == t.rows.key() {
 			return other
 		}
 	}

@@ -27,6 +27,10 @@ const (
 	// Committed measures the real rows that one of the branch's commits added.
 	// Its result has only a Head.
 	Committed
+	// Gained and Lost are Added and Removed, less the pairs of rows that differ only within
+	// `volatile` and `tolerance`. They are for counting changes, and never for judging cells.
+	Gained
+	Lost
 )
 
 // Measure is a set of aggregates that an evaluator needs.

@@ -17,6 +17,7 @@ import (
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
+	"github.com/wapgate/wapgate/internal/measure/alike"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/measure/spark"
@@ -142,7 +143,12 @@ func (r *Reader) Find(ctx context.Context, name string) (*measure.Table, error) 
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", tc.Name, err)
 		}
-		found := &measure.Table{TableChange: tc, Restricted: restricted}
+		rules, _ := r.opener.Config.Table(tc.Name)
+		rule, err := alike.Of(tc.Name, rules, tc.Head.Schema, tc.Table.Metadata().Schemas())
+		if err != nil {
+			return nil, err
+		}
+		found := &measure.Table{TableChange: tc, Restricted: restricted, Alike: rule}
 		if r.past != nil {
 			if found, err = r.past.table(ctx, found); err != nil {
 				return nil, err

@@ -65,7 +65,7 @@ func (ts Tables) find(name string) (string, bool) {
 	if _, ok := ts[name]; ok {
 		return name, true
 	}
-	for _, prefix := range []string{"", "base.", "added.", "removed."} {
+	for _, prefix := range []string{"", "base.", "added.", "removed.", "(gained).", "(lost)."} {
 		for _, known := range ts.names() {
 			if sameName(prefix+known, name) {
 				return known, true
