@@ -45,6 +45,10 @@ func newReport(cfg *config.Config, r *reader.Reader, in *facts.Input, kpis []rep
 		} else if also := tc.AlsoSets(); also != "" {
 			rep.Notes = append(rep.Notes, "On "+t.Name+", the branch also changes "+also+".")
 		}
+		if t.Stamp != "" {
+			rep.Notes = append(rep.Notes, fmt.Sprintf(
+				"The changed rows of %s differ only in %s. If that is a load's stamp, mark the column as volatile in the config, and they won't count as changed.", t.Name, t.Stamp))
+		}
 		for _, c := range t.Commits {
 			if c.Author != "" {
 				rep.Authors = append(rep.Authors, c.Author)

@@ -17,7 +17,7 @@ func gatherKPIs(ctx context.Context, s *subject, in *facts.Input) error {
 			if err != nil {
 				return kpi.Table{}, err
 			}
-			return kpi.Table{TableChange: t.TableChange, Key: t.rules.Key, Restricted: t.restricted, EmptyOnMain: t.emptyOnMain()}, nil
+			return kpi.Table{TableChange: t.TableChange, Key: t.rules.Key, Restricted: t.restricted, Alike: t.alike, EmptyOnMain: t.emptyOnMain()}, nil
 		},
 	}, s.kpis)
 	if err != nil {

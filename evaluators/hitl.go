@@ -72,7 +72,7 @@ func gatherLosses(ctx context.Context, s *subject, in *facts.Input) error {
 			return err
 		}
 		removed := askCounts(l.sheet, m)
-		s.then(func() { l.describe(s, removed.of(allRows), removed.of(countOutside), &in.HITL) })
+		s.then(func() { l.describe(s, removed.of(allRows), removed.of(countOutside), in) })
 	}
 	return nil
 }
@@ -84,7 +84,7 @@ func (l *loss) routineName() string {
 func routineWhere(r *config.Routine) string { return cmp.Or(r.Where, "true") }
 
 // describe tells changed rows from deleted ones, given how many are removed, and how many of those are outside the routine.
-func (l *loss) describe(s *subject, removed, outside int64, out *facts.HITL) {
+func (l *loss) describe(s *subject, removed, outside int64, in *facts.Input) {
 	if removed == 0 {
 		return
 	}
@@ -96,6 +96,7 @@ func (l *loss) describe(s *subject, removed, outside int64, out *facts.HITL) {
 	}
 	if _, bytes := filesOnlyIn(l.Removed, nil); bytes <= mostSampledBytes && outside > 0 {
 		sample = askSample(l.sheet, l.Name, plan.Query{Name: "the rows removed from " + l.Name, SQL: "SELECT * FROM " + l.lostRows + " WHERE " + l.unusual})
+		l.findStamp(s, removed, in)
 	}
 	var inRoutine *counts
 	inPercent := func(a *config.Amount) bool { return a != nil && a.Percent }
@@ -113,7 +114,7 @@ func (l *loss) describe(s *subject, removed, outside int64, out *facts.HITL) {
 		if r := l.rules.Routine; r != nil {
 			f.Routine = &facts.Routine{Outside: outside, MaxChanged: shareOf(f.Changed, inRoutine, r.MaxChanged), MaxDeleted: shareOf(f.Deleted, inRoutine, r.MaxDeleted)}
 		}
-		out.Losses = append(out.Losses, f)
+		in.HITL.Losses = append(in.HITL.Losses, f)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/alike"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/report"
@@ -58,6 +59,7 @@ type table struct {
 	// one, else the one that main's snapshot records.
 	before     *iceberg.Schema
 	restricted mask.Columns
+	alike      alike.Rule
 	// gainedRows and lostRows name, in a query, the added and removed rows that count as a change.
 	gainedRows, lostRows string
 }
@@ -130,7 +132,8 @@ func (s *subject) table(ctx context.Context, name string) (*table, error) {
 		return s.tables[at], nil
 	}
 	rules, _ := s.Config.Table(found.Name)
-	t := &table{TableChange: found.TableChange, rules: rules, before: before, restricted: found.Restricted, gainedRows: found.Gained(), lostRows: found.Lost()}
+	t := &table{TableChange: found.TableChange, rules: rules, before: before, restricted: found.Restricted}
+	t.alike, t.gainedRows, t.lostRows = found.Alike, found.Gained(), found.Lost()
 	s.tables = append(s.tables, t)
 	return t, nil
 }

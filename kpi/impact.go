@@ -36,6 +36,8 @@ type impact struct {
 	breakdowns, bySegment []*breakdown
 	byPeriod              *breakdown
 	byPeriodAndSegment    []*breakdown
+	// noise is nil unless it has periods, and reads a float that has a tolerance.
+	noise *noise
 
 	total       move
 	periods     []period
@@ -93,7 +95,10 @@ func (k *impact) ask(ctx context.Context, src *Source) error {
 			return err
 		}
 	}
-	return nil
+	if k.Period == nil {
+		return nil
+	}
+	return k.askNoise(ctx, src)
 }
 
 // Compare works out every move from the measures' results.
@@ -110,6 +115,9 @@ func (all *Impacts) Compare(ctx context.Context) error {
 		}
 		k.settleFirstLoad()
 		k.total = k.breakdowns[0].figures[0].move
+		if k.noise != nil {
+			k.noise.settle(k.byPeriod.figures)
+		}
 		if k.byPeriod != nil {
 			zone := all.src.Config.Location
 			k.periods = periodsOf(k.byPeriod.figures, k.Period, k.firstLoad, horizonOfMain(k.tables, zone))

@@ -5,6 +5,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/alike"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/sql"
@@ -32,6 +33,7 @@ type Table struct {
 	*lake.TableChange
 	Key         []string
 	Restricted  mask.Columns
+	Alike       alike.Rule
 	EmptyOnMain bool
 }
 

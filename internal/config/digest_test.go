@@ -59,6 +59,20 @@ server: {listen: '127.0.0.1:1'}
 	}
 }
 
+func TestTheDigestHoldsAColumnsLeewayHoweverItIsWritten(t *testing.T) {
+	digest := func(setting string) string {
+		return parse(t, strings.Replace(full, "{tags:", "{"+setting+"tags:", 1)).Digest()
+	}
+	for _, same := range []string{"1e-3", "0.1%", "'0.10 %'", "1.0E-03", ".001"} {
+		equal(t, same, digest("tolerance: "+same+", "), digest("tolerance: 0.001, "))
+	}
+	distinct := map[string]bool{}
+	for _, setting := range []string{"", "tolerance: 0.001, ", "tolerance: 0.0011, ", "volatile: true, "} {
+		distinct[digest(setting)] = true
+	}
+	equal(t, "distinct digests", len(distinct), 4)
+}
+
 func TestTheDigestHoldsKeysByContent(t *testing.T) {
 	digest := func(file string, key []byte) string {
 		dir := t.TempDir()

@@ -15,6 +15,13 @@ func TestBadInputNamesItsLineAndTheNextStep(t *testing.T) {
 	for _, c := range []struct{ more, want string }{
 		{"polices: [p]", `:4: unknown key "polices"; did you mean "policies"?`},
 		{"    onwer: x", `:4: tables.sales.orders: unknown key "onwer"; did you mean "owner"?`},
+		{"    columns: {x: {tolerance: -1e-9}}", ":4: tables.sales.orders.columns.x.tolerance: the tolerance -1e-9 is negative"},
+		{"    columns: {x: {tolerance: 1}}", "100% of the value or more"},
+		{"    columns: {x: {tolerance: 1e900}}", "100% of the value or more"},
+		{"    columns: {x: {tolerance: 100%}}", "100% of the value or more"},
+		{"    columns: {x: {tolerance: .nan}}", `".nan" is not a tolerance`},
+		{"    columns: {x: {tolerance: true}}", "a fraction like 1e-9, or a percentage like 0.1%"},
+		{"    columns: {x: {volatile: true, tolerance: 1e-9}}", "it takes no tolerance; keep one"},
 		{kpi + "    max_chnage: 5%", `:8: kpis.k: unknown key "max_chnage"; did you mean "max_change"?`},
 		{"kpis: {k: {table: sales.orders, sql: round(sum(x), 2)}}", "quote SQL that holds one"},
 		{kpi + "    max_change: 0.085", `:8: kpis.k.max_change: "0.085" is not a percentage`},

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow"
-	"github.com/apache/arrow-go/v18/arrow/array"
-	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/measure/alike"
@@ -115,8 +112,6 @@ func (s *Session) dropRestamped(ctx context.Context, t *Table, rows string) (str
 const (
 	groupColumn = `"wapgate group"`
 	idColumn    = `"wapgate id"`
-	// leftAtOnce is how many unpaired rows go back to DuckDB together.
-	leftAtOnce = 1 << 20
 )
 
 // dropNear is dropAlike with tolerances. DuckDB brings together the rows that could pair, and
@@ -183,17 +178,5 @@ func (s *Session) findUnpaired(ctx context.Context, t *Table, numbered string, f
 		return err
 	}
 	endGroup()
-	for some := range slices.Chunk(ids, leftAtOnce) {
-		if err := s.DB.Insert(ctx, left, scan.Statement{SQL: "id"}, idTable(some)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func idTable(ids []int64) arrow.Table {
-	builder := array.NewInt64Builder(memory.DefaultAllocator)
-	builder.AppendValues(ids, nil)
-	schema := arrow.NewSchema([]arrow.Field{{Name: "id", Type: arrow.PrimitiveTypes.Int64}}, nil)
-	return array.NewTableFromSlice(schema, [][]arrow.Array{{builder.NewArray()}})
+	return s.DB.InsertNumbers(ctx, left, ids)
 }

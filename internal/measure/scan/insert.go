@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
@@ -34,6 +35,20 @@ func (db *DB) Insert(ctx context.Context, into string, selected Statement, rows 
 	}
 	selected.SQL = fmt.Sprintf("INSERT INTO %s SELECT %s FROM read_parquet(%s, hive_partitioning = false)", into, selected.SQL, sql.Literal(path))
 	return db.exec(ctx, selected)
+}
+
+// InsertNumbers is Insert for a table of one BIGINT column.
+func (db *DB) InsertNumbers(ctx context.Context, into string, numbers []int64) error {
+	const atOnce = 1 << 20
+	schema := arrow.NewSchema([]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int64}}, nil)
+	for some := range slices.Chunk(numbers, atOnce) {
+		column := array.NewInt64Builder(memory.DefaultAllocator)
+		column.AppendValues(some, nil)
+		if err := db.Insert(ctx, into, Statement{SQL: "n"}, array.NewTableFromSlice(schema, [][]arrow.Array{{column.NewArray()}})); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func writeParquet(rows arrow.Table, out io.Writer) error {

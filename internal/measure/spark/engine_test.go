@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,6 +61,30 @@ func (s servers) pinning(t *testing.T) {
 	digest := g.report(0, "eval", "etl").Digest
 	wantRevenue(t, g.report(0, "publish", "etl", "--engine", "spark", "--digest", digest), "106.00 106.50")
 	l.wantRows("SELECT sum(amount) FROM orders", "106.5")
+}
+
+// alikeRows has Spark rebuild a table with a new stamp and other last digits. One row is gone, and one has really changed.
+func (s servers) alikeRows(t *testing.T) {
+	l := s.onJDBC(t)
+	l.exec("CREATE TABLE scores (id BIGINT, score DOUBLE, loaded_at TIMESTAMP) USING iceberg TBLPROPERTIES ('write.wap.enabled' = 'true')")
+	l.exec("INSERT INTO scores SELECT id, id / 7, TIMESTAMP '2024-01-01 00:00:00Z' FROM range(1000)")
+	l.onBranch("etl", func() {
+		l.exec("INSERT OVERWRITE scores SELECT id, IF(id = 5, 9, id / 7 * (1 + 1e-12)), IF(id = 6, NULL, TIMESTAMP '2024-01-02 00:00:00Z') FROM range(999)")
+	})
+	g := l.govern("")
+	path := filepath.Join(l.dir, "wapgate.yaml")
+	text, err := os.ReadFile(path)
+	check(t, err)
+	rules := "owner: finance, expect: [not_null: loaded_at], columns: {loaded_at: {volatile: true}, score: {tolerance: 1e-9}}"
+	check(t, os.WriteFile(path, []byte(strings.Replace(string(text), "owner: finance", rules, 1)), 0o600))
+
+	got, want := g.report(1, "eval", "etl", "--engine", "spark"), g.report(1, "eval", "etl", "--no-cache")
+	if table := got.Tables[0]; table.RowsAdded != 1 || table.RowsRemoved != 2 || got.Scan.BytesRead >= want.Scan.BytesRead {
+		t.Errorf("%d rows are added and %d removed, and DuckDB read %d bytes", table.RowsAdded, table.RowsRemoved, got.Scan.BytesRead)
+	}
+	if got, want := withoutScan(t, got), withoutScan(t, want); got != want {
+		t.Errorf(" Spark: %s\nDuckDB: %s", got, want)
+	}
 }
 
 func (s servers) breakdowns(t *testing.T) {

@@ -47,6 +47,7 @@ func TestSlowSpark(t *testing.T) {
 		{"TotalsAreNotComputedTwice", s.caching},
 		{"RowsAreEqualAsInDuckDB", s.equalRows},
 		{"RowsAreComparedOverDeletesSchemasAndReplays", s.rewrites},
+		{"AlikeRowsCancelAsInDuckDB", s.alikeRows},
 		{"RowsComeBackInBatches", s.manyRows},
 		{"RowsThatDuckDBCompares", s.comparisonsLeftToDuckDB},
 		{"RowsThatCannotBeComparedAreAnError", s.failedComparison},

@@ -44,13 +44,15 @@ type Table struct {
 	HeadSnapshot *string  `json:"head_snapshot" jsonschema:"The branch's snapshot id."`
 	FastForward  bool     `json:"fast_forward" jsonschema:"False if main has moved, so that the figures are those of a replay."`
 	Changed      bool     `json:"changed" jsonschema:"Whether publishing would move main or the schema."`
-	RowsAdded    int64    `json:"rows_added" jsonschema:"Real rows added."`
-	RowsRemoved  int64    `json:"rows_removed" jsonschema:"Real rows removed."`
+	RowsAdded    int64    `json:"rows_added" jsonschema:"Real rows added, without those that differ from a removed row only within volatile and tolerance."`
+	RowsRemoved  int64    `json:"rows_removed" jsonschema:"Real rows removed, likewise."`
 	FilesAdded   int      `json:"files_added" jsonschema:"Data files that are new."`
 	FilesRemoved int      `json:"files_removed" jsonschema:"Data files that are gone."`
 	BytesAdded   int64    `json:"bytes_added" jsonschema:"The size of the new data files."`
 	Columns      []Column `json:"columns" jsonschema:"The head's columns."`
 	Commits      []Commit `json:"commits" jsonschema:"The branch's own commits, oldest first."`
+	// Stamp is the one column in which the branch changes all of main's rows, if that may be a load's stamp.
+	Stamp string `json:"-"`
 }
 
 // Column is a column of a table's head.

@@ -8,7 +8,7 @@ type Move struct {
 	Branch   *Number `json:"branch" jsonschema:"The figure on the branch; null if it has none or it isn't finite."`
 	Delta    *Number `json:"delta" jsonschema:"Branch minus baseline. A figure that vanished counts as 0."`
 	DeltaPct *Number `json:"delta_pct" jsonschema:"The delta over the baseline's magnitude, in percent; null if the baseline is null, or 0 and the figure moved."`
-	Moved    bool    `json:"moved" jsonschema:"Whether the two figures differ."`
+	Moved    bool    `json:"moved" jsonschema:"Whether the two figures differ. A period that differs only within its columns' tolerance has not moved."`
 	Finite   bool    `json:"finite" jsonschema:"False if the branch's figure is NaN or infinite."`
 	Text     string  `json:"text" nodigest:"text" jsonschema:"The move as a person reads it, in the KPI's units."`
 
