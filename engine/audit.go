@@ -83,6 +83,8 @@ type audit struct {
 	rows   policy.Rows
 	// read names the tables that the verdict rests on. A publish asserts them.
 	read map[string]bool
+	// undoes is the block that the change rolls back, or 0.
+	undoes int64
 	// signatures are the approvals and waivers that bear on the report.
 	signatures trust.Tally
 	// measured holds the head's figures, to be sealed in era once it is main.
@@ -143,6 +145,9 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 		return a, nil
 	}
 	if err := e.compareWithCube(ctx, a.report, a.input); err != nil {
+		return nil, err
+	}
+	if err := e.proveUndo(ctx, a); err != nil {
 		return nil, err
 	}
 	identity := sync.OnceValues(func() (quorum.Change, error) { return e.acrossVersions(a) })

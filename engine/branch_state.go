@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/report"
 )
 
@@ -28,7 +29,7 @@ const (
 func (e *Engine) BranchState(ctx context.Context, name string) (BranchState, error) {
 	b, missing := e.lake.Branch(ctx, name)
 	if errors.Is(missing, lake.ErrNoBranch) {
-		state, err := e.outlines.StateOfDeleted(ctx, name)
+		state, err := publish.StateOfDeleted(ctx, e.state.Ledger, name)
 		if err == nil && !state.Deleted {
 			return BranchState{}, missing
 		}
@@ -42,7 +43,7 @@ func (e *Engine) BranchState(ctx context.Context, name string) (BranchState, err
 
 // statesOf gives each branch a state even after an error.
 func (e *Engine) statesOf(ctx context.Context, branches []lake.Branch) ([]BranchState, error) {
-	states, err := e.outlines.States(ctx, branches)
+	states, err := publish.States(ctx, e.state.Ledger, branches)
 	if !slices.ContainsFunc(states, func(s BranchState) bool { return s.PublishedAs > 0 }) {
 		return states, err
 	}

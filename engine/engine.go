@@ -27,7 +27,6 @@ import (
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/reader"
 	"github.com/wapgate/wapgate/internal/policy"
-	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/storage/scratch"
 	"github.com/wapgate/wapgate/internal/support/panics"
 	"github.com/wapgate/wapgate/internal/trust"
@@ -72,7 +71,6 @@ type Engine struct {
 	opts     Options
 	lake     *lake.Lake
 	state    *trust.State
-	outlines *publish.Outlines
 	readers  reader.Opener
 	cacheDir measure.CacheDir
 	// policies compiles the gates on first use.
@@ -116,7 +114,6 @@ func openConfig(ctx context.Context, cfg *config.Config, opts Options) (*Engine,
 	state := trust.NewState(ctx, cfg)
 	readers := reader.NewOpener(cfg, cat, state.Ledger, opts.MemoryLimit, opts.Progress)
 	e := &Engine{cfg: cfg, opts: opts, lake: readers.Lake(), state: state, readers: readers, cacheDir: cacheDir, actor: opts.Actor, now: time.Now}
-	e.outlines = publish.NewOutlines(state.Ledger)
 	e.policies = sync.OnceValues(func() (*policy.Set, error) {
 		return panics.Value(func() (*policy.Set, error) { return e.loadPolicies(context.WithoutCancel(ctx)) })
 	})

@@ -14,7 +14,6 @@ import (
 	"github.com/wapgate/wapgate/internal/storage/scratch"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
-	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
 var (
@@ -196,32 +195,4 @@ func (o PublishOptions) admit(r *Report) error {
 		}
 	}
 	return fmt.Errorf("%w: %w. Ask for `wapgate approve %s --key KEY`, and pass the id that it prints", ErrApprovalRequired, why, r.Branch)
-}
-
-// Rollback undoes a publish on all its tables, keeping later commits. It prepares
-// the branch rollback/BLOCK and publishes it as Publish does, so the first call
-// as a rule gives NeedsApproval; approve that branch and call it again.
-func (e *Engine) Rollback(ctx context.Context, block int64, opts PublishOptions) (_ *Report, err error) {
-	defer e.readers.Masks.HideInError(ctx, &err)
-	branch := publish.RollbackBranch(block)
-	opts.Door = cmp.Or(opts.Door, refusal.DoorRollback)
-	opts.Rebase = true // the branch is wapgate's own, and may wait long for its approvals
-	p, err := e.startPublishing(ctx, branch, opts)
-	if err != nil {
-		return nil, err
-	}
-	if err := p.settle(ctx); err != nil {
-		return nil, err
-	}
-	undone, err := p.publisher.Ledger.Block(ctx, block)
-	if err != nil {
-		return nil, err
-	}
-	plan := func() ([]table.TableCommit, error) { return p.history.UndoCommits(ctx, e.lake, undone, e.actor) }
-	if err := e.lake.MoveBranches(ctx, plan); err != nil {
-		p.trail.tables = ledger.Names(undone.Tables)
-		p.keepRefusal(ctx, p.trail, err)
-		return nil, err
-	}
-	return p.run(ctx, func(ctx context.Context) (*lake.Change, error) { return e.lake.Resolve(ctx, branch) })
 }

@@ -21,7 +21,7 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 		return r, err
 	}
 	r.Block.Erasure, r.Block.Run = p.opts.Erasure, p.opts.run
-	r.Block.Undoes = publish.UndoneBy(a.change)
+	r.Block.Undoes = a.undoes
 	if r.Block.Undoes > 0 {
 		r.Block.Kind = ledger.Rollback
 	}

@@ -51,6 +51,21 @@ func History(tbl *table.Table, from *int64, to int64) (snapshots []table.Snapsho
 	return snapshots, complete
 }
 
+// Spans reports that a snapshot comes after from, and is to or one of its ancestors.
+func Spans(tbl *table.Table, from, to *int64, snapshot int64) bool {
+	for id, left := to, mostCommitsSpanned; id != nil && !SameID(id, from) && left > 0; left-- {
+		s := tbl.SnapshotByID(*id)
+		if *id == snapshot || s == nil {
+			return *id == snapshot
+		}
+		id = s.ParentSnapshotID
+	}
+	return false
+}
+
+// mostCommitsSpanned ends the walk in damaged metadata, where a snapshot may be its own ancestor.
+const mostCommitsSpanned = 100_000
+
 // SameID compares two snapshot ids, where nil is no snapshot.
 func SameID(a, b *int64) bool { return samePointee(a, b) }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"github.com/apache/iceberg-go"
@@ -28,6 +29,93 @@ type Undo struct {
 	Author string
 }
 
+// Why a publish can't be undone, whatever main holds.
+var (
+	ErrUndoRecreated = errors.New("it was dropped and created again since that publish")
+	ErrUndoExpired   = errors.New("the publish can no longer be rolled back (see rollback_window)")
+)
+
+// Check refuses an undo whose table or snapshots are gone. It reads no manifest.
+func (u Undo) Check(tbl *table.Table) error {
+	_, _, err := u.snapshotsIn(tbl)
+	return onTable(u.Table, err)
+}
+
+func (u Undo) snapshotsIn(tbl *table.Table) (base, head *table.Snapshot, _ error) {
+	if now := tbl.Metadata().TableUUID().String(); now != u.UUID {
+		return nil, nil, fmt.Errorf("%w (its UUID was %s and is %s)", ErrUndoRecreated, u.UUID, now)
+	}
+	base, errBase := snapshotOf(tbl, u.Base)
+	head, errHead := snapshotOf(tbl, u.Head)
+	if err := errors.Join(errBase, errHead); err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", ErrUndoExpired, err)
+	}
+	return base, head, nil
+}
+
+// stepBack describes the commit that would lead from a publish's head back to its base.
+func (r *reader) stepBack(ctx context.Context, base, head *table.Snapshot) (step, error) {
+	published, err := r.view(ctx, head)
+	if err != nil {
+		return step{}, err
+	}
+	return r.step(ctx, published, base, "")
+}
+
+// undoDraft is the snapshot that undoes a publish, still in memory.
+type undoDraft struct {
+	*draft
+	staged staging
+	// registers adds the snapshot's schema to the table, if need be.
+	registers []table.Update
+}
+
+// draftUndo drafts the undo on the base of an unchanged table, and gives that the schema which it would leave.
+func (l *Lake) draftUndo(ctx context.Context, c *TableChange, undo Undo) (u undoDraft, _ error) {
+	meta := c.Table.Metadata()
+	base, head, err := undo.snapshotsIn(c.Table)
+	if err != nil {
+		return u, err
+	}
+	st, err := c.reader.stepBack(ctx, base, head)
+	if err != nil {
+		return u, err
+	}
+	e := edit{operation: table.OpOverwrite, summary: iceberg.Properties{KeyRollback: strconv.FormatInt(orZero(undo.Head), 10)}}
+	if u.staged, c.Head.Schema, err = c.undoShape(ctx, base, head); err != nil {
+		return u, err
+	}
+	if e.schemaID, u.registers, err = register(meta, c.Head.Schema); err != nil {
+		return u, err
+	}
+	if u.draft, err = c.newDraft(c.Base.Snapshot); err != nil {
+		return u, err
+	}
+	if undo.Author != "" {
+		e.summary[KeyAuthor] = undo.Author
+	}
+	st.Snapshot, st.Summary = orZero(undo.Head), e.summary
+	p := replayer{lake: l, change: c, draft: u.draft, remedy: "roll back the later publish first, or write the correction on a new branch"}
+	if head != nil {
+		f, _ := split(meta, c.Base.Snapshot, head)
+		p.theirs = f.theirs
+	}
+	// Restored files get their old sequence numbers back, and with them their old deletes.
+	if err := p.apply(ctx, st, e, func(seq int64) int64 { return seq }); err != nil {
+		return u, err
+	}
+	return u, u.staged.addTo(u.last().Summary.Properties)
+}
+
+// TryUndo gives the error that RollbackCommit would, and writes nothing.
+func (l *Lake) TryUndo(ctx context.Context, tbl *table.Table, undo Undo) error {
+	c, err := unchanged(ctx, undo.Table, tbl, tbl.CurrentSnapshot())
+	if err == nil {
+		_, err = l.draftUndo(ctx, c, undo)
+	}
+	return onTable(undo.Table, err)
+}
+
 // RollbackCommit stores the manifests of a snapshot that undoes a publish on
 // today's main, and returns the commit that points branch at it, in place of
 // whatever the branch held. Later commits are kept; one that touched the
@@ -39,14 +127,6 @@ func (l *Lake) RollbackCommit(ctx context.Context, branch string, undo Undo) (co
 	}
 	defer func() { err = onTable(undo.Table, err) }()
 	meta := tbl.Metadata()
-	if now := meta.TableUUID().String(); now != undo.UUID {
-		return commit, fmt.Errorf("it was dropped and created again since that publish (its UUID was %s and is %s)", undo.UUID, now)
-	}
-	base, errBase := snapshotOf(tbl, undo.Base)
-	head, errHead := snapshotOf(tbl, undo.Head)
-	if err := errors.Join(errBase, errHead); err != nil {
-		return commit, fmt.Errorf("the publish can no longer be rolled back (see rollback_window): %w", err)
-	}
 	c, err := unchanged(ctx, undo.Table, tbl, tbl.CurrentSnapshot())
 	if err != nil {
 		return commit, err
@@ -55,45 +135,13 @@ func (l *Lake) RollbackCommit(ctx context.Context, branch string, undo Undo) (co
 	if c.tip, err = tipOf(meta, branch); err != nil {
 		return commit, err
 	}
-	published, err := c.reader.view(ctx, head)
+	u, err := l.draftUndo(ctx, c, undo)
 	if err != nil {
 		return commit, err
 	}
-	st, err := c.reader.step(ctx, published, base, undo.Author)
-	if err != nil {
-		return commit, err
-	}
+	d := u.draft
 	commit = c.branchCommit()
-	e := edit{operation: table.OpOverwrite, summary: iceberg.Properties{KeyRollback: strconv.FormatInt(orZero(undo.Head), 10)}}
-	staged, schema, err := c.undoShape(ctx, base, head)
-	if err != nil {
-		return commit, err
-	}
-	if e.schemaID, commit.Updates, err = register(meta, schema); err != nil {
-		return commit, err
-	}
-	c.Head.Schema = schema
-	d, err := c.newDraft(c.Base.Snapshot)
-	if err != nil {
-		return commit, err
-	}
-	if undo.Author != "" {
-		e.summary[KeyAuthor] = undo.Author
-	}
-	st.Snapshot, st.Summary = orZero(undo.Head), e.summary
-	p := replayer{lake: l, change: c, draft: d, remedy: "roll back the later publish first, or write the correction on a new branch"}
-	if head != nil {
-		f, _ := split(meta, c.Base.Snapshot, head)
-		p.theirs = f.theirs
-	}
-	// Restored files get their old sequence numbers back, and with them their old deletes.
-	if err := p.apply(ctx, st, e, func(seq int64) int64 { return seq }); err != nil {
-		return commit, err
-	}
-	if err := staged.addTo(d.last().Summary.Properties); err != nil {
-		return commit, err
-	}
-	commit.Updates = append(append(commit.Updates, d.updates()...), moveBranch(meta, branch, d.last().SnapshotID))
+	commit.Updates = append(slices.Concat(u.registers, d.updates()), moveBranch(meta, branch, d.last().SnapshotID))
 	if _, ok := Ref(meta, anchorTag); !ok {
 		anchor, err := c.storeEmpty(ctx, d)
 		if err != nil {

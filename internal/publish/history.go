@@ -90,17 +90,17 @@ func (h History) PartialLanding(ctx context.Context, change *lake.Change) (lande
 
 // RollbackOf returns the block that undid a publish on a table, and has not been undone itself, or nil.
 func (h History) RollbackOf(ctx context.Context, published *ledger.Block, table string) (*ledger.Block, error) {
-	undone := newUndoings()
-	for block, err := range h.Ledger.History(ctx, table) {
-		if err != nil || block.Number <= published.Number {
-			return nil, err
+	undoings, err := h.Ledger.UndoneBy(ctx, published)
+	for _, u := range slices.Backward(undoings) {
+		if !u.Stands() {
+			continue
 		}
-		undone.see(block)
-		if undone.by[published.Number] > 0 {
-			return block, nil
+		// A rollback that landed in part may have left this table out.
+		if block, err := h.Ledger.Block(ctx, u.Block); err != nil || block.Table(table) != nil {
+			return block, err
 		}
 	}
-	return nil, nil
+	return nil, err
 }
 
 // StoredReport returns nil if there is no block, or its report is gone.

@@ -22,32 +22,15 @@ func RollbackBranch(block int64) string { return rollbackPrefix + strconv.Format
 // call made it, it stays, since approvals are bound to its snapshots, unless it
 // has landed and been rolled back itself.
 func (h History) UndoCommits(ctx context.Context, l *lake.Lake, block *ledger.Block, author string) (commits []table.TableCommit, err error) {
-	var missing []ledger.SealedTable
-	moved := slices.DeleteFunc(slices.Clone(block.Tables), func(t ledger.SealedTable) bool {
-		return t.After == nil || lake.SameID(t.Before, t.After)
-	})
-	if block.Kind != ledger.Publish && block.Kind != ledger.Rollback || len(moved) == 0 {
-		return nil, fmt.Errorf("block %d (%s) published no commit, so there is nothing to roll back; `wapgate log` lists the publishes", block.Number, block.Kind)
+	if err := checkMoved(block); err != nil {
+		return nil, err
 	}
-	for _, t := range moved {
-		if !l.Governs(t.Name) {
-			return nil, fmt.Errorf("block %d changed %s, which the config no longer governs; add it under `tables` to roll the block back whole", block.Number, t.Name)
-		}
-		loaded, err := l.Load(ctx, t.Name)
-		if err != nil {
+	var missing []ledger.SealedTable
+	for _, t := range movedBy(block) {
+		if _, started, err := h.undoStarted(ctx, l, block, t); err != nil {
 			return nil, err
-		}
-		switch tip := loaded.SnapshotByName(h.Branch); {
-		case tip == nil:
+		} else if !started {
 			missing = append(missing, t)
-		case tip.Summary == nil || tip.Summary.Properties[lake.KeyRollback] != strconv.FormatInt(*t.After, 10):
-			return nil, fmt.Errorf("the branch %s of %s does not hold just the rollback of block %d; run `wapgate branch delete %[1]s` and try again", h.Branch, t.Name, block.Number)
-		case loaded.CurrentSnapshot() != nil && lake.IsAncestor(loaded.Metadata(), tip.SnapshotID, loaded.CurrentSnapshot().SnapshotID):
-			if undo, err := h.RollbackOf(ctx, block, t.Name); err != nil {
-				return nil, err
-			} else if undo == nil {
-				missing = append(missing, t)
-			}
 		}
 	}
 	if len(missing) == 0 {
@@ -57,13 +40,63 @@ func (h History) UndoCommits(ctx context.Context, l *lake.Lake, block *ledger.Bl
 		return nil, err
 	}
 	for _, t := range missing {
-		commit, err := l.RollbackCommit(ctx, h.Branch, lake.Undo{Table: t.Name, UUID: t.UUID, Base: t.Before, Head: t.After, Author: author})
+		commit, err := l.RollbackCommit(ctx, h.Branch, undoOf(t, author))
 		if err != nil {
 			return nil, err
 		}
 		commits = append(commits, commit)
 	}
 	return commits, nil
+}
+
+// movedBy returns the tables on which a block published a commit.
+func movedBy(block *ledger.Block) []ledger.SealedTable {
+	if block.Kind != ledger.Publish && block.Kind != ledger.Rollback {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(block.Tables), func(t ledger.SealedTable) bool {
+		return t.After == nil || lake.SameID(t.Before, t.After)
+	})
+}
+
+func checkMoved(block *ledger.Block) error {
+	if len(movedBy(block)) > 0 {
+		return nil
+	}
+	return obstaclef(Obstacle{Kind: NothingToUndo},
+		"block %d (%s) published no commit, so there is nothing to roll back; `wapgate log` lists the publishes", block.Number, block.Kind)
+}
+
+func undoOf(t ledger.SealedTable, author string) lake.Undo {
+	return lake.Undo{Table: t.Name, UUID: t.UUID, Base: t.Before, Head: t.After, Author: author}
+}
+
+func obstaclef(o Obstacle, format string, args ...any) error {
+	o.Message = fmt.Sprintf(format, args...)
+	return &o
+}
+
+// undoStarted loads one of a block's tables, and reports that its branch is to stay as it is.
+func (h History) undoStarted(ctx context.Context, l *lake.Lake, block *ledger.Block, t ledger.SealedTable) (_ *table.Table, started bool, _ error) {
+	if !l.Governs(t.Name) {
+		return nil, false, obstaclef(Obstacle{Kind: Ungoverned, Table: t.Name},
+			"block %d changed %s, which the config no longer governs; add it under `tables` to roll the block back whole", block.Number, t.Name)
+	}
+	loaded, err := l.Load(ctx, t.Name)
+	if err != nil {
+		return nil, false, err
+	}
+	switch tip := loaded.SnapshotByName(h.Branch); {
+	case tip == nil:
+		return loaded, false, nil
+	case tip.Summary == nil || tip.Summary.Properties[lake.KeyRollback] != strconv.FormatInt(*t.After, 10):
+		return nil, false, obstaclef(Obstacle{Kind: BranchTaken, Table: t.Name},
+			"the branch %s of %s does not hold just the rollback of block %d; run `wapgate branch delete %[1]s` and try again", h.Branch, t.Name, block.Number)
+	case loaded.CurrentSnapshot() != nil && lake.IsAncestor(loaded.Metadata(), tip.SnapshotID, loaded.CurrentSnapshot().SnapshotID):
+		undo, err := h.RollbackOf(ctx, block, t.Name)
+		return loaded, undo != nil, err
+	}
+	return loaded, true, nil
 }
 
 // CheckUndoable refuses a block whose rollback could restore erased rows: one of
@@ -82,7 +115,8 @@ func (h History) CheckUndoable(ctx context.Context, number int64) error {
 				break
 			}
 			if block.Erasure {
-				return fmt.Errorf("block %d cannot be rolled back: that could restore the rows that block %d erased. Write the correction on a new branch", number, block.Number)
+				return obstaclef(Obstacle{Kind: Erased, Table: t.Name, Block: block.Number},
+					"block %d cannot be rolled back: that could restore the rows that block %d erased. Write the correction on a new branch", number, block.Number)
 			}
 		}
 	}
@@ -111,7 +145,7 @@ func (h History) checkRollbacks(ctx context.Context, tc *lake.TableChange) error
 	return nil
 }
 
-// UndoneBy returns the block that a change rolls back, or 0.
+// UndoneBy returns the block that a change claims to roll back, or 0.
 func UndoneBy(change *lake.Change) int64 {
 	digits, ok := strings.CutPrefix(change.Branch, rollbackPrefix)
 	number, err := strconv.ParseInt(digits, 10, 64)

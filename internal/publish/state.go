@@ -7,28 +7,25 @@ import (
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/support/lists"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // clockSkew allows for clocks that differ: no block comes this long before the commit that it publishes.
 const clockSkew = 24 * time.Hour
 
-// States says what has become of each branch. It reads the ledger once for all of them,
-// from the newest block back to the oldest that can matter.
+// States says what has become of each branch. It goes through the ledger's index once for all of them.
+// After an error, the states that needed the ledger are unknown.
 //
 // A branch is published if a block under its name put one of its present heads on main,
 // and none of its heads holds a commit that was never there.
-func (o *Outlines) States(ctx context.Context, branches []lake.Branch) ([]report.BranchState, error) {
-	searches := make([]*search, len(branches))
-	for i, b := range branches {
-		searches[i] = searchFor(b)
-	}
-	return o.run(ctx, searches)
+func States(ctx context.Context, l *ledger.Ledger, branches []lake.Branch) ([]report.BranchState, error) {
+	return run(ctx, l, lists.Map(branches, searchFor))
 }
 
 // StateOfDeleted is the state of the last publish under a name that no table has. If there was none, it is open.
-func (o *Outlines) StateOfDeleted(ctx context.Context, branch string) (report.BranchState, error) {
-	states, err := o.run(ctx, []*search{{branch: branch, deleted: true}})
+func StateOfDeleted(ctx context.Context, l *ledger.Ledger, branch string) (report.BranchState, error) {
+	states, err := run(ctx, l, []*search{{branch: branch, deleted: true}})
 	return states[0], err
 }
 
@@ -92,78 +89,78 @@ func publishes(t *ledger.SealedTable, uuid string, head int64, staged bool) bool
 	return t != nil && t.UUID == uuid && t.After != nil && (*t.After == head || staged)
 }
 
-func (s *search) state(undone undoings) report.BranchState {
+func (s *search) state(undoings []ledger.Undoing) report.BranchState {
 	state := report.BranchState{State: report.BranchOpen}
-	if s.found == nil {
-		return state
-	}
-	if left := slices.Concat(s.owed, tablesOf(s.unproven)); len(left) > 0 {
-		if slices.ContainsFunc(s.found.Unlanded, func(name string) bool { return slices.Contains(left, name) }) && undone.by[s.found.Number] == 0 {
+	undoneBy := ledger.Undone(undoings)
+	if left := slices.Concat(s.owed, lists.Map(s.unproven, func(h lake.Head) string { return h.Table })); len(left) > 0 {
+		if undoneBy == 0 && slices.ContainsFunc(s.found.Unlanded, func(name string) bool { return slices.Contains(left, name) }) {
 			state.PartlyPublishedAs = s.found.Number
 		}
 		return state
 	}
 	state.State, state.PublishedAs, state.Deleted = report.BranchPublished, s.found.Number, s.deleted
-	if state.RolledBackBy = undone.by[s.found.Number]; state.RolledBackBy > 0 {
-		state.State = report.BranchRolledBack
-	} else {
-		state.RestoredBy = undone.restoredBy[s.found.Number]
+	if undoneBy > 0 {
+		state.State, state.RolledBackBy = report.BranchRolledBack, undoneBy
+	} else if len(undoings) > 0 {
+		state.RestoredBy = ledger.Undone(undoings[len(undoings)-1].UndoneBy)
 	}
 	return state
 }
 
-func tablesOf(heads []lake.Head) (names []string) {
-	for _, h := range heads {
-		names = append(names, h.Table)
-	}
-	return names
-}
-
-// run ends every search. After an error, the states of those that it had not ended are unknown.
-func (o *Outlines) run(ctx context.Context, searches []*search) ([]report.BranchState, error) {
+func run(ctx context.Context, l *ledger.Ledger, searches []*search) ([]report.BranchState, error) {
 	going := map[string]*search{}
 	for _, s := range searches {
 		if !s.done() {
 			going[s.branch] = s
 		}
 	}
-	undone := newUndoings()
-	err := o.walk(ctx, going, undone)
-	states := make([]report.BranchState, len(searches))
-	for i, s := range searches {
-		states[i] = s.state(undone)
-		if err != nil && going[s.branch] != nil {
-			states[i] = report.BranchState{State: report.BranchUnknown, StateError: err.Error()}
-		}
+	found, err := find(ctx, l, going)
+	var undoings map[int64][]ledger.Undoing
+	if err == nil && len(found) > 0 {
+		undoings, err = l.UndoneByEach(ctx, found)
 	}
-	return states, err
+	return lists.Map(searches, func(s *search) report.BranchState {
+		switch {
+		case err != nil && (s.found != nil || !s.done()):
+			return report.BranchState{State: report.BranchUnknown, StateError: err.Error()}
+		case s.found == nil:
+			return report.BranchState{State: report.BranchOpen}
+		}
+		return s.state(undoings[s.found.Number])
+	}), err
 }
 
-// walk removes from going each search that it ends.
-func (o *Outlines) walk(ctx context.Context, going map[string]*search, undone undoings) error {
+// find shows each search the blocks of its branch's name, and returns those that they found.
+func find(ctx context.Context, l *ledger.Ledger, going map[string]*search) (found []*ledger.Block, _ error) {
 	if len(going) == 0 {
-		return nil
+		return nil, nil
 	}
 	horizon := earliest(going)
-	for block, err := range o.newestFirst(ctx) {
+	wanted := func(b ledger.Summary) bool {
+		s := going[b.Branch]
+		// The first block beyond the horizon ends the walk.
+		return b.Time.Before(horizon) || s != nil && !b.Time.Before(s.since)
+	}
+	for block, err := range l.Matching(ctx, wanted) {
 		if err != nil || block.Time.Before(horizon) {
-			return err
+			return found, err
 		}
-		undone.see(block)
 		s := going[block.Branch]
-		if s == nil || block.Kind != ledger.Publish && block.Kind != ledger.Rollback {
+		if s == nil {
 			continue
 		}
 		s.see(block)
+		if s.found == block {
+			found = append(found, block)
+		}
 		if s.done() {
 			delete(going, s.branch)
-			if len(going) == 0 {
-				break
-			}
-			horizon = earliest(going)
+		}
+		if len(going) == 0 {
+			break
 		}
 	}
-	return nil
+	return found, nil
 }
 
 func earliest(searches map[string]*search) time.Time {
@@ -172,24 +169,4 @@ func earliest(searches map[string]*search) time.Time {
 		times = append(times, s.since)
 	}
 	return slices.MinFunc(times, time.Time.Compare)
-}
-
-// undoings learns, from blocks seen newest first, which of the older ones stand undone.
-type undoings struct {
-	// by gives the rollback that undid a block and has not been undone itself.
-	by map[int64]int64
-	// restoredBy gives the block that undid a block's last rollback.
-	restoredBy map[int64]int64
-}
-
-func newUndoings() undoings { return undoings{map[int64]int64{}, map[int64]int64{}} }
-
-func (u undoings) see(block *ledger.Block) {
-	switch undoer := u.by[block.Number]; {
-	case block.Undoes == 0:
-	case undoer == 0 && u.by[block.Undoes] == 0:
-		u.by[block.Undoes] = block.Number
-	case undoer > 0 && u.restoredBy[block.Undoes] == 0:
-		u.restoredBy[block.Undoes] = undoer
-	}
 }

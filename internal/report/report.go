@@ -42,6 +42,8 @@ type Report struct {
 	Block *int64 `json:"block,omitempty"`
 	// Undoes is the block that this one rolled back, if it is a rollback.
 	Undoes int64 `json:"undoes,omitempty"`
+	// ExactUndoOf is the block that the branch was proved to undo, with nothing left out and nothing added.
+	ExactUndoOf int64 `json:"exact_undo_of,omitempty"`
 }
 
 // Table is a table that has the branch, or that the audit read.

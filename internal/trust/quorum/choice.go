@@ -59,7 +59,7 @@ func (r *Roster) situationOf(signer Signer, audit *report.Report) Situation {
 	switch {
 	case !changes(audit):
 		return Unchanged
-	case r.authorOf(signer[0], audit.Authors) != "":
+	case r.barredAs(signer[0], audit) != "":
 		return Author
 	case standingRejection(audit, signer) != "":
 		return Rejected

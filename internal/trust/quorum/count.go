@@ -149,7 +149,11 @@ func (rules Rules) lapsed(r *report.Report, s *Signed, audit signing.Audit) stri
 	case s.Bundle.Expired(rules.Now):
 		return "expired at " + s.Bundle.Expires.UTC().Format(time.RFC3339)
 	}
-	switch author := rules.Roster.authorOf(s.Signer[0], r.Authors); {
+	author := rules.Roster.barredAs(s.Signer[0], r)
+	if s.Bundle.Waiver != nil {
+		author = rules.Roster.authorOf(s.Signer[0], r.Authors)
+	}
+	switch {
 	case author == "":
 		return ""
 	case s.Signer.Is(author):
@@ -192,7 +196,7 @@ func (rules Rules) countFinding(r *report.Report, gate *report.Gate, f *report.F
 			continue
 		}
 		holders[p.party] = true
-		if (p.Key != nil || p.Identity != "") && rules.Roster.authorOf(p, r.Authors) == "" {
+		if (p.Key != nil || p.Identity != "") && rules.Roster.barredAs(p, r) == "" {
 			eligible[p.party] = true
 			if !signed[p.party] {
 				f.CanSign = append(f.CanSign, p.Name)

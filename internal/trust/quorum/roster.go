@@ -82,11 +82,16 @@ type Roster struct {
 	authority *verify.Verifier
 	// logins gives the identity under which a name logs in to the server.
 	logins map[string]string
+	// owner returns the role that owns a table, or "".
+	owner func(table string) string
 }
 
 // NewRoster loads the config's public keys and trusted root.
 func NewRoster(ctx context.Context, cfg *config.Config) (*Roster, error) {
-	r := &Roster{}
+	r := &Roster{owner: func(name string) string {
+		table, _ := cfg.Table(name)
+		return table.Owner
+	}}
 	if cfg.Server.OIDC != nil {
 		r.logins = cfg.Server.OIDC.Names
 	}

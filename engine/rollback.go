@@ -1,0 +1,95 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/apache/iceberg-go/table"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/publish"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
+)
+
+// Rollback undoes a publish on all its tables, keeping later commits. It prepares
+// the branch rollback/BLOCK and publishes it as Publish does, so the first call
+// as a rule gives NeedsApproval; approve that branch and call it again.
+func (e *Engine) Rollback(ctx context.Context, block int64, opts PublishOptions) (_ *Report, err error) {
+	defer e.readers.Masks.HideInError(ctx, &err)
+	branch := publish.RollbackBranch(block)
+	opts.Door = cmp.Or(opts.Door, refusal.DoorRollback)
+	opts.Rebase = true // the branch is wapgate's own, and may wait long for its approvals
+	p, err := e.startPublishing(ctx, branch, opts)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.settle(ctx); err != nil {
+		return nil, err
+	}
+	undone, err := e.state.Ledger.Block(ctx, block)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.prepareRollback(ctx, undone); err != nil {
+		p.trail.tables = ledger.Names(undone.Tables)
+		p.keepRefusal(ctx, p.trail, err)
+		return nil, err
+	}
+	return p.run(ctx, func(ctx context.Context) (*lake.Change, error) { return e.lake.Resolve(ctx, branch) })
+}
+
+// RollbackPlan says what rolling a block back would do: its Branch and Tables, whether
+// it is Started already, and the Obstacle, if there is one, that rules it out.
+type RollbackPlan = publish.Plan
+
+// RollbackPlanOptions tune PlanRollback.
+type RollbackPlanOptions struct {
+	// Quick reads no manifest, and so doesn't find a later commit that is in the way.
+	Quick bool
+}
+
+// PlanRollback says whether a block can be rolled back on today's main. It writes nothing.
+func (e *Engine) PlanRollback(ctx context.Context, block int64, opts RollbackPlanOptions) (_ RollbackPlan, err error) {
+	defer e.readers.Masks.HideInError(ctx, &err)
+	undone, err := e.state.Ledger.Block(ctx, block)
+	if err != nil {
+		return RollbackPlan{}, err
+	}
+	owner := func(name string) string {
+		rules, _ := e.cfg.Table(name)
+		return rules.Owner
+	}
+	return publish.Planner{Ledger: e.state.Ledger, Lake: e.lake, Owner: owner, NonAtomic: e.cfg.NonAtomic, Quick: opts.Quick}.Plan(ctx, undone)
+}
+
+// StartRollback prepares the branch that Rollback would, unless the plan has an Obstacle,
+// and leaves it to be approved and published. It never moves main.
+func (e *Engine) StartRollback(ctx context.Context, block int64) (_ RollbackPlan, err error) {
+	defer e.readers.Masks.HideInError(ctx, &err)
+	plan, err := e.PlanRollback(ctx, block, RollbackPlanOptions{})
+	if err != nil || plan.Obstacle != nil {
+		return plan, err
+	}
+	undone, err := e.state.Ledger.Block(ctx, block)
+	if err == nil {
+		err = e.prepareRollback(ctx, undone)
+	}
+	plan.Started = err == nil
+	return plan, err
+}
+
+func (e *Engine) prepareRollback(ctx context.Context, undone *Block) error {
+	history := publish.History{Ledger: e.state.Ledger, Branch: publish.RollbackBranch(undone.Number)}
+	return e.lake.MoveBranches(ctx, func() ([]table.TableCommit, error) { return history.UndoCommits(ctx, e.lake, undone, e.actor) })
+}
+
+// proveUndo finds what an audited change rolls back. That is no part of the digests: it follows from what they cover.
+func (e *Engine) proveUndo(ctx context.Context, a *audit) error {
+	undoing, err := publish.History{Ledger: e.state.Ledger}.UndoingOf(ctx, a.change)
+	a.undoes = undoing.Block
+	if undoing.Exact {
+		a.report.ExactUndoOf = undoing.Block
+	}
+	return err
+}

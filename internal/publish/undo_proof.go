@@ -1,0 +1,82 @@
+package publish
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
+)
+
+// Undoing says how far a change bears out its claim to roll a block back.
+type Undoing struct {
+	// Block is the one that it takes back, on some table at least, or 0.
+	Block int64
+	// Exact reports that it undoes the block on every table where that still stands, and does nothing else.
+	Exact bool
+}
+
+// UndoingOf checks a change against the block that its branch is named after. A name and a
+// summary are claims that anyone who writes to a branch can make.
+func (h History) UndoingOf(ctx context.Context, change *lake.Change) (Undoing, error) {
+	number := UndoneBy(change)
+	if number < 1 {
+		return Undoing{}, nil
+	}
+	block, err := h.Ledger.Block(ctx, number)
+	if errors.Is(err, ledger.ErrNoBlock) {
+		return Undoing{}, nil
+	} else if err != nil {
+		return Undoing{}, err
+	}
+	for _, t := range movedBy(block) {
+		tc := change.Table(t.Name)
+		if tc == nil {
+			continue
+		}
+		if holds, err := tc.HoldsUndo(ctx, undoOf(t, "")); err != nil {
+			return Undoing{}, err
+		} else if holds {
+			exact, err := h.isExactUndo(ctx, change, block)
+			return Undoing{number, exact}, err
+		}
+	}
+	return Undoing{}, nil
+}
+
+func (h History) isExactUndo(ctx context.Context, change *lake.Change, block *ledger.Block) (bool, error) {
+	standing, _, err := h.standing(ctx, block)
+	if err != nil {
+		return false, err
+	}
+	names := ledger.Names(standing)
+	if slices.ContainsFunc(change.Tables, func(tc *lake.TableChange) bool { return tc.Changed() && !slices.Contains(names, tc.Name) }) {
+		return false, nil
+	}
+	for _, t := range standing {
+		tc := change.Table(t.Name)
+		if tc == nil {
+			return false, nil
+		}
+		if exact, err := tc.IsUndo(ctx, undoOf(t, "")); !exact {
+			return false, err
+		}
+	}
+	return true, nil
+}
+
+// standing returns the tables on which a block has not been rolled back, and its newest rollback on the others.
+func (h History) standing(ctx context.Context, block *ledger.Block) (tables []ledger.SealedTable, undoneBy int64, _ error) {
+	for _, t := range movedBy(block) {
+		switch undo, err := h.RollbackOf(ctx, block, t.Name); {
+		case err != nil:
+			return nil, 0, err
+		case undo == nil:
+			tables = append(tables, t)
+		default:
+			undoneBy = max(undoneBy, undo.Number)
+		}
+	}
+	return tables, undoneBy, nil
+}

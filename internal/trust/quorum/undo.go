@@ -1,0 +1,25 @@
+package quorum
+
+import (
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// barredAs returns the author for whom a person's approval would be their own; or "".
+//
+// Whoever starts a rollback chooses nothing of what it holds. So where the branch is proved to be
+// just that, an owner of one of its tables may sign it, and counts once, as any other signer does.
+func (r *Roster) barredAs(p *Person, audit *report.Report) string {
+	if audit.ExactUndoOf > 0 && r.ownsAChangedTable(p, audit) {
+		return ""
+	}
+	return r.authorOf(p, audit.Authors)
+}
+
+func (r *Roster) ownsAChangedTable(p *Person, audit *report.Report) bool {
+	names := Signer(r.where(p.sharesKey))
+	return slices.ContainsFunc(audit.Tables, func(t report.Table) bool {
+		return t.Changed && r.owner(t.Name) != "" && names.Holding(r.owner(t.Name)) != ""
+	})
+}
