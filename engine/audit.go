@@ -44,8 +44,9 @@ type AuditOptions struct {
 func (e *Engine) Audit(ctx context.Context, branch string, opts AuditOptions) (*Report, error) {
 	a, err := e.auditBranch(ctx, branch, auditRequest{AuditOptions: opts})
 	if err != nil {
-		return nil, err
+		return nil, e.withFate(ctx, branch, err)
 	}
+	e.noteFate(ctx, a.report)
 	return a.report, nil
 }
 

@@ -3,11 +3,13 @@ package engine
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // BranchState is what has become of a branch: its State, and the blocks that it was PublishedAs and RolledBackBy.
@@ -59,4 +61,45 @@ func (e *Engine) statesOf(ctx context.Context, branches []lake.Branch) ([]Branch
 		}
 	}
 	return states, err
+}
+
+// noteFate tells the audit of a branch that changes nothing whether that is because it was published.
+// It never changes the verdict.
+func (e *Engine) noteFate(ctx context.Context, r *Report) {
+	if slices.ContainsFunc(r.Tables, func(t Table) bool { return t.Changed }) {
+		return
+	}
+	state, err := e.BranchState(ctx, r.Branch)
+	var block *Block
+	if err == nil && state.PublishedAs > 0 {
+		block, err = e.state.Ledger.Block(ctx, state.PublishedAs)
+	}
+	if err != nil {
+		warnf(r, "Whether the branch was published could not be told: %v.", err)
+	}
+	if block == nil {
+		return
+	}
+	r.BranchState = &state
+	for i, approval := range r.Approvals {
+		if slices.ContainsFunc(block.Signatures, func(s ledger.Signature) bool { return s.ID == approval.ID }) {
+			r.Approvals[i].UsedBy, r.Approvals[i].Why = block.Number, fmt.Sprintf("it published this change, as block %d", block.Number)
+		}
+	}
+}
+
+// withFate adds to an audit's error that the branch was published, if it was. Once it is
+// deleted, or expired snapshots have cut it off from main, it can't be audited.
+func (e *Engine) withFate(ctx context.Context, branch string, cause error) error {
+	if !IsConflict(cause) && !errors.Is(cause, lake.ErrNoBranch) {
+		return cause
+	}
+	switch state, err := e.BranchState(ctx, branch); {
+	case err != nil || state.PublishedAs == 0:
+		return cause
+	case state.Deleted:
+		return fmt.Errorf("%w. The last of that name was %s", cause, state.Story())
+	default:
+		return fmt.Errorf("%w. But the branch was %s, and holds nothing more to publish", cause, state.Story())
+	}
 }

@@ -46,3 +46,14 @@ func (s BranchState) Label() string {
 	}
 	return "Unknown"
 }
+
+// Story is what became of a branch that was published, in words that follow "It was".
+func (s BranchState) Story() string {
+	switch {
+	case s.RolledBackBy > 0:
+		return fmt.Sprintf("published as block %d, then rolled back by block %d", s.PublishedAs, s.RolledBackBy)
+	case s.RestoredBy > 0:
+		return fmt.Sprintf("published as block %d, then rolled back, then restored by block %d", s.PublishedAs, s.RestoredBy)
+	}
+	return fmt.Sprint("published as block ", s.PublishedAs)
+}

@@ -110,6 +110,8 @@ type Approval struct {
 	// Counts reports whether it is valid for this audit; if not, Why says why.
 	Counts bool   `json:"counts"`
 	Why    string `json:"why,omitempty"`
+	// UsedBy is the block that it published, in the audit of a branch that has a BranchState.
+	UsedBy int64 `json:"used_by,omitempty"`
 }
 
 // Waiver is a signed, expiring pardon for one finding.

@@ -44,6 +44,8 @@ type Report struct {
 	Undoes int64 `json:"undoes,omitempty"`
 	// ExactUndoOf is the block that the branch was proved to undo, with nothing left out and nothing added.
 	ExactUndoOf int64 `json:"exact_undo_of,omitempty"`
+	// BranchState is set in the audit of a branch that changes nothing because it was published.
+	BranchState *BranchState `json:"branch_state,omitempty"`
 }
 
 // Table is a table that has the branch, or that the audit read.

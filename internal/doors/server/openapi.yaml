@@ -273,6 +273,48 @@ paths:
         "422": {$ref: "#/components/responses/Blocked"}
         "428": {$ref: "#/components/responses/NeedsApproval"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/blocks/{number}:
+    get:
+      operationId: block
+      summary: Read one block, with its stored report and what has become of it
+      parameters:
+        - $ref: "#/components/parameters/BlockNumber"
+      responses:
+        "200":
+          description: The block. A stored report that doesn't match it is an error, 424 report_altered.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [block, report]
+                properties:
+                  block: {$ref: "#/components/schemas/Block"}
+                  report:
+                    description: Null if there is none, if it was erased, or if it names a column of restricted_since.
+                    oneOf: [{$ref: "#/components/schemas/Report"}, {type: "null"}]
+                  restricted_since:
+                    description: Columns that became restricted after the report was stored. The report then has no sample rows.
+                    type: array
+                    items: {type: string}
+                  undone_by: {$ref: "#/components/schemas/Undoings"}
+                  rollback: {$ref: "#/components/schemas/Block", description: The block by which it stands undone.}
+                  previous: {type: integer}
+                  next: {type: integer}
+                  undo: {$ref: "#/components/schemas/RollbackPlan", description: A plan that does not look for later commits in the way.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/blocks/{number}/undo:
+    get:
+      operationId: rollbackPlan
+      summary: Say whether a block can be rolled back on today's main, and write nothing
+      parameters:
+        - $ref: "#/components/parameters/BlockNumber"
+      responses:
+        "200":
+          description: The plan.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/RollbackPlan"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/ledger:
     get:
       operationId: ledger
@@ -350,6 +392,11 @@ components:
       in: query
       description: Only the blocks with a lower number. Take it from next_before.
       schema: {type: integer, minimum: 1, maximum: 2147483647}
+    BlockNumber:
+      name: number
+      in: path
+      required: true
+      schema: {type: integer, format: int64, minimum: 1, maximum: 999999999999, examples: [1]}
     IdempotencyKey:
       name: Idempotency-Key
       in: header
@@ -400,7 +447,7 @@ components:
     Error:
       description: |
         400 bad_request; 401 unauthorized; 403 forbidden, refused, approval_required, cross_site or not_local;
-        404 no_such_branch, no_such_table, no_such_kpi, no_such_page, no_such_job or not_found; 405 method_not_allowed;
+        404 no_such_branch, no_such_block, no_such_table, no_such_kpi, no_such_page, no_such_job or not_found; 405 method_not_allowed;
         409 conflict, branch_moved, branch_exists or key_reused, and with a receipt main_moved, finding_grew or change_edited;
         413 too_large; 415 not_json;
         424 cannot_evaluate or timeout; 429 queue_full or rate_limited; 503 unsettled, cancelled, shutting_down or provider_down.
@@ -489,6 +536,24 @@ components:
         actor: {type: string}
         branch: {type: string}
         digest: {type: string}
+    RollbackPlan:
+      type: object
+      required: [branch, tables, started]
+      properties:
+        branch: {type: string}
+        tables:
+          type: array
+          items: {type: object, required: [name], properties: {name: {type: string}, owner: {type: string}}}
+        started: {type: boolean, description: "The branch is there already, and waits to be published."}
+        obstacle:
+          type: object
+          description: Why the block can't be rolled back. Its table and block are those in the way.
+          required: [kind, message]
+          properties:
+            kind: {enum: [nothing_to_undo, already_undone, erasure, expired, later_commit, table_gone, ungoverned, branch_taken, not_atomic]}
+            table: {type: string}
+            block: {type: integer}
+            message: {type: string}
     Undoings:
       type: array
       description: The blocks that rolled one back, oldest first.

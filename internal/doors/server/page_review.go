@@ -1,9 +1,13 @@
 package server
 
 import (
+	"context"
+	"fmt"
 	"net/http"
+	"slices"
 	"time"
 
+	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/present/page"
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/report"
@@ -12,11 +16,16 @@ import (
 // patience is how long a page waits for its audit before it shows that it is waiting.
 const patience = 5 * time.Second
 
-// reviewPage audits a branch, or shows the job that the address names: a long audit, or a publish.
+// reviewPage shows the block that published a branch. Any other branch it audits, unless the address names a job that does.
 func (s *generation) reviewPage(v visit) {
 	branch := v.r.URL.Query().Get("branch")
 	if p := checkBranch(branch); p != nil {
 		s.showProblem(v, p, "")
+		return
+	}
+	state := s.stateOf(v, branch)
+	if state.PublishedAs > 0 {
+		s.showPublished(v, branch, state)
 		return
 	}
 	j, ok := s.jobOf(v.caller, v.r.URL.Query().Get("job"))
@@ -34,8 +43,33 @@ func (s *generation) reviewPage(v visit) {
 	}
 	switch body := j.reply.body.(type) {
 	case *report.Report:
-		s.show(v.w, http.StatusOK, v.frame.Review(body, s.signingForm(v.r.Context(), body)))
+		s.showReport(v, body, state)
 	case *problem:
 		s.showProblem(v, body, branch)
+	}
+}
+
+// stateOf is zero if the state can't be told. The audit then says what is wrong.
+func (s *generation) stateOf(v visit, branch string) engine.BranchState {
+	state, _ := s.light.do(v.r.Context(), v.name, func(ctx context.Context) reply {
+		state, err := s.engine.BranchState(ctx, branch)
+		return outcome(ctx, http.StatusOK, state, err)
+	}).body.(engine.BranchState)
+	return state
+}
+
+func (s *generation) showReport(v visit, r *report.Report, state engine.BranchState) {
+	switch {
+	case r.Block != nil:
+		// The job was a publish, and only its block can say whether that still stands.
+		http.Redirect(v.w, v.r, view.BlockPath(*r.Block), http.StatusSeeOther)
+	case r.BranchState != nil:
+		s.showPublished(v, r.Branch, *r.BranchState)
+	default:
+		shown := *r
+		if block := state.PartlyPublishedAs; block > 0 {
+			shown.Warnings = append(slices.Clone(r.Warnings), fmt.Sprintf("Part of this branch was published as block %d. This page is about the rest.", block))
+		}
+		s.show(v.w, http.StatusOK, v.frame.Review(&shown, s.signingForm(v.r.Context(), r)))
 	}
 }

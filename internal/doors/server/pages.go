@@ -59,6 +59,8 @@ func (s *generation) showProblem(v visit, p *problem, branch string) {
 		"no_such_branch": "No such branch",
 		"not_found":      "There is no such page",
 		"no_such_page":   "There is no such page",
+		"no_such_block":  "No such block",
+		"report_altered": "The report doesn't match its block",
 		"no_such_kpi":    "No such KPI",
 		"no_such_table":  "No such table",
 		"queue_full":     "The server is busy",

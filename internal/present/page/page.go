@@ -126,9 +126,11 @@ var templates = sync.OnceValue(func() *template.Template {
 		"trend":       newTrend,
 		"plot":        newPlot,
 		"tables":      view.TablesOf,
-		"when":        func(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") },
+		"when":        when,
 	}).ParseFS(templateFiles, "templates/*.html"))
 })
+
+func when(t time.Time) string { return t.UTC().Format("2 Jan 2006, 15:04 UTC") }
 
 // HTML draws the page.
 func (d Document) HTML() (string, error) {

@@ -40,8 +40,10 @@ type finding struct {
 
 const shownWarnings = 3
 
-func newReview(r *report.Report, live bool) review {
-	v := review{Report: view.Of(r, view.Full), Live: live}
+func newReview(r *report.Report, live bool) review { return reviewOf(view.Of(r, view.Full), live) }
+
+func reviewOf(arranged *view.Report, live bool) review {
+	v := review{Report: arranged, Live: live}
 	for _, g := range v.Gates {
 		result := gate{Gate: g}
 		warnings := 0

@@ -56,6 +56,9 @@ func approvalLine(a report.Approval) cell {
 	if a.Reason != "" {
 		text += " (" + a.Reason + ")"
 	}
+	if a.UsedBy > 0 {
+		return cell{text + "; " + a.Why, tone}
+	}
 	if !a.Counts {
 		return cell{text + "; it doesn't count: " + a.Why, Faint}
 	}

@@ -11,6 +11,8 @@ import (
 // Gist is the Sentence for a reader who doesn't know the gates by name.
 func (v *Report) Gist() string {
 	switch {
+	case v.BranchState != nil && v.Verdict == report.Pass:
+		return v.Sentence
 	case v.State == Published:
 		return fmt.Sprintf("This change was published as block %d.", *v.Block) + v.releasedBy()
 	case v.State == report.NeedsApproval:

@@ -43,6 +43,8 @@ func (r Row) Excuse() string {
 // Against names the figure that the branch's is compared with.
 func (r Row) Against() string {
 	switch {
+	case !r.inPeriod && r.published:
+		return "Before"
 	case !r.inPeriod:
 		return "Production"
 	case r.Learned():

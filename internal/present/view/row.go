@@ -22,6 +22,8 @@ type Row struct {
 	format, currency string
 	// inPeriod marks a figure in one period that is set against those of others.
 	inPeriod bool
+	// published marks a move that a block has made.
+	published bool
 	// size ranks moves, counting a figure that appears or vanishes in full.
 	size decimal.Decimal
 }

@@ -93,12 +93,15 @@ func Of(r *report.Report, depth Depth) *Report {
 	v.Signers, v.Rejections = signersOf(r), rejectionsOf(r)
 	v.Sentence = v.sentence()
 	v.addNotes()
+	if r.BranchState != nil {
+		v.tellFate(*r.BranchState)
+	}
 	return v
 }
 
 var labels = map[report.Status]string{
 	report.Pass: "Pass", report.Warn: "Warning", report.NeedsApproval: "Needs approval", report.Off: "Off", Published: "Published",
-	Rejected: "Rejected",
+	Rejected: "Rejected", RolledBack: "Rolled back",
 }
 
 // Label names a state, or the status of a gate or a finding. One that it doesn't know is blocked.

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/present/render"
 	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/test/laketest"
 	"github.com/wapgate/wapgate/internal/test/signingtest"
@@ -236,4 +238,26 @@ func TestBranchesAreListedThoughTheLedgerIsDamaged(t *testing.T) {
 	if _, err := e.BranchState(t.Context(), "b"); err == nil {
 		t.Error("the state of b needs the ledger")
 	}
+}
+
+func TestTheAuditOfAPublishedBranchSaysSo(t *testing.T) {
+	o := newOffice(t, ownedTables)
+	terminal := func() string {
+		r := o.audit("b")
+		judged(t, r, engine.Pass)
+		var out strings.Builder
+		must(t, render.Summary(&out, r, render.Options{Width: 200}))
+		return out.String()
+	}
+	o.orders.Branch("b").As("etl").Delete(laketest.Where("id", 1))
+	o.sign("cfo", "b")
+	o.publish("b", 1)
+	holds(t, terminal(), "PUBLISHED", "published as block 1.")
+	if used := o.audit("b").Approvals[0]; used.UsedBy != 1 || used.Counts {
+		t.Errorf("got %+v", used)
+	}
+	o.undo(1, 2)
+	holds(t, terminal(), "ROLLED BACK", "published as block 1, then rolled back by block 2.")
+	o.remove("b")
+	o.refuses("b", "no governed table has the branch", "The last of that name was published as block 1")
 }

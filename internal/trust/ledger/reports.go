@@ -12,8 +12,8 @@ import (
 	"github.com/wapgate/wapgate/internal/storage/store"
 )
 
-// errReportAltered reports a stored report that doesn't have its hash.
-var errReportAltered = errors.New("its report was altered")
+// ErrReportAltered reports a stored report that doesn't have its hash.
+var ErrReportAltered = errors.New("its report was altered")
 
 func reportHash(data []byte) string { return fmt.Sprintf("sha256:%x", sha256.Sum256(data)) }
 
@@ -29,7 +29,7 @@ func (l *Ledger) PutReport(ctx context.Context, data []byte) (string, error) {
 func (l *Ledger) Report(ctx context.Context, hash string) ([]byte, error) {
 	data, err := l.store.Get(ctx, reportKey(hash))
 	if err == nil && reportHash(data) != hash {
-		return nil, fmt.Errorf("%w: %s doesn't have the sealed hash", errReportAltered, reportKey(hash))
+		return nil, fmt.Errorf("%w: %s doesn't have the sealed hash", ErrReportAltered, reportKey(hash))
 	}
 	return data, err
 }

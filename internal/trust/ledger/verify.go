@@ -117,7 +117,7 @@ func (c *check) upTo(ctx context.Context, listed int64, ahead reading) error {
 			c.Faults = append(c.Faults, *fault)
 		case err != nil:
 			return err
-		case errors.Is(r.reportErr, errReportAltered):
+		case errors.Is(r.reportErr, ErrReportAltered):
 			c.sound(r.entry)
 			c.fault(c.seen, "%v", r.reportErr)
 		case r.reportErr != nil && !errors.Is(r.reportErr, store.ErrNotFound):

@@ -1,0 +1,79 @@
+package server
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/present/view"
+)
+
+// undoDetail is the data of the page that asks before a rollback is started.
+type undoDetail struct {
+	*engine.RollbackPlan
+	block *engine.Block
+}
+
+// planner plans a block's rollback, and may start it.
+type planner func(ctx context.Context, block int64) (engine.RollbackPlan, error)
+
+func (s *generation) undoPlan(r *http.Request, c caller) reply {
+	return s.planning(r.Context(), r, c, func(ctx context.Context, block int64) (engine.RollbackPlan, error) {
+		return s.engine.PlanRollback(ctx, block, engine.RollbackPlanOptions{})
+	})
+}
+
+func (s *generation) planning(ctx context.Context, r *http.Request, c caller, plan planner) reply {
+	number, p := blockNumber(r)
+	if p != nil {
+		return p.reply()
+	}
+	return s.heavy.do(ctx, c.name, func(ctx context.Context) reply {
+		block, err := s.engine.SealedBlock(ctx, number)
+		if err != nil {
+			return blockOutcome(ctx, number, nil, err)
+		}
+		planned, err := plan(ctx, number)
+		return blockOutcome(ctx, number, undoDetail{s.withoutSecrets(planned), block}, err)
+	})
+}
+
+func (s *generation) withoutSecrets(plan engine.RollbackPlan) *engine.RollbackPlan {
+	if plan.Obstacle != nil {
+		plan.Obstacle.Message = s.secrets.Replace(plan.Obstacle.Message)
+	}
+	return &plan
+}
+
+func (s *generation) undoPage(v visit) {
+	switch body := forPeople("roll back", s.undoPlan)(v.r, v.caller).body.(type) {
+	case *problem:
+		s.showProblem(v, body, "")
+	case undoDetail:
+		s.show(v.w, http.StatusOK, v.frame.Undo(body.block, *body.RollbackPlan))
+	}
+}
+
+// startUndo prepares a block's rollback and leads to its review. The guard has refused other sites' forms.
+func (s *generation) startUndo(v visit) {
+	start := func(r *http.Request, c caller) reply {
+		// A branch that is made on some tables only would be no undo, so this goes on if its caller hangs up.
+		return s.planning(context.WithoutCancel(r.Context()), r, c, s.engine.As(c.name).StartRollback)
+	}
+	switch body := forPeople("roll back", start)(v.r, v.caller).body.(type) {
+	case *problem:
+		s.showProblem(v, body, "")
+	case undoDetail:
+		if body.Obstacle != nil {
+			s.show(v.w, http.StatusConflict, v.frame.Undo(body.block, *body.RollbackPlan))
+			return
+		}
+		s.log.Info("undo started", "actor", v.name, "block", body.block.Number)
+		review := view.ReviewPath(body.Branch)
+		// This audit sends the cards that ask for signatures. Without it, the review makes its own.
+		if j, p := s.start(v.r, v.caller, s.auditing(v.caller, auditRequest{Branch: body.Branch, Notify: true}, false)); p == nil {
+			review += "&job=" + j.id
+		}
+		http.Redirect(v.w, v.r, review, http.StatusSeeOther)
+	}
+}
