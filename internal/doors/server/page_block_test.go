@@ -14,28 +14,22 @@ import (
 	"github.com/wapgate/wapgate/signing"
 )
 
-// elsewhere is another process that works on the rig's lake.
-type elsewhere struct {
+// otherProcess works on the rig's lake beside the server.
+type otherProcess struct {
 	*engine.Engine
 	r *rig
 }
 
-func (r *rig) elsewhere() elsewhere {
-	r.t.Helper()
-	e, err := engine.Open(r.t.Context(), engine.Options{Config: r.Path, Actor: "etl", CacheDir: r.t.TempDir()})
-	must(r.t, err)
-	r.t.Cleanup(func() { must(r.t, e.Close()) })
-	return elsewhere{e, r}
-}
+func (r *rig) otherProcess() otherProcess { return otherProcess{r.elsewhere().As("etl"), r} }
 
-func (e elsewhere) key(person string) *signing.Signer {
+func (e otherProcess) key(person string) *signing.Signer {
 	e.r.t.Helper()
 	key, err := signing.LoadSigner(e.r.t.Context(), e.r.Key(person), func() ([]byte, error) { return nil, nil })
 	must(e.r.t, err)
 	return key
 }
 
-func (e elsewhere) land(branch string, opts engine.PublishOptions, signers ...string) {
+func (e otherProcess) land(branch string, opts engine.PublishOptions, signers ...string) {
 	e.r.t.Helper()
 	for _, person := range signers {
 		_, err := e.Approve(e.r.t.Context(), branch, e.key(person), engine.ApproveOptions{Reason: "<b>" + person + "</b> agrees"})
@@ -61,7 +55,7 @@ func (r *rig) omits(a answer, texts ...string) {
 func TestAPublishedBranchAndItsBlockTellWhatBecameOfThem(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, servetest.Logins)
-	e, review := r.elsewhere(), "GET "+view.ReviewPath(servetest.Big)
+	e, review := r.otherProcess(), "GET "+view.ReviewPath(servetest.Big)
 	e.land(servetest.Big, engine.PublishOptions{}, "cfo", "coo")
 	job := r.expect(r.call("cfo", "POST /v1/publish", `{"branch": "etl/big"}`, "Prefer", "respond-async"), http.StatusAccepted).field("id").(string)
 	r.expect(r.call("cfo", "GET /v1/jobs/"+job+"?wait=60", ""), http.StatusOK, `"done"`)
@@ -107,7 +101,7 @@ func TestAPublishedBranchAndItsBlockTellWhatBecameOfThem(t *testing.T) {
 func TestAnUndoIsStartedOnlyByAPersonOnThisSite(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, servetest.Logins)
-	r.elsewhere().land(servetest.Good, engine.PublishOptions{})
+	r.otherProcess().land(servetest.Good, engine.PublishOptions{})
 	const start = "POST /blocks/1/undo"
 	r.expect(r.call("cfo", start, "", "Sec-Fetch-Site", "cross-site"), http.StatusForbidden, "another site")
 	r.expect(r.call("assistant", start, ""), http.StatusForbidden, "an agent can")
@@ -126,7 +120,7 @@ func TestAnUndoIsStartedOnlyByAPersonOnThisSite(t *testing.T) {
 func TestABlockWithNoSoundReportSaysWhy(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, servetest.Logins)
-	e := r.elsewhere()
+	e := r.otherProcess()
 	for _, number := range []string{"1", "0", "-1", "one", "99999999999999999999"} {
 		r.expect(r.call("cfo", "GET /blocks/"+number, ""), http.StatusNotFound, "<h1>No such block</h1>")
 		r.expect(r.call("cfo", "POST /blocks/"+number+"/undo", ""), http.StatusNotFound, "<h1>No such block</h1>")
@@ -157,14 +151,14 @@ func TestAStoredReportKeepsBackWhatHasBeenRestrictedSince(t *testing.T) {
 	r.Orders.AddColumns("email string")
 	r.Orders.Main().Append([]any{2, 7, "someone-at-home"})
 	r.Orders.Branch("tidy").As("etl").Delete(laketest.Where("id", 2))
-	r.elsewhere().land("tidy", engine.PublishOptions{}, "cfo")
+	r.otherProcess().land("tidy", engine.PublishOptions{}, "cfo")
 	routes := []string{"GET /blocks/1", "GET /v1/blocks/1", "GET " + view.ReviewPath("tidy")}
 	for _, route := range routes {
 		r.expect(r.call("cfo", route, ""), http.StatusOK, "someone-at-home")
 	}
 	r.Orders.SetDoc("email", "[PII]")
 	for _, route := range routes {
-		r.omits(r.expect(r.call("cfo", route, ""), http.StatusOK, "sales.orders.email", "007"), "someone-at-home")
+		r.omits(r.expect(r.call("cfo", route, ""), http.StatusOK, "sales.orders.email", "revenue"), "someone-at-home")
 	}
 	t.Log("A KPI reads this column, so its figures go too.")
 	r.Orders.SetDoc("amount", "[SOX]")
