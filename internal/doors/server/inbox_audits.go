@@ -9,6 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/present/view"
 )
 
@@ -114,6 +115,10 @@ func (s *generation) auditNext(ctx context.Context, b *board) bool {
 
 func (s *generation) summarize(ctx context.Context, e *engine.Engine, branch string) view.Summary {
 	report, err := e.Audit(ctx, branch, engine.AuditOptions{})
+	// A conflict's own words are snapshot ids, for whoever opens the branch.
+	if conflict, ok := errors.AsType[*lake.ConflictError](err); ok && conflict.Table != "" {
+		return view.SummaryOfFailure("It conflicts with main on " + conflict.Table + ".")
+	}
 	if p, failed := outcome(ctx, http.StatusOK, nil, err).body.(*problem); failed {
 		return view.SummaryOfFailure(s.secrets.Replace(p.message))
 	}

@@ -19,8 +19,10 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/test/laketest"
 	"github.com/wapgate/wapgate/internal/test/servetest"
 	"github.com/wapgate/wapgate/internal/test/testenv"
+	"github.com/wapgate/wapgate/signing"
 )
 
 type listed struct {
@@ -102,6 +104,7 @@ const oneWorker = servetest.Logins + "  workers: 1\n  rate: 10000\n"
 
 func TestTheInboxTellsEveryKindOfBranchApart(t *testing.T) {
 	r := newRig(t, oneWorker)
+	r.Orders.Branch("outrun").As("etl").Overwrite(laketest.All, []any{1, 999})
 	r.Orders.Branch("done").As("etl").Append([]any{5, 1})
 	r.publishElsewhere("done")
 	r.Orders.Branch("undone").As("etl").Append([]any{6, 1})
@@ -129,6 +132,7 @@ func TestTheInboxTellsEveryKindOfBranchApart(t *testing.T) {
 		"by-cfo":      {"Needs approval", "Too few people can sign"},
 		"half-signed": {"Needs approval", "coo must still sign."},
 		"refused":     {"Rejected", "Rejected by coo"},
+		"outrun":      {"Could not be audited", "It conflicts with main on sales.orders."},
 		"damaged":     {"Could not be audited", "is damaged"},
 	} {
 		if b := got.of(name); b.Label != want[0] || !strings.Contains(b.Detail, want[1]) || b.ForYou != (name == big) {
@@ -199,6 +203,28 @@ func TestAGateThatReadsTheActorGivesEachReaderTheirOwnVerdict(t *testing.T) {
 	r.reload("server:", "policies: [who.rego]\nserver:")
 	if etl, cfo := r.filled("etl").of(good), r.filled("cfo").of(good); etl.Verdict != "ready" || cfo.Verdict != "blocked" {
 		t.Fatalf("etl has %+v, and cfo %+v", etl, cfo)
+	}
+}
+
+func TestALeaseCountsAtOnceAndOnlyForItsHolder(t *testing.T) {
+	r := newRig(t, oneWorker)
+	r.edit("roles: [executive]", "roles: [executive, security]")
+	r.reload("    owner: finance\n", "    owner: finance\n    columns: {email: {tags: [pii]}}\n")
+	r.Orders.AddColumns("email string")
+	// It has no author, so the gate goes by the reader's leases.
+	r.Orders.Branch("plain").Append([]any{9, 1, "someone@example.com"})
+	if b := r.filled("cfo").of("plain"); b.Verdict != "blocked" {
+		t.Fatalf("with no lease, it is %+v", b)
+	}
+	security, err := signing.LoadSigner(t.Context(), r.Key("coo"), func() ([]byte, error) { return nil, nil })
+	must(t, err)
+	_, err = r.elsewhere().GrantLease(t.Context(), security, engine.LeaseOptions{To: "etl", Tag: "pii", For: time.Hour})
+	must(t, err)
+	if b := r.inbox("cfo", "").of("plain"); b.Verdict != "checking" {
+		t.Errorf("just after the lease, it is %+v", b)
+	}
+	if etl, cfo := r.filled("etl").of("plain"), r.filled("cfo").of("plain"); etl.Verdict != "ready" || cfo.Verdict != "blocked" {
+		t.Errorf("etl has %+v, and cfo %+v", etl, cfo)
 	}
 }
 

@@ -74,16 +74,23 @@ func (i Inbox) Headline() string {
 
 func branchesThat(n int, does, do string) string {
 	if n == 1 {
-		return "1 branch " + does
+		return branches(n) + " " + does
 	}
-	return format.Count(int64(n)) + " branches " + do
+	return branches(n) + " " + do
+}
+
+func branches(n int) string {
+	if n == 1 {
+		return "1 branch"
+	}
+	return format.Count(int64(n)) + " branches"
 }
 
 // Tally counts the branches, and the audits that are still to come.
 func (i Inbox) Tally() string {
-	all := branchesThat(i.Total, "in all", "in all")
+	all := branches(i.Total)
 	if i.Search != "" {
-		all = branchesThat(i.Total, "found", "found")
+		all = format.Count(int64(i.Total)) + " found"
 	}
 	if i.Checking == 0 {
 		return all
@@ -119,6 +126,9 @@ func (i Inbox) AsOf(row *InboxRow) string {
 
 // ID names the row in few characters, however long the branch's name is.
 func (r *InboxRow) ID() string { return fmt.Sprintf("b%.8x", sha256.Sum256([]byte(r.Name))) }
+
+// Few names the first of a row's tables or authors, and counts the rest.
+func (*InboxRow) Few(names []string) string { return format.List(names, 2) }
 
 // Settled reports that the row has nothing to say but its label.
 func (r *InboxRow) Settled() bool { return r.Verdict.Rank() > view.Checking.Rank() }

@@ -48,5 +48,8 @@ func ShellWord(text string) string {
 // IsControl reports whether a screen would obey r rather than show it: a control
 // code, a line break or a change of writing direction.
 func IsControl(r rune) bool {
+	if r <= unicode.MaxLatin1 { // Every character of every page comes through here.
+		return unicode.IsControl(r)
+	}
 	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }

@@ -43,7 +43,7 @@ def by_keyboard(browser: Browser) -> Page:
     assert places(page) == before
     shoot(page, "inbox-filled")
 
-    tab_to(page, "Update the order")
+    tab_to(page, "Update the list")
     page.keyboard.press("Enter")
     expect(page.locator("#refresh")).to_have_text("Refresh")
     expect(rows(page).first).to_contain_text("Waiting for you")
@@ -74,7 +74,7 @@ def on_a_phone(browser: Browser) -> None:
     expect(row(phone, "bad/prices-in-cents")).to_contain_text("Rejected by cfo: “<b>Cents</b>”")
     expect(phone.locator("#tally")).not_to_contain_text("to check")
     assert places(phone) == before
-    phone.get_by_role("link", name="Update the order").click()
+    phone.get_by_role("link", name="Update the list").click()
     expect(rows(phone).last).to_contain_text("Published as block")
     shoot(phone, "inbox-phone")
 

@@ -50,7 +50,7 @@ function fill(page) {
   for (const id of ["headline", "tally"]) say(id, page.getElementById(id).textContent);
   const fresh = page.getElementById("inbox").dataset;
   inbox.dataset.checking = fresh.checking;
-  offer(fresh.order === order ? "Refresh" : "Update the order", fresh.order !== order);
+  offer(fresh.order === order ? "Refresh" : "Update the list", fresh.order !== order);
 }
 
 // The line below the headline keeps the time of the last answer.
