@@ -117,6 +117,10 @@ func (t *table) profileRequest() (measure.ProfileRequest, error) {
 		_, isStruct := f.Type.(*iceberg.StructType)
 		ignored := slices.ContainsFunc(watch.Ignore, func(name string) bool { return overlaps(name, f.Path) })
 		if column, err := t.profileColumn(f); err == nil && !isStruct && !ignored && !strings.EqualFold(f.Path, watch.Column) {
+			if t.alike.IsVolatile(f) {
+				// Each rebuild overwrites its history, so only its nulls say anything.
+				column.Kind, column.Restricted = profile.Opaque, true
+			}
 			request.Columns = append(request.Columns, column)
 		}
 	}

@@ -93,6 +93,11 @@ func (r Rule) Floats(f iceberg.NestedField, cell string) (floats []Float) {
 	return floats
 }
 
+// IsVolatile reports whether a field is volatile, or lies in one that is.
+func (r Rule) IsVolatile(f mask.Field) bool {
+	return r[f.ID].Volatile || slices.ContainsFunc(f.Parents, func(parent iceberg.NestedField) bool { return r[parent.ID].Volatile })
+}
+
 // Reaches reports whether a field, or one inside it, has leeway.
 func (r Rule) Reaches(f iceberg.NestedField) bool {
 	_, free := r[f.ID]

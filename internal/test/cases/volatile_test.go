@@ -173,6 +173,20 @@ func TestAWatchJudgesTheRowsThatARebuildGains(t *testing.T) {
 	}
 }
 
+func TestAWatchJudgesOnlyTheNullsOfAVolatileColumn(t *testing.T) {
+	w := newWorld(t)
+	table := w.Create("clinic.visits", visitColumns+", loaded_at timestamptz")
+	table.Main().Append(visits(0, 60, 40, set("loaded_at", "2025-03-07T02:00:00Z"))...)
+	tonight := set("loaded_at", "2025-03-08T02:00:00Z")
+	table.Branch("good").Overwrite(laketest.All, visits(0, 61, 40, tonight)...)
+	table.Branch("unstamped").Overwrite(laketest.All, slices.Concat(visits(0, 60, 40, tonight), visits(60, 61, 40))...)
+	table.Branch("twice").Append(visits(59, 60, 40, tonight)...)
+	w.configure("tables: {clinic.visits: {owner: finance, watch: {column: at}, columns: {loaded_at: {volatile: true}}}}")
+	judged(t, w.audit("good"), engine.Pass)
+	judged(t, w.audit("unstamped"), engine.NeedsApproval, "anomaly/nulls")
+	findings(t, w.audit("twice"), "anomaly/repeats")
+}
+
 func TestLeewayReachesIntoStructsAndFollowsARename(t *testing.T) {
 	w, table := scoredWorld(t)
 	table.Branch("b").Overwrite(laketest.All, scored(0, set("meta", laketest.Row{"run": 1, "weight": 1.0000001, "source": "erp"}),
