@@ -43,3 +43,12 @@ func TestMainMayNotGoBackPastAnErasure(t *testing.T) {
 	w.mainHolds(orders, 1)
 	w.wantBlocks(3)
 }
+
+func TestFastForwardToAPassingBranchIsHeldByItsRejection(t *testing.T) {
+	w := newWorld(t)
+	head := w.orders.Branch("b").As("etl").Append([]any{3, 1})
+	_, err := w.engine.Approve(t.Context(), "b", w.keys["coo"], engine.ApproveOptions{Reject: true, Reason: "not today"})
+	w.ok(err)
+	w.update("etl", setMain(head)).is(403, "coo rejected this change: not today")
+	w.mainHolds(orders, 1, 2)
+}

@@ -166,6 +166,17 @@ func TestARejectionOutlastsItsFindingWhenMainGrows(t *testing.T) {
 	o.run(0, "publish etl --rebase")
 }
 
+func TestARejectionHoldsABranchThatPasses(t *testing.T) {
+	o := newOffice(t)
+	o.sell("etl", 3, "1.00")
+	o.run(0, "approve etl --yes --key sre.key --reject --reason 'the feed ran twice'", "Signed by sre")
+	o.run(1, "publish etl", "sre rejected this change: the feed ran twice")
+	o.mainHolds(1, 2)
+	o.approve("etl", "sre")
+	o.run(0, "publish etl")
+	o.run(0, "verify")
+}
+
 func TestOnlyAWaiverClearsADeny(t *testing.T) {
 	o := newOffice(t)
 	o.sell("etl", nil, "90.00")

@@ -130,6 +130,16 @@ func TestAgentsPublishNeedsAPersonsApprovalOfThisAudit(t *testing.T) {
 	publish(servetest.Good, valid, true, `"block":1`)
 }
 
+func TestAnotherPersonsRejectionHoldsAnApprovedPassingBranch(t *testing.T) {
+	a := newAgent(t, Options{})
+	approval := a.approval("cfo", servetest.Good)
+	statement, _, err := a.engine.PrepareApproval(t.Context(), servetest.Good, engine.ApproveOptions{Reject: true, Reason: "not today"})
+	must(t, err)
+	_, err = a.engine.SubmitSignature(t.Context(), servetest.Good, statement, a.Sign("coo", statement))
+	must(t, err)
+	a.call("publish", args{"branch_name": servetest.Good, "approval_id": approval}, false, "blocked")
+}
+
 func TestCallsInAPipeAreAnsweredThoughItEnds(t *testing.T) {
 	const calls = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"sh","version":"1"}}}
 {"jsonrpc":"2.0","method":"notifications/initialized"}

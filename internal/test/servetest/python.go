@@ -13,6 +13,12 @@ func Clients(t testing.TB) string {
 	return testenv.Python(t, "clients", "playwright==1.66.1", "fastmcp==4.2.10", "schemathesis==4.32.5")
 }
 
+// Selenium returns a Python that has Selenium, which drives Firefox.
+func Selenium(t testing.TB) string {
+	t.Helper()
+	return testenv.Python(t, "selenium", "selenium==4.55.0")
+}
+
 // Airflow returns a Python that has Airflow.
 func Airflow(t testing.TB) string {
 	t.Helper()
