@@ -54,6 +54,8 @@ type Signed struct {
 	// Counts reports whether it has any effect on the audit; if not, Why says why.
 	Counts bool   `json:"counts"`
 	Why    string `json:"why,omitempty"`
+	// Repeats reports an approval that doesn't count only because its signer's earlier one does.
+	Repeats bool `json:"repeats,omitempty"`
 	// Path is where its Sigstore bundle lies.
 	Path string `json:"path"`
 	// Report is the audit with this signature counted.
@@ -218,7 +220,7 @@ func (a *audit) storeApproval(ctx context.Context, signed *quorum.Signed) (*Sign
 	}
 	for _, listed := range r.Approvals {
 		if listed.ID == signed.ID {
-			return &Signed{ID: listed.ID, Signer: listed.Signer, Counts: listed.Counts, Why: listed.Why, Path: path, Report: r}, nil
+			return &Signed{ID: listed.ID, Signer: listed.Signer, Counts: listed.Counts, Why: listed.Why, Repeats: quorum.Repeats(listed), Path: path, Report: r}, nil
 		}
 	}
 	return nil, fmt.Errorf("approval %s was written to %s, but the state doesn't list it", signed.ID, path)

@@ -149,7 +149,7 @@ func TestARejectionHoldsAPassingBranchOnABusyTable(t *testing.T) {
 	r.expect(r.submit("coo", shown, r.statement(shown, "allow_rebase", true)), 201, `"counts":false`)
 	again := r.onScreen(servetest.Good)
 	r.sell(10)
-	r.expect(r.submit("coo", again, r.statement(again, "allow_rebase", true)), 201, `"counts":true`)
+	r.expect(r.submit("coo", again, r.statement(again, "allow_rebase", true)), 201, `"repeats":true`)
 	r.expect(r.publishFrom(shown), 303)
 }
 

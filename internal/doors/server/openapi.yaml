@@ -221,6 +221,7 @@ paths:
                   signer: {type: string}
                   counts: {type: boolean}
                   why: {type: string}
+                  repeats: {type: boolean, description: "It is valid, and counts once its signer's earlier approval no longer does."}
         default: {$ref: "#/components/responses/Error"}
   /v1/publish:
     post:

@@ -55,7 +55,7 @@ func (r *Roster) Choices(audit *report.Report) map[string]Choice {
 }
 
 func (r *Roster) situationOf(signer Signer, audit *report.Report) Situation {
-	approves := func(a report.Approval) bool { return a.Counts && !a.Rejected && signer.Is(a.Signer) }
+	approves := func(a report.Approval) bool { return (a.Counts || Repeats(a)) && !a.Rejected && signer.Is(a.Signer) }
 	switch {
 	case !changes(audit):
 		return Unchanged

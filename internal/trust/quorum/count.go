@@ -228,7 +228,7 @@ func list(r *report.Report, all []*ballot) {
 		case b.rejects() && !needed:
 			b.why = "no finding needs this person's approval"
 		case slices.ContainsFunc(all[:i], counted):
-			b.why = fmt.Sprintf("%s's key has signed already, and counts once", b.Signer.Name())
+			b.why = b.Signer.Name() + signedAlready
 		case needed:
 			b.why = "it was signed before the findings that now need approval, and answers none of them"
 		}
@@ -239,6 +239,12 @@ func list(r *report.Report, all []*ballot) {
 		})
 	}
 }
+
+const signedAlready = "'s key has signed already, and counts once"
+
+// Repeats reports a valid approval that doesn't count only because an earlier one
+// by its signer does. It takes that one's place if that one lapses.
+func Repeats(a report.Approval) bool { return a.Why == a.Signer+signedAlready }
 
 // roles returns the roles that a report's findings need, sorted.
 func roles(r *report.Report) []string {

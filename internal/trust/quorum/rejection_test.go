@@ -102,4 +102,6 @@ func TestEachPersonIsOfferedOnlyWhatWouldCount(t *testing.T) {
 		"coo":       {Situation: quorum.Approved, Approve: true, Reject: true},
 		"cto":       {Situation: quorum.Rejected, Approve: true},
 	})
+	b.approve("coo", r, allowRebase)
+	offered(r, choices{"coo": {Situation: quorum.ApprovedWithRebase, Reject: true}})
 }

@@ -115,8 +115,8 @@ async function sign(event) {
   const key = chosenKey();
   const statement = await prepare({ reject, reason, allow_rebase: rebase && !reject });
   const signed = await call("/v1/approvals", { branch, statement, signature: await signStatement(key, statement) });
-  if (!signed.counts) await leave({ ...typed(), alert: `Your signature is stored, but doesn't count: ${plain(signed.why)}.` });
-  await leave({});
+  const holds = signed.counts || signed.repeats;
+  await leave(holds ? {} : { ...typed(), alert: `Your signature is stored, but doesn't count: ${plain(signed.why)}.` });
 }
 
 function showPublishing(working) {
