@@ -36,7 +36,7 @@ that cosign makes of it to --bundle.`,
 	format, branch, openKey, flags := formatFlag(cmd), branchArgument(cmd), a.keyFlag(cmd), cmd.Flags()
 	yes := flags.BoolP("yes", "y", false, "sign without being asked")
 	flags.StringVar(&opts.Digest, "digest", "", "sign only if the audit has this `DIGEST`")
-	flags.BoolVar(&opts.Reject, "reject", false, "reject the change, which blocks it until you approve")
+	flags.BoolVar(&opts.Reject, "reject", false, "reject the change, which blocks it until you approve, even if it passes")
 	flags.StringVar(&opts.Reason, "reason", "", "the `TEXT` that says why; a rejection needs one")
 	lifeFlag(cmd, &opts.Expires, "expires", "the approval ends after this `DURATION` (default 72h)")
 	flags.BoolVar(&opts.AllowRebase, "allow-rebase", false, "keep the approval when main moves, while no finding is new or worse")

@@ -180,7 +180,7 @@ func TestAPublishThatDoesNotLandSaysWhyInPlainWords(t *testing.T) {
 	r.sell(-500)
 	r.approve("cfo", servetest.Big)
 	r.approve("coo", servetest.Big)
-	says(r.publishFrom(big), 409, "larger than the page showed")
+	says(r.publishFrom(big), 409, "new, larger or different")
 	r.Orders.Branch(servetest.Good).As("etl").Append([]any{5, 0})
 	says(r.publishFrom(good), 409, "The branch or the rules have changed")
 	r.Orders.Branch(servetest.Good).Remove()

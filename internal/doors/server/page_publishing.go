@@ -67,9 +67,9 @@ func whyHeld(r *report.Report) string {
 func whyFailed(p *problem) string {
 	switch p.code {
 	case "change_edited":
-		return "The branch or the rules have changed since you reviewed it."
+		return "The branch or the rules have changed since you reviewed it, or a table's columns have."
 	case "finding_grew":
-		return "Main has moved since you reviewed the branch, and a finding is now new, or larger than the page showed."
+		return "Main has moved since you reviewed the branch, and a finding is now new, larger or different."
 	case "branch_moved":
 		return "The branch or main has moved since you reviewed it."
 	case "conflict":

@@ -28,7 +28,7 @@ func (s Signer) Advice() string {
 		quorum.OtherRole:          "This change needs a role that you don't hold, so your signature can't count.",
 		quorum.ApprovedWithRebase: "You have approved this change, even if main moves. Rejecting it withdraws your approval.",
 		quorum.Approved:           "You have approved this change, until main moves. To make it hold longer, tick the box and approve again.",
-		quorum.Denied:             "An approval can't clear what blocks this branch. A rejection holds the change even once that is cleared.",
+		quorum.Denied:             "An approval can't clear what blocks this branch. A rejection holds this change even if that is waived.",
 		quorum.Free:               "Nothing waits for your signature. A rejection stops this change from being published. An approval lets an agent publish it.",
 	}[s.Situation]
 }

@@ -16,7 +16,7 @@ func Clients(t testing.TB) string {
 // Selenium returns a Python that has Selenium, which drives Firefox.
 func Selenium(t testing.TB) string {
 	t.Helper()
-	return testenv.Python(t, "selenium", "selenium==4.55.0")
+	return testenv.Python(t, "selenium", "selenium==4.50.0")
 }
 
 // Airflow returns a Python that has Airflow.

@@ -97,7 +97,7 @@ def every_failure_keeps_the_reason(cfo: Page) -> None:
 
     sell(-200)
     press(cfo, "Approve")
-    says(cfo, "a finding is now new, or larger than the page shows")
+    says(cfo, "a finding is now new, larger or different")
     sell(200)
     sell(0, BIG)
     press(cfo, "Approve")

@@ -22,9 +22,9 @@ export function explain({ code, message }, done) {
     case "main_moved":
       return audit("Main has moved since this page loaded, so nothing was signed. Tick “Still holds if main moves” and approve again, or audit the branch again.");
     case "finding_grew":
-      return audit(`Main has moved since this page loaded, and a finding is now new, or larger than the page shows. Nothing was ${done}.`);
+      return audit(`Main has moved since this page loaded, and a finding is now new, larger or different. Nothing was ${done}.`);
     case "change_edited":
-      return audit(`Since this page loaded, the branch or the rules have changed, or the branch has been published. Nothing was ${done}.`);
+      return audit(`This page is out of date, so nothing was ${done}. Either the branch or the rules have changed, a table's columns have, or the branch is already published.`);
     case "branch_moved":
       return audit(`The branch or main has moved since this page loaded, so nothing was ${done}.`);
     case "conflict":

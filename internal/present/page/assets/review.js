@@ -83,6 +83,7 @@ function showChoices() {
   byId("choice").textContent = person.advice;
   byId("approve").hidden = byId("rebase").hidden = !("approve" in person);
   byId("reject").hidden = !("reject" in person);
+  signFields().reason.placeholder = byId("reject").hidden ? "Optional" : "Needed for a rejection";
   byId("reason").hidden = byId("approve").hidden && byId("reject").hidden;
   byId("download").href = `data:application/x-pem-file;base64,${btoa(publicPEM(key))}`;
   byId("download").download = `${person.name}.pub`;
