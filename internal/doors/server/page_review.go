@@ -45,7 +45,7 @@ func (s *generation) reviewPage(v visit) {
 	case *report.Report:
 		s.showReport(v, body, state)
 	case *problem:
-		s.showProblem(v, body, branch)
+		s.showUnaudited(v, body, branch)
 	}
 }
 
