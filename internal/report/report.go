@@ -32,6 +32,8 @@ type Report struct {
 	// Authors are the known authors of the branch's commits.
 	Authors   []string   `json:"authors,omitempty"`
 	Approvals []Approval `json:"approvals,omitempty"`
+	// SharesKeyWith maps a name to another of the same signer. It is only for saying who must sign, and isn't stored.
+	SharesKeyWith map[string]string `json:"-"`
 	// Leases are the ids of the leases that this audit relied on.
 	Leases []string `json:"leases,omitempty"`
 	// Warnings belong to no gate, and Notes are not warnings. Neither moves the verdict.

@@ -81,7 +81,7 @@ func oddCases(t *testing.T) *servetest.Shop {
 	orders("frozen").Append([]any{10, 5})
 	orders("empty").Cut()
 	orders("held").Append(large)
-	shop.Create("scratch.notes", "id long").Branch("held").Append([]any{1})
+	shop.Create("sales.scratch", "id long").Branch("held").Append([]any{1})
 	shop.Orders.Branch("anonymous").Append(large)
 	shop.Orders.Branch("own-work").As("coo").Append(large)
 	sign("coo", "own-work", engine.ApproveOptions{})
@@ -92,6 +92,8 @@ func oddCases(t *testing.T) *servetest.Shop {
 	orders("rejected").Append(large)
 	sign("coo", "rejected", engine.ApproveOptions{})
 	sign("cfo", "rejected", engine.ApproveOptions{Reject: true, Reason: "Order 10 was cancelled"})
+	orders("halted").Append([]any{10, 5})
+	sign("coo", "halted", engine.ApproveOptions{Reject: true, Reason: "Not this week"})
 	for _, branch := range []string{"waived", "waived-once"} {
 		orders(branch).Append([]any{10, -1})
 		waive(branch)

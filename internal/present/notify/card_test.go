@@ -147,3 +147,18 @@ func TestWebhookSignatureMatchesTheStandardsVector(t *testing.T) {
 		t.Fatalf("got %s, %v; want %s", got, err, want)
 	}
 }
+
+func TestCardOpensWithWhoMustSignOrWhoRejected(t *testing.T) {
+	r := &report.Report{Branch: "etl/q4", Verdict: report.NeedsApproval, Gates: []report.Gate{{Findings: []report.Finding{
+		{Kind: report.KindApprove, Role: "executive", Count: 2, CanSign: []string{"cfo", "coo"}},
+		{Kind: report.KindApprove, Role: "finance", Count: 1, CanSign: []string{"cfo"}},
+	}}}}
+	if c, _ := FromReport(r, "", ""); c.sections()[0].text() != "cfo and coo must both sign." {
+		t.Errorf("%+v", c)
+	}
+	r.Verdict, r.Approvals = report.Blocked, []report.Approval{{Signer: "cfo", Rejected: true, Counts: true, Reason: "Not agreed"}}
+	c, _ := FromReport(r, "", "")
+	if c.Event != Blocked || c.Title != "Rejected: etl/q4" || !strings.HasPrefix(c.sections()[0].text(), "Rejected by cfo: “Not agreed”\nIt can't be published unless cfo approves") {
+		t.Errorf("%+v", c)
+	}
+}

@@ -123,7 +123,7 @@ func TestTrendOfOddFiguresIsStillDrawn(t *testing.T) {
 }
 
 func TestPublishButtonWorksOnlyOnAPass(t *testing.T) {
-	button := regexp.MustCompile(`<button id="publish"[^>]*>Execute 2PC Fast-Forward Publish<`)
+	button := regexp.MustCompile(`<button id="publish"[^>]*>Publish to main<.*Execute 2PC Fast-Forward Publish`)
 	draw := func(r report.Report) string {
 		r.Tables = []report.Table{{Changed: true}}
 		return htmlOf(t, Frame{}.Review(&r, Signing{}))
@@ -147,5 +147,18 @@ func TestManyWarningsAreFoldedButNothingThatIsSigned(t *testing.T) {
 	got := newReview(&report.Report{Gates: []report.Gate{g}}, true).Results[0]
 	if len(got.Items) != 13 || len(got.Folded) != 7 || got.Items[9].Kind != report.KindApprove {
 		t.Fatalf("%d shown, %d folded", len(got.Items), len(got.Folded))
+	}
+}
+
+func TestOnlyTheFileIsDatedAndAdvisesCommands(t *testing.T) {
+	held := report.Finding{Kind: report.KindApprove, Role: "security", CanSign: []string{"ciso"}, Next: "Put the tag back, or have `security` run `wapgate approve`."}
+	r := &report.Report{Branch: "untag", Verdict: report.NeedsApproval, Gates: []report.Gate{{Name: "abac", Findings: []report.Finding{held}}}}
+	file, err := File(r, time.Date(2025, 10, 1, 9, 30, 0, 0, time.FixedZone("", 2*3600)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantIn(t, file, "1 Oct 2025, 07:30 UTC", "may have changed since", "run <code>wapgate approve</code>", "<code>wapgate approve untag --key KEY</code>")
+	if page := htmlOf(t, Frame{}.Review(r, Signing{})); strings.Contains(page, "wapgate approve") || strings.Contains(page, "Audited on") {
+		t.Error(page)
 	}
 }

@@ -44,7 +44,7 @@ func newReview(r *report.Report, live bool) review { return reviewOf(view.Of(r, 
 
 func reviewOf(arranged *view.Report, live bool) review {
 	v := review{Report: arranged, Live: live}
-	for _, g := range v.Gates {
+	for _, g := range v.Checks() {
 		result := gate{Gate: g}
 		warnings := 0
 		for _, f := range findingsOf(g, live) {

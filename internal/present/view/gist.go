@@ -6,6 +6,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/report/format"
+	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
 
 // Gist is the Sentence for a reader who doesn't know the gates by name.
@@ -73,11 +74,27 @@ func (v *Report) Outlook() string {
 	case v.State == report.NeedsApproval:
 		return v.WhoMustSign()
 	case v.State != report.Pass:
-		return "An approval can't release it. Each failed check says what can."
+		return "An approval can't release it while a check blocks it."
 	case len(v.Quorums) > 0:
 		return "It has every signature that it needs."
 	}
 	return "No signature is needed."
+}
+
+// Checks are the gates without the rejections, which are a person's doing and not that of the gate that holds them.
+func (v *Report) Checks() (checks []Gate) {
+	for _, g := range v.Gates {
+		if slices.ContainsFunc(g.Findings, Finding.IsRejection) {
+			g.Findings, g.Status = slices.DeleteFunc(slices.Clone(g.Findings), Finding.IsRejection), report.Pass
+			if len(g.Findings) > 0 {
+				g.Status = g.Findings[0].State
+			}
+		}
+		if g.Name != quorum.SignOffGate || len(g.Findings) > 0 {
+			checks = append(checks, g)
+		}
+	}
+	return checks
 }
 
 // Counted are the approvals and rejections that count.

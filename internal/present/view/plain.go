@@ -10,6 +10,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
 
 // A report's own words are for the terminal, and signatures and digests cover them and the gates that write
@@ -69,22 +70,19 @@ var plainTitles = map[string]string{
 // PlainTitle names a gate for a reader who hasn't seen the config.
 func (g Gate) PlainTitle() string { return cmp.Or(plainTitles[g.Name], g.Title, g.Name) }
 
-// The rules of the findings that counting signatures adds to any gate.
-const (
-	countingRules = "approval_"
-	rejectionRule = countingRules + "rejected"
-)
-
 // IsRejection reports that the finding stands for a person's rejection.
-func (f Finding) IsRejection() bool { return f.Rule == rejectionRule && f.Place == nil }
+func (f Finding) IsRejection() bool { return quorum.IsRejection(&f.Finding) }
 
 // wroteItself tells wapgate's findings from those of a user's policy, which may add to a built-in gate.
 func wroteItself(gate string, f report.Finding) bool {
-	if f.Place == nil && strings.HasPrefix(f.Rule, countingRules) {
+	if quorum.Added(&f) {
 		return true
 	}
 	return slices.Contains(facts.GateNames(), gate) && (f.Place == nil || !strings.HasSuffix(f.Place.File, ".rego"))
 }
+
+// commandAdvice matches a later clause or sentence that names a command.
+const commandAdvice = `[;.] (?:[^.;]|\.\S)*` + "`wapgate [^`]*`" + `(?:[^.]|\.\S)*`
 
 var plainAdvice = rewording(
 	"^See `wapgate diff`\\. ", "",
@@ -93,9 +91,9 @@ var plainAdvice = rewording(
 	"have the owner, `(.*)`, run `wapgate approve`", "the table's owner, $1, can approve it",
 	"have `security` run `wapgate approve`", "have security approve its removal",
 	"^Write tokens on a new branch .*", "The values have to be masked, on a new branch. Or security can allow them for a time, with a lease.",
-	"; `wapgate [^`]*` (lists commits on main|makes their keys)", "",
 	"^Create the branch with `wapgate branch create .*", "Have the branch written again, by a job that names its author.",
 	"under `people`", "to the config",
+	commandAdvice, "",
 )
 
 var plainMessage = rewording(
@@ -106,6 +104,8 @@ var plainMessage = rewording(
 	`^a commit of the branch has no known author, .*`, "Part of this change has no known author, so wapgate can't check that nobody approves their own work.",
 	`is tagged (\S+), and the branch's commits write (\d+) plain cell(s?) to it`, "is restricted ($1), and the branch writes $2 unmasked value$3 to it",
 	`writes (\d+) plain cell(s?) to`, "writes $1 unmasked value$2 to",
+	` of the (\d+) rows judged in `, " of the $1 rows checked in ",
+	` fails on 1 of the 1 rows `, " fails on the one row ",
 	`departs from the trailing median`, "departs from its recent median",
 )
 

@@ -36,7 +36,6 @@ var plainRemark = rewording(
 	`^finding \S+ was answered`, "A finding was answered",
 	"Add it under `tables`\\.", "Someone who keeps the config can add it.",
 	" that `wapgate doctor` names", "",
-	" To restore it, run `wapgate rollback \\d+`\\.", "",
 	"for the next command, `wapgate serve` or `wapgate notify send`", "and is tried again",
 	"mend the channel, then run `wapgate notify send`", "it is held until the channel is mended",
 	`^a card for (.*?) was not sent: .*; `, "A message to $1 was not sent; ",
@@ -44,6 +43,7 @@ var plainRemark = rewording(
 	`^Main has moved since the branch left it\. .*`, "Main has changed since this branch began. The figures show the branch's own change, on top of today's main.",
 	`with --erasure`, "as an erasure",
 	`sha256:[0-9a-f]+`, "…",
+	commandAdvice, "",
 )
 
 // Remark rewords one of a report's warnings or notes.

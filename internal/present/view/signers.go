@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -42,12 +43,12 @@ func signersOf(r *report.Report) (s Signers) {
 		for _, f := range g.Findings {
 			s.begun = s.begun || len(f.SignedBy) > 0
 			if f.Status() == report.NeedsApproval {
-				needs = addNeed(needs, need{role: f.Role, missing: max(f.Count, 1) - len(f.SignedBy), people: f.CanSign})
+				s.Can = sortedSet(append(s.Can, f.CanSign...))
+				needs = addNeed(needs, needOf(f, r.SharesKeyWith))
 			}
 		}
 	}
 	for _, n := range needs {
-		s.Can = append(s.Can, n.people...)
 		switch {
 		case len(n.people) < n.missing:
 			s.short = append(s.short, n)
@@ -55,7 +56,7 @@ func signersOf(r *report.Report) (s Signers) {
 			s.must = append(s.must, n.people...)
 		}
 	}
-	s.Can, s.must = sortedSet(s.Can), sortedSet(s.must)
+	s.must = sortedSet(s.must)
 	if len(s.short) > 0 {
 		return s
 	}
@@ -66,6 +67,15 @@ func signersOf(r *report.Report) (s Signers) {
 	}
 	slices.Sort(s.Team)
 	return s
+}
+
+// needOf takes names that share a key for one person.
+func needOf(f report.Finding, sharesKeyWith map[string]string) need {
+	var people []string
+	for _, name := range f.CanSign {
+		people = append(people, cmp.Or(sharesKeyWith[name], name))
+	}
+	return need{role: f.Role, missing: max(f.Count, 1) - len(f.SignedBy), people: sortedSet(people)}
 }
 
 // Awaits reports whether a person's signature would count.

@@ -68,6 +68,14 @@ func TestWhoMustSignIsSaidWithNames(t *testing.T) {
 	}
 }
 
+func TestNamesThatShareAKeyAreOnePerson(t *testing.T) {
+	r := heldBy(asks(2, "executive", "cfo coo treasurer"), asks(1, "finance", "treasurer")).Report
+	r.SharesKeyWith = map[string]string{"treasurer": "cfo"}
+	if s := Of(r, Full).Signers; s.Sentence() != "cfo and coo must both sign." || !s.Awaits("treasurer") {
+		t.Errorf("%q, of %v", s.Sentence(), s.Can)
+	}
+}
+
 func isEnough(team []string, findings []report.Finding) bool {
 	return !slices.ContainsFunc(findings, func(f report.Finding) bool {
 		signatures := len(f.SignedBy)

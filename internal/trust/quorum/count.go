@@ -27,7 +27,7 @@ type Rules struct {
 // Count applies a branch's approvals, rejections and waivers to the findings
 // that the gates gave, and sets the verdict. Call it again when there are more records.
 func (rules Rules) Count(r *report.Report, records []*Signed) {
-	r.Approvals = nil
+	r.Approvals, r.SharesKeyWith = nil, rules.Roster.aliases()
 	dropRejections(r)
 	records = slices.Clone(records)
 	slices.SortStableFunc(records, func(a, b *Signed) int { return a.Bundle.Created.Compare(b.Bundle.Created) })

@@ -33,10 +33,11 @@ func ownFinding(rule, subject, message, next string) report.Finding {
 	return report.Finding{ID: ownID(rule, subject), Kind: report.KindDeny, Rule: rule, Subject: subject, Message: message, Next: next}
 }
 
-func ours(f *report.Finding) bool { return f.ID == ownID(f.Rule, f.Subject) }
+// Added reports that counting signatures gave a finding, and no gate.
+func Added(f *report.Finding) bool { return f.ID == ownID(f.Rule, f.Subject) }
 
-// Added reports a finding that counting added, and no gate gave.
-func Added(f *report.Finding) bool { return ours(f) }
+// IsRejection reports that a finding stands for a person's rejection.
+func IsRejection(f *report.Finding) bool { return Added(f) && f.Rule == ruleRejected }
 
 // DropAnswered is for a report whose findings were answered by other means than
 // signatures. A role that none of them waits for any more needs no people who could sign.
@@ -49,7 +50,7 @@ func DropAnswered(r *report.Report) {
 	}
 	for i := range r.Gates {
 		r.Gates[i].Findings = slices.DeleteFunc(r.Gates[i].Findings, func(f report.Finding) bool {
-			return ours(&f) && f.Rule == ruleUnreachable && !awaited[f.Subject]
+			return Added(&f) && f.Rule == ruleUnreachable && !awaited[f.Subject]
 		})
 	}
 }
@@ -60,7 +61,7 @@ func findings(r *report.Report) iter.Seq2[*report.Gate, *report.Finding] {
 		for i := range r.Gates {
 			gate := &r.Gates[i]
 			for j := range gate.Findings {
-				if f := &gate.Findings[j]; !ours(f) && !yield(gate, f) {
+				if f := &gate.Findings[j]; !Added(f) && !yield(gate, f) {
 					return
 				}
 			}

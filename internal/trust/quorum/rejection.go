@@ -8,16 +8,16 @@ import (
 	"github.com/wapgate/wapgate/signing"
 )
 
-// signOffGate holds the rejections that answer no gate's finding. A report has it only
+// SignOffGate holds the rejections that answer no gate's finding. A report has it only
 // while there is one. No policy's package can have a name with a hyphen.
-const signOffGate = "sign-off"
+const SignOffGate = "sign-off"
 
 // dropRejections takes out of a report the rejections that an earlier count put in.
 func dropRejections(r *report.Report) {
 	for i := range r.Gates {
-		r.Gates[i].Findings = slices.DeleteFunc(r.Gates[i].Findings, func(f report.Finding) bool { return ours(&f) && f.Rule == ruleRejected })
+		r.Gates[i].Findings = slices.DeleteFunc(r.Gates[i].Findings, func(f report.Finding) bool { return IsRejection(&f) })
 	}
-	r.Gates = slices.DeleteFunc(r.Gates, func(gate report.Gate) bool { return gate.Name == signOffGate && len(gate.Findings) == 0 })
+	r.Gates = slices.DeleteFunc(r.Gates, func(gate report.Gate) bool { return gate.Name == SignOffGate && len(gate.Findings) == 0 })
 }
 
 // settleRejections leaves each person with either rejections or approvals.
@@ -75,11 +75,11 @@ func upholdRejection(r *report.Report, b *ballot) {
 		b.used = true
 		addOnce(&r.Gates[gateAt(f.Gate)], rejection(b.Signer.Holding(f.Role), b))
 	} else if unasked(r, b.Signed) {
-		if gateAt(signOffGate) < 0 {
-			r.Gates = append(r.Gates, report.Gate{Name: signOffGate, Title: "Sign-off"})
+		if gateAt(SignOffGate) < 0 {
+			r.Gates = append(r.Gates, report.Gate{Name: SignOffGate, Title: "Sign-off"})
 		}
 		b.used = true
-		addOnce(&r.Gates[gateAt(signOffGate)], rejection(b.Signer.Name(), b))
+		addOnce(&r.Gates[gateAt(SignOffGate)], rejection(b.Signer.Name(), b))
 	}
 }
 

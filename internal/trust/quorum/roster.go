@@ -131,6 +131,20 @@ func (r *Roster) add(p *Person) {
 	r.people = append(r.people, p)
 }
 
+// aliases maps each name that shares a key to the one that stands for them all. It is nil if none does.
+func (r *Roster) aliases() (parties map[string]string) {
+	for _, p := range r.people {
+		if p.party == p.Name {
+			continue
+		}
+		if parties == nil {
+			parties = map[string]string{}
+		}
+		parties[p.Name] = p.party
+	}
+	return parties
+}
+
 func (r *Roster) where(match func(*Person) bool) []*Person {
 	return slices.DeleteFunc(slices.Clone(r.people), func(p *Person) bool { return !match(p) })
 }

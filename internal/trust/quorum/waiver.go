@@ -49,7 +49,7 @@ func (rules Rules) mayWaive(r *report.Report, gate string, f *report.Finding, si
 		return fmt.Sprintf("finding %s is a warning, and blocks nothing", f.ID)
 	case instead != "":
 		return fmt.Sprintf("a finding of the %s gate can't be waived: %s", gate, instead)
-	case ours(f):
+	case Added(f):
 		return fmt.Sprintf("finding %s is about approvals, which can't be waived. %s", f.ID, f.Next)
 	case signer.Holding(OnCall) != "":
 		return ""

@@ -13,7 +13,7 @@ from playwright.sync_api import Browser, Page, expect, sync_playwright
 
 URL, CHROMIUM, SHOTS = sys.argv[1:]
 SIMULATION, CLEAN = "branch/sim-q4-stress-test", "etl/2025-09-30"
-PUBLISH = "Execute 2PC Fast-Forward Publish"
+PUBLISH = "Publish to main (Execute 2PC Fast-Forward Publish)"
 DESKTOP, PHONE = (1280, 900), (375, 760)
 complaints: list[str] = []
 sent: list[str] = []

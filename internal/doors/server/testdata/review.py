@@ -14,6 +14,7 @@ def two_executives(browser: Browser) -> None:
     expect(cfo.locator("#verdict")).to_have_text("Needs approval")
     expect(cfo.get_by_role("button", name=PUBLISH)).to_be_disabled()
     expect(cfo.locator("#decision")).to_have_attribute("aria-busy", "false")
+    expect(cfo.locator("#summary")).to_contain_text("cfo and coo must both sign.")
     shoot(cfo, "unsigned")
 
     open_key(cfo, "cfo", "wrong")
@@ -25,6 +26,7 @@ def two_executives(browser: Browser) -> None:
     cfo.keyboard.press("Enter")
     expect(cfo.get_by_role("list", name="Signatures")).to_contain_text("cfo approved, even if main moves")
     expect(cfo.get_by_role("button", name=PUBLISH)).to_be_disabled()
+    shoot(cfo, "half-signed", whole=False)
     exported = cfo.evaluate("""async () => {
         const [key] = await (await import('/assets/keys.js')).keptKeys();
         return crypto.subtle.exportKey('pkcs8', key.privateKey).then(() => 'exported', (error) => error.name);
@@ -33,7 +35,13 @@ def two_executives(browser: Browser) -> None:
 
     coo = open_page(browser, PHONE)
     log_in(coo, "coo", f"/review?branch={SIMULATION}")
-    expect(coo.locator("#decision")).to_have_attribute("aria-busy", "false")
+    for branch in ("averaged-margin", "plain-emails", "prices-in-cents", "renamed-warehouse", "silent-delete"):
+        review(coo, "bad/" + branch)
+        expect(coo.locator("#summary")).to_be_in_viewport(ratio=1)
+        shoot(coo, "phone-" + branch)
+    review(coo, SIMULATION)
+    expect(coo.locator("#summary")).to_contain_text("coo must still sign.")
+    expect(coo.locator("#summary")).to_be_in_viewport(ratio=1)
     shoot(coo, "phone-top", whole=False)
     open_key(coo, "coo")
     expect(coo.get_by_label("Sign as")).to_contain_text("coo")
@@ -47,9 +55,10 @@ def two_executives(browser: Browser) -> None:
     tab_to(cfo, PUBLISH)
     cfo.keyboard.press("Enter")
     expect(cfo.locator("#sealed")).to_contain_text("Block 1")
+    expect(cfo.get_by_role("list", name="Signatures")).to_contain_text("Approved by coo")
     shoot(cfo, "published", whole=False)
-    cfo.get_by_role("link", name="See it in the ledger").click()
-    expect(cfo.locator("#block-1")).to_contain_text("Signed by cfo, coo")
+    cfo.get_by_role("link", name="Ledger", exact=True).click()
+    expect(cfo.locator("#block-1")).to_contain_text("Approved by cfo and coo")
     shoot(cfo, "ledger")
     for person in ("cfo", "coo"):
         line = Path(f"keys/{person}.key").read_text().splitlines()[3]
