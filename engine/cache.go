@@ -116,6 +116,7 @@ func (e *Engine) checkEra(ctx context.Context, era ledger.Era) error {
 
 // eraseAggregates clears the baseline and this machine's cache. Other machines clear theirs when they see the new era.
 func (e *Engine) eraseAggregates(ctx context.Context, r *Report) {
+	e.readers.Shelf.Clear()
 	if err := e.state.Baseline.Erase(ctx); err != nil {
 		warnf(r, "Sealed aggregates, which may hold values of erased rows, are still under %s in the state: %v.", trust.BaselineFolder, err)
 	}

@@ -166,6 +166,7 @@ func (e *Engine) As(actor string) *Engine {
 
 // Close releases the catalog and the state.
 func (e *Engine) Close() error {
+	e.readers.Shelf.Clear()
 	return errors.Join(e.state.Store.Close(), catalogs.Close(e.lake.Catalog()))
 }
 

@@ -74,7 +74,7 @@ func (s *Session) Arrow(ctx context.Context, q plan.Query, limit scan.Limit, use
 	})
 }
 
-// query is the one place where rows leave the files, and so where they are masked.
+// query is where the rows of any SQL leave the files, and so where they are masked.
 func (s *Session) query(ctx context.Context, q plan.Query, output func(scan.Column) string, run func(scan.Statement, []string) error) (err error) {
 	defer func() {
 		if err != nil {
@@ -134,9 +134,13 @@ func cells(q plan.Query, t *Table) func(iceberg.NestedField, string) string {
 	if q.Raw {
 		return unmasked
 	}
+	return t.hiddenFrom(q).Hide
+}
+
+func (t *Table) hiddenFrom(q plan.Query) mask.Columns {
 	hidden := maps.Clone(t.Restricted)
 	maps.DeleteFunc(hidden, func(id int, _ mask.Column) bool { return q.Shown && t.Leased[id] })
-	return hidden.Hide
+	return hidden
 }
 
 // describeQuery checks a query on empty tables, before any file is opened.

@@ -55,6 +55,8 @@ type Finding struct {
 	Sample   *Sample  `json:"sample,omitempty"`
 	Chart    *Chart   `json:"chart,omitempty"`
 	Place    *Place   `json:"place,omitempty"`
+	// SampleOf is Deleted or Changed if the sample holds only such rows, as main has them.
+	SampleOf string `json:"sample_of,omitempty"`
 }
 
 // Status is the finding's part in the verdict, given its signatures.

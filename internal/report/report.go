@@ -63,6 +63,9 @@ type Table struct {
 	RowsRemoved  int64 `json:"rows_removed"`
 	FilesAdded   int   `json:"files_added"`
 	FilesRemoved int   `json:"files_removed"`
+	// RowsChanged counts the removed rows whose key an added row has. Both of those counts
+	// include them. It is nil if the table has no key, or loses no row.
+	RowsChanged *int64 `json:"rows_changed,omitempty"`
 	// Place is where the config governs the table.
 	Place *Place `json:"place,omitempty"`
 }

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -12,7 +10,6 @@ import (
 
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/present/render"
-	"github.com/wapgate/wapgate/internal/report/format"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
@@ -88,65 +85,4 @@ func (a *app) sayUnmasked(leases []string) {
 	if a.progress.Stop(); len(leases) > 0 {
 		a.remark("Unmasked under the lease %s; the ledger has recorded it.", strings.Join(leases, ", "))
 	}
-}
-
-func (a *app) diffCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "diff BRANCH",
-		Short: "Show the rows that a branch adds, removes and changes",
-		Long: `Show the real rows by which a branch differs from main. If a table has a key in
-the config, changed rows are shown column by column. Restricted cells read as ***,
-unless you hold a lease for them.`,
-		Example: `  wapgate diff nightly
-  wapgate diff nightly --table sales.orders --limit 100 --format json`,
-	}
-	var opts engine.DiffOptions
-	formatName, branch := formatFlag(cmd), branchArgument(cmd)
-	cmd.Flags().StringVar(&opts.Table, "table", "", "show only this `TABLE`")
-	cmd.Flags().IntVar(&opts.Limit, "limit", 20, "how many `ROWS` of each kind to show")
-	cmd.RunE = a.withEngine(func(ctx context.Context, e *engine.Engine, args []string) error {
-		diff, err := e.Diff(ctx, branch(args), opts)
-		if err != nil {
-			return err
-		}
-		if a.sayUnmasked(diff.Leases); *formatName == "json" {
-			return render.JSON(a.stdout, diff)
-		}
-		return a.printDiff(diff)
-	})
-	return cmd
-}
-
-func (a *app) printDiff(diff *engine.Diff) error {
-	var out strings.Builder
-	if len(diff.Tables) == 0 {
-		out.WriteString("No row differs from main.\n")
-	}
-	for i, t := range diff.Tables {
-		if i > 0 {
-			out.WriteString("\n")
-		}
-		fmt.Fprintf(&out, "%s: %s added, %s removed", render.Clean(t.Name), format.Plural(t.RowsAdded, "row"), format.Count(t.RowsRemoved))
-		if t.Changed != nil {
-			fmt.Fprintf(&out, ", %s changed", format.Count(t.RowsChanged))
-		}
-		out.WriteString("\n")
-		for _, column := range slices.Sorted(maps.Keys(t.Columns)) {
-			fmt.Fprintf(&out, "  %s differs in %s\n", render.Clean(column), format.Plural(t.Columns[column], "row"))
-		}
-		for _, part := range []struct {
-			title string
-			rows  *engine.Rows
-		}{{"Added", &t.Added}, {"Removed", &t.Removed}, {"Changed", t.Changed}} {
-			if part.rows == nil || len(part.rows.Rows) == 0 {
-				continue
-			}
-			out.WriteString("\n" + part.title + "\n")
-			if err := render.Sample(&out, "text", part.rows, render.Detect(a.stdout)); err != nil {
-				return err
-			}
-		}
-	}
-	_, err := fmt.Fprint(a.stdout, out.String())
-	return err
 }

@@ -159,6 +159,46 @@ paths:
                         approve: {type: boolean}
                         reject: {type: boolean}
         default: {$ref: "#/components/responses/Error"}
+  /v1/diff:
+    get:
+      operationId: diff
+      summary: Give a page of the rows that a branch deletes, changes and adds
+      description: It is what `wapgate diff --format json` prints, but no lease unmasks a cell. An agent is refused.
+      parameters:
+        - {name: branch, in: query, required: true, schema: {$ref: "#/components/schemas/BranchName"}}
+        - {name: table, in: query, description: Only this table., schema: {type: string, maxLength: 1024}}
+        - {name: kind, in: query, description: Only such rows., schema: {enum: [deleted, changed, added]}}
+        - {name: limit, in: query, description: How many rows of each kind., schema: {type: integer, minimum: 0, maximum: 1000, default: 20}}
+        - {name: offset, in: query, description: How many to pass over first., schema: {type: integer, minimum: 0, maximum: 2147483647, default: 0}}
+        - {name: version, in: query, description: That of an earlier page. If the rows have changed since then the answer is 409 diff_changed., schema: {type: string, maxLength: 64}}
+        - {name: preview, in: query, description: Answer at once. A table whose long comparison is still running is then uncounted., schema: {type: boolean, default: false}}
+      responses:
+        "200":
+          description: The counts, and the page's rows. An offset past the last row is 404 no_such_page, and a table that the branch leaves alone is 404 no_such_table.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Diff"}
+        default: {$ref: "#/components/responses/Error"}
+  /changes.csv:
+    get:
+      operationId: downloadChanges
+      summary: Download all the rows that a branch deletes, changes and adds in one table, masked
+      description: If it fails part of the way, the last line starts with `error` and the connection is broken off.
+      parameters:
+        - {name: branch, in: query, required: true, schema: {$ref: "#/components/schemas/BranchName"}}
+        - {name: table, in: query, description: It is needed if the branch changes several., schema: {type: string, maxLength: 1024}}
+        - {name: kind, in: query, description: Only such rows., schema: {enum: [deleted, changed, added]}}
+        - {name: version, in: query, description: As for /v1/diff., schema: {type: string, maxLength: 64}}
+      responses:
+        "200":
+          description: What `wapgate diff --format csv` writes.
+          content:
+            text/csv: {schema: {type: string}}
+        default:
+          description: A page that says what went wrong.
+          content:
+            text/html: {schema: {type: string}}
+            application/json: {schema: {$ref: "#/components/schemas/Error"}}
   /v1/approvals/prepare:
     post:
       operationId: prepareApproval
@@ -503,6 +543,64 @@ components:
         published_as: {type: integer}
         rolled_back_by: {type: integer}
         partly_published_as: {type: integer}
+    Cells: {type: array, items: {type: [string, "null"]}}
+    DiffRows:
+      type: object
+      required: [columns, rows]
+      properties:
+        columns: {type: array, items: {type: string}}
+        rows: {type: array, items: {$ref: "#/components/schemas/Cells"}}
+    Diff:
+      type: object
+      required: [branch, tables, changed_tables, offset, version]
+      properties:
+        branch: {type: string}
+        changed_tables: {type: array, items: {type: string}}
+        offset: {type: integer}
+        version: {type: string}
+        conflicts: {type: boolean}
+        rollback: {type: boolean}
+        schema_changes:
+          type: array
+          items:
+            type: object
+            required: [table, column, kind]
+            properties:
+              table: {type: string}
+              column: {type: string}
+              kind: {enum: [added, dropped, renamed, retyped]}
+              to: {type: string}
+        tables:
+          type: array
+          items:
+            type: object
+            required: [name, rows_added, rows_removed, rows_changed, added, removed]
+            properties:
+              name: {type: string}
+              key: {type: array, items: {type: string}}
+              rows_added: {type: integer}
+              rows_removed: {type: integer}
+              rows_changed: {type: integer}
+              uncounted: {type: boolean, description: The counts cover only the rows compared so far.}
+              columns: {type: object, additionalProperties: {type: integer}}
+              repeated_keys: {type: boolean}
+              masked: {type: array, items: {type: string}}
+              ignored:
+                type: array
+                items: {type: object, required: [column], properties: {column: {type: string}, tolerance: {type: number}}}
+              added: {$ref: "#/components/schemas/DiffRows"}
+              removed: {$ref: "#/components/schemas/DiffRows"}
+              changed: {$ref: "#/components/schemas/DiffRows"}
+              changed_rows:
+                type: array
+                items:
+                  type: object
+                  required: [key, columns, before, after]
+                  properties:
+                    key: {$ref: "#/components/schemas/Cells"}
+                    columns: {type: array, items: {type: string}}
+                    before: {$ref: "#/components/schemas/Cells"}
+                    after: {$ref: "#/components/schemas/Cells"}
     Branch:
       type: object
       required: [name, tables]
@@ -620,6 +718,7 @@ components:
               changed: {type: boolean}
               rows_added: {type: integer}
               rows_removed: {type: integer}
+              rows_changed: {type: integer}
         kpis:
           type: array
           items:

@@ -54,6 +54,7 @@ func (s *generation) refuse(w http.ResponseWriter, r *http.Request, p *problem) 
 func (s *generation) showProblem(v visit, p *problem, branch string) {
 	title := cmp.Or(map[string]string{
 		"branch_moved":   "The branch has moved, so nothing was published",
+		"diff_changed":   "The rows have changed",
 		"conflict":       "The branch conflicts with main",
 		"unsettled":      "The publish is not settled",
 		"no_such_branch": "No such branch",

@@ -22,6 +22,7 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 	for pattern, handler := range map[string]http.HandlerFunc{
 		"POST /v1/hooks/pre-merge":     s.api(s.preMerge),
 		"POST /v1/audits":              s.api(withBody(s.audit)),
+		"GET /v1/diff":                 s.api(s.diff),
 		"GET /v1/jobs/{id}":            s.api(s.poll),
 		"GET /v1/inbox":                s.api(s.inbox),
 		"GET /v1/branches":             s.api(s.branches),
@@ -41,6 +42,8 @@ func (s *generation) routes(ctx context.Context) (http.Handler, error) {
 		"GET /{$}":                   s.page(s.inboxPage),
 		"GET /publishing":            s.page(s.publishingPage),
 		"GET /review":                s.page(s.reviewPage),
+		"GET /changes":               s.page(s.changesPage),
+		"GET /changes.csv":           s.page(s.downloadChanges),
 		"GET /ledger":                s.page(s.ledgerPage),
 		"GET /kpis":                  s.page(s.kpisPage),
 		"GET /blocks/{number}":       s.page(s.blockPage),

@@ -63,6 +63,9 @@ type Server struct {
 	// keying makes looking up an idempotency key and taking it one step.
 	keying sync.Mutex
 	keys   *expirable.LRU[string, keyed]
+	// downloads sends files, and comparisons holds the jobs that previews of a diff have started.
+	downloads   *queue
+	comparisons *expirable.LRU[string, *job]
 	// wake tells the card sender that something may have been queued.
 	wake chan struct{}
 	// looked tells the inbox's audits that somebody has looked at it.
@@ -92,6 +95,8 @@ func New(ctx context.Context, opts Options) (*Server, error) {
 		wake:     make(chan struct{}, 1),
 		looked:   make(chan struct{}, 1),
 	}
+	s.downloads = newQueue(2, 8, time.Duration(settings.Timeout), opts.Log)
+	s.comparisons = expirable.NewLRU[string, *job](settings.Workers+settings.Queue, nil, time.Duration(settings.Timeout))
 	s.metrics, r.Server = newMetrics(s.heavy), s
 	first, err := s.open(ctx, cfg, nil)
 	if err != nil {
@@ -165,6 +170,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	// The port stays open meanwhile, so that a job's owner can still collect its result.
 	s.heavy.drain(deadline)
 	s.light.drain(deadline)
+	s.downloads.drain(deadline)
 	replies, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	if web.Shutdown(replies) != nil {

@@ -11,7 +11,8 @@ import (
 // survive calls f, and reports whether it returned. A panic is logged with its stack.
 func survive(log *slog.Logger, what string, f func()) bool {
 	fault, panicked := errors.AsType[*panics.Error](panics.Catch(func() error { f(); return nil }))
-	if panicked {
+	// A handler that breaks off its answer on purpose has logged why.
+	if panicked && fault.Value != http.ErrAbortHandler {
 		log.Error(what+" panicked", "cause", fault.Value, "stack", string(fault.Stack))
 	}
 	return !panicked

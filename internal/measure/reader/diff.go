@@ -2,132 +2,231 @@ package reader
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go"
 
-	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
-	"github.com/wapgate/wapgate/internal/measure/plan"
+	"github.com/wapgate/wapgate/internal/measure/mask"
+	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/report"
-	"github.com/wapgate/wapgate/internal/sql"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
-// TableDiff is one table's part of a Diff. If the table has a key, a removed row
-// and an added one that share it are one changed row.
-type TableDiff struct {
-	Name        string   `json:"name"`
-	Key         []string `json:"key,omitempty"`
-	RowsAdded   int64    `json:"rows_added"`
-	RowsRemoved int64    `json:"rows_removed"`
-	RowsChanged int64    `json:"rows_changed"`
-	// Columns counts the changed rows in which each column differs.
-	Columns map[string]int64 `json:"columns,omitempty"`
-	Added   report.Sample    `json:"added"`
-	Removed report.Sample    `json:"removed"`
-	// Changed has one row for each changed cell: the key, `column`, `before` and `after`.
-	Changed *report.Sample `json:"changed,omitempty"`
+// Differ lists the rows that a change deletes, changes and adds in one table. It pairs
+// rows by their raw cells, and sorts them only by what it shows of them.
+type Differ struct {
+	reader *Reader
+	table  *measure.Table
+	// key is empty if the table has none.
+	key     []mask.Field
+	columns []iceberg.NestedField
+	hidden  mask.Columns
+	rows    listing
+	counts  counts
 }
 
-// keyOf returns the positions of the key's columns, or nil. A namespace's key need not fit each of its tables.
-func keyOf(cfg *config.Config, t *measure.Table) (key []int, _ error) {
-	rules, _ := cfg.Table(t.Name)
+// listing is a table's changed rows, masked and in a stable order.
+type listing interface {
+	// read yields the rows of a kind from one number up to another, as text. A changed
+	// row has the layout that changedRow reads, and any other has the table's columns.
+	read(ctx context.Context, kind string, from, to int64, limit scan.Limit, yield func([]*string)) error
+}
+
+// counts is what is known of a listing without reading it.
+type counts struct {
+	rows map[string]int64
+	// columns counts, by a column's name, the changed rows in which it differs.
+	columns      map[string]int64
+	repeatedKeys bool
+	// partial marks a listing of only the first rows.
+	partial bool
+}
+
+// Differ prepares a table's diff, and reads no row yet. Any leases must have been applied.
+func (r *Reader) Differ(t *measure.Table) (*Differ, error) {
+	key, err := r.keyOf(t)
+	return &Differ{reader: r, table: t, key: key, columns: t.Head.Schema.Fields(), hidden: t.Hidden()}, err
+}
+
+// keyOf returns the fields of a table's key, or nil. A namespace's key need
+// not fit each of its tables, and the change may take a key's column away.
+func (r *Reader) keyOf(t *measure.Table) (key []mask.Field, _ error) {
+	rules, _ := r.opener.Config.Table(t.Name)
 	for _, name := range rules.Key {
-		at := slices.IndexFunc(t.Head.Schema.Fields(), func(f iceberg.NestedField) bool { return strings.EqualFold(f.Name, name) })
-		if at < 0 && len(cfg.Tables[t.Name].Key) > 0 {
-			return nil, fmt.Errorf("%s: key: %s has no top-level column %s", rules.Place, t.Name, name)
-		} else if at < 0 {
+		if f, found := valueNamed(t.Head.Schema, name); found {
+			key = append(key, f)
+			continue
+		}
+		_, had := valueNamed(r.Before[t.Name], name)
+		if had || len(r.opener.Config.Tables[t.Name].Key) == 0 {
 			return nil, nil
 		}
-		key = append(key, at)
+		return nil, fmt.Errorf("%s: key: %s has no column %s", rules.Place, t.Name, name)
 	}
 	return key, nil
 }
 
-// sides defines a and r, the added and removed rows, and the condition on which
-// two of them pair. Rows that repeat a key pair off one to one.
-func sides(t *measure.Table, key []int) (with, on, order string) {
-	const nth = `"wapgate nth"`
-	name := sql.TableIdent(t.Name)
-	if key == nil {
-		return fmt.Sprintf("WITH a AS (FROM added.%s), r AS (FROM removed.%[1]s) ", name), "false", "ALL"
+// valueNamed finds a column, or a field inside structs, by its dotted name in any case.
+func valueNamed(schema *iceberg.Schema, name string) (mask.Field, bool) {
+	for _, f := range mask.Fields(schema) {
+		inCollection := slices.ContainsFunc(f.Parents, func(p iceberg.NestedField) bool { return p.Type.Type() != "struct" })
+		if strings.EqualFold(f.Path, name) && !inCollection {
+			return f, true
+		}
 	}
-	keys, equal := []string{}, []string{"a." + nth + " = r." + nth}
-	for _, at := range key {
-		column := sql.Ident(t.Head.Schema.Field(at).Name)
-		keys, equal = append(keys, column), append(equal, "a."+column+" IS NOT DISTINCT FROM r."+column)
-	}
-	numbered := "SELECT *, row_number() OVER (PARTITION BY " + strings.Join(keys, ", ") + " ORDER BY hash(*COLUMNS(*))) AS " + nth + " FROM "
-	return "WITH a AS (" + numbered + "added." + name + "), r AS (" + numbered + "removed." + name + ") ",
-		strings.Join(equal, " AND "), strings.Join(append(keys, nth), ", ")
+	return mask.Field{}, false
 }
 
-// Diff compares a table's head with its base, and shows up to limit rows of each kind.
-// It pairs rows by their raw values, and masks them on the way out.
-func (r *Reader) Diff(ctx context.Context, t *measure.Table, limit int) (TableDiff, error) {
-	key, err := keyOf(r.opener.Config, t)
-	if err != nil {
-		return TableDiff{}, err
+// Version is a digest of all that determines the rows and their order.
+func Version(differs ...*Differ) string {
+	h := sha256.New()
+	for _, d := range differs {
+		t := d.table
+		// These are plain data, which always encode.
+		_ = json.NewEncoder(h).Encode([]any{t.Name, t.UUID, lake.Keys(t.Added), lake.Keys(t.Removed), t.NameMapping, d.columns, d.keyNames(), t.Alike, d.hidden})
 	}
-	out := TableDiff{Name: t.Name}
-	columns := t.Head.Schema.Fields()
-	with, on, order := sides(t, key)
-	counts := []string{"(SELECT count(*) FROM a)", "(SELECT count(*) FROM r)", "count(*)"}
-	for _, c := range columns {
-		counts = append(counts, fmt.Sprintf("count(*) FILTER (WHERE a.%s IS DISTINCT FROM r.%[1]s)", sql.Ident(c.Name)))
-	}
-	name := "the diff of " + t.Name
-	found, err := r.Query(ctx, plan.Query{Name: name, Raw: true, SQL: with + "SELECT " + strings.Join(counts, ", ") + " FROM a JOIN r ON " + on})
-	if err != nil {
-		return out, err
-	}
-	n := found.Rows[0]
-	out.RowsChanged = n[2].Int()
-	out.RowsAdded, out.RowsRemoved = n[0].Int()-out.RowsChanged, n[1].Int()-out.RowsChanged
-
-	var before, after report.Sample
-	for rows, from := range map[*report.Sample]string{&out.Added: "a ANTI JOIN r", &out.Removed: "r ANTI JOIN a", &after: "a SEMI JOIN r", &before: "r SEMI JOIN a"} {
-		query := fmt.Sprintf("%sSELECT * FROM %s ON %s ORDER BY %s LIMIT %d", with, from, on, order, limit)
-		if *rows, err = r.Text(ctx, plan.Query{Name: name, SQL: query, Raw: true, Shown: true, RowsOf: t.Name}); err != nil {
-			return out, err
-		}
-	}
-	if key == nil {
-		return out, nil
-	}
-	out.Columns = map[string]int64{}
-	for i, c := range columns {
-		if differing := n[3+i].Int(); differing > 0 {
-			out.Columns[c.Name] = differing
-		}
-	}
-	for _, at := range key {
-		out.Key = append(out.Key, columns[at].Name)
-	}
-	out.Changed = changedCells(key, out.Key, before, after)
-	return out, nil
+	return fmt.Sprintf("%.16x", h.Sum(nil))
 }
 
-// changedCells lists the cells that differ. A row in which only masked cells
-// differ is listed with no column.
-func changedCells(key []int, keyNames []string, before, after report.Sample) *report.Sample {
-	cells := &report.Sample{Columns: append(slices.Clone(keyNames), "column", "before", "after"), Rows: [][]*string{}}
-	for i, was := range before.Rows {
-		var keyCells []*string
-		for _, at := range key {
-			keyCells = append(keyCells, was[at])
+func (d *Differ) keyNames() []string {
+	return lists.Map(d.key, func(f mask.Field) string { return f.Path })
+}
+
+// longComparison is the most rows, in the files of both sides, that are compared anew for each page.
+const longComparison = 50_000
+
+// Compare finds the rows. With preview it may find only the first ones, where all would take long.
+func (d *Differ) Compare(ctx context.Context, preview bool) error {
+	return d.explain(d.compare(ctx, preview))
+}
+
+func (d *Differ) compare(ctx context.Context, preview bool) error {
+	if d.takesWholeFiles() {
+		return d.listWholeFiles(ctx)
+	}
+	long := lake.Rows(d.table.Added)+lake.Rows(d.table.Removed) > longComparison
+	// The shelf holds no restricted cell.
+	shelved := long && len(d.table.Leased) == 0
+	shelf, version := d.reader.opener.Shelf, Version(d)
+	if shelved {
+		if file, counts, ok := shelf.lend(version, d.reader.DB); ok {
+			d.rows, d.counts = pairedRows{d, file}, counts
+			return nil
 		}
-		listed := len(cells.Rows)
-		for c, is := range after.Rows[i] {
-			if (is == nil) != (was[c] == nil) || is != nil && *is != *was[c] {
-				cells.Rows = append(cells.Rows, append(slices.Clone(keyCells), &before.Columns[c], was[c], is))
+	}
+	if long && preview {
+		return d.listFirstRows(ctx)
+	}
+	changes, err := d.reader.Changes(ctx, d.table)
+	if err != nil {
+		return err
+	}
+	file, err := d.pair(ctx, changes)
+	if err == nil && shelved {
+		err = shelf.put(version, file, d.counts)
+	}
+	return err
+}
+
+func (d *Differ) explain(err error) error {
+	if err != nil {
+		return fmt.Errorf("the diff of %s: %w", d.table.Name, err)
+	}
+	return nil
+}
+
+func (d *Differ) statement(query string) scan.Statement {
+	return scan.Statement{SQL: query, Secret: d.table.Secret()}
+}
+
+// Window picks some of a table's rows.
+type Window struct {
+	// Kind is the one kind of row to give; the default is each.
+	Kind          string
+	Offset, Limit int64
+	// LongestCell, if not 0, is about how many characters of a cell are given.
+	LongestCell int
+}
+
+func (w Window) kinds() []string {
+	if w.Kind == "" {
+		return report.DiffKinds
+	}
+	return []string{w.Kind}
+}
+
+// span is the numbers of the window's first row of a kind, and of the row after its last.
+func (d *Differ) span(w Window, kind string) (from, to int64) {
+	from = min(w.Offset, d.counts.rows[kind])
+	return from, from + min(w.Limit, d.counts.rows[kind]-from)
+}
+
+// Page returns the counts, and a window's rows. They are held in memory, so they are bounded.
+func (d *Differ) Page(ctx context.Context, w Window) (report.TableDiff, error) {
+	page := d.emptyPage()
+	mostRows := d.reader.opener.Config.QueryMaxRows
+	for _, kind := range w.kinds() {
+		from, to := d.span(w, kind)
+		if to-from > mostRows {
+			return page, d.explain(fmt.Errorf("the result has more than %d rows; ask for fewer at a time, or raise query_max_rows", mostRows))
+		}
+		if err := d.fill(ctx, &page, kind, from, to, w.LongestCell, d.pageLimit()); err != nil {
+			return page, d.explain(err)
+		}
+	}
+	return page, nil
+}
+
+func (d *Differ) pageLimit() scan.Limit {
+	most := d.reader.opener.Config.QueryMaxBytes
+	return scan.Limit{Bytes: scan.Bound{Max: int64(most), Over: fmt.Errorf("the result is larger than %s; ask for fewer rows at a time, or raise query_max_bytes", most)}}
+}
+
+// batchBytes bounds each batch of Batches, unless one row is larger.
+const batchBytes = 32 << 20
+
+var errLargeBatch = errors.New("the batch is too large")
+
+// Batches hands use all of a window's rows, one kind after another, in pages that fit in memory.
+// The first page has only the counts.
+func (d *Differ) Batches(ctx context.Context, w Window, use func(report.TableDiff) error) error {
+	if err := use(d.emptyPage()); err != nil {
+		return err
+	}
+	size := d.stretchRows()
+	for _, kind := range w.kinds() {
+		for from, end := d.span(w, kind); from < end; {
+			to, limit := min(from+size, end), scan.Limit{Bytes: scan.Bound{Max: batchBytes, Over: errLargeBatch}}
+			if size == 1 {
+				limit = d.pageLimit()
 			}
-		}
-		if len(cells.Rows) == listed {
-			cells.Rows = append(cells.Rows, append(keyCells, nil, nil, nil))
+			page := d.emptyPage()
+			err := d.fill(ctx, &page, kind, from, to, w.LongestCell, limit)
+			if errors.Is(err, errLargeBatch) {
+				size = max((to-from)/2, 1)
+				continue
+			}
+			if err != nil {
+				return d.explain(err)
+			}
+			if err := use(page); err != nil {
+				return err
+			}
+			from = to
 		}
 	}
-	return cells
+	return nil
+}
+
+// stretchRows is how many of the table's rows are read in a moment.
+func (d *Differ) stretchRows() int64 {
+	const cells, fewest, most = 400_000, 2048, 20_480
+	return min(max(cells/int64(max(len(d.columns), 1)), fewest), most)
 }

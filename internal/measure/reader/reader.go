@@ -28,6 +28,8 @@ import (
 type Opener struct {
 	Config *config.Config
 	Masks  *Masks
+	// Shelf keeps long comparisons between the pages of a diff.
+	Shelf *Shelf
 	// MemoryLimit, such as "2GB", is where a scan starts to spill to disk.
 	MemoryLimit string
 	// Progress, if set, hears of long work.
@@ -41,7 +43,7 @@ type Opener struct {
 func NewOpener(cfg *config.Config, cat catalog.Catalog, log *ledger.Ledger, memoryLimit string, progress func(string, int64, int64)) Opener {
 	governed := lake.New(cat, cfg.Governed())
 	masks := &Masks{cfg: cfg, lake: governed, ledger: log}
-	return Opener{Config: cfg, Masks: masks, MemoryLimit: memoryLimit, Progress: progress, lake: governed}
+	return Opener{Config: cfg, Masks: masks, Shelf: &Shelf{}, MemoryLimit: memoryLimit, Progress: progress, lake: governed}
 }
 
 // Lake returns the governed tables, with readers to inspect the rows for a replay.
@@ -57,6 +59,8 @@ type Reader struct {
 	Before map[string]*iceberg.Schema
 	// Read names the tables that SQL has asked for.
 	Read map[string]bool
+	// Conflicts reports that Inspect could not replay the branch on main.
+	Conflicts bool
 
 	opener Opener
 	tables map[string]*measure.Table
@@ -187,7 +191,7 @@ func (o Opener) Inspect(ctx context.Context, branch string) (*Reader, error) {
 	if branch == "" || branch == "main" {
 		change, err = o.Lake().ResolveMain(ctx)
 	} else if change, err = o.Lake().Resolve(ctx, branch); lake.IsConflict(err) {
-		change, err = o.asItStands(ctx, branch)
+		return o.openAsItStands(ctx, branch)
 	}
 	if err != nil {
 		return nil, err
@@ -195,7 +199,7 @@ func (o Opener) Inspect(ctx context.Context, branch string) (*Reader, error) {
 	return o.Open(ctx, change)
 }
 
-func (o Opener) asItStands(ctx context.Context, branch string) (*lake.Change, error) {
+func (o Opener) openAsItStands(ctx context.Context, branch string) (*Reader, error) {
 	change, err := o.Lake().ResolveMain(ctx)
 	if err != nil {
 		return nil, err
@@ -208,7 +212,11 @@ func (o Opener) asItStands(ctx context.Context, branch string) (*lake.Change, er
 			}
 		}
 	}
-	return change, nil
+	r, err := o.Open(ctx, change)
+	if err == nil {
+		r.Conflicts = true
+	}
+	return r, err
 }
 
 // openCluster returns nil for DuckDB.

@@ -108,6 +108,8 @@ type Loss struct {
 	Deleted int64    `json:"deleted" jsonschema:"The other removed rows."`
 	Routine *Routine `json:"routine" nodigest:"clock" jsonschema:"How they compare with the table's routine; null if it has none."`
 	Sample  *Sample  `json:"sample" jsonschema:"A few removed rows, masked. It is null if all meet the routine's where, or their files are large."`
+	// SampleOf is for the report's field of that name.
+	SampleOf string `json:"-"`
 }
 
 // Routine sets the removed rows against a table's routine.

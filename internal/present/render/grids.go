@@ -39,9 +39,14 @@ func tablesGrid(v *view.Report) grid {
 		{name: "Table"}, {name: "Rows added", right: true}, {name: "Rows removed", right: true},
 		{name: "Files", right: true}, {},
 	}}
+	anyChanged := v.Rows().Changed > 0
+	if anyChanged {
+		g.columns = slices.Replace(g.columns, 2, 3, column{name: "Changed", right: true}, column{name: "Deleted", right: true})
+	}
 	for _, t := range v.Changed {
-		removed, remark := cell{text: format.Count(t.RowsRemoved)}, cell{}
-		if t.RowsRemoved > 0 {
+		rows := view.RowsOf(t)
+		removed, remark := cell{text: format.Count(rows.Deleted)}, cell{}
+		if rows.Deleted > 0 {
 			removed.tone = Caution
 		}
 		switch {
@@ -51,7 +56,13 @@ func tablesGrid(v *view.Report) grid {
 			remark = cell{"first load", Faint}
 		}
 		files := fmt.Sprintf("+%s -%s", format.Count(int64(t.FilesAdded)), format.Count(int64(t.FilesRemoved)))
-		g.rows = append(g.rows, []cell{{text: t.Name}, {text: format.Count(t.RowsAdded)}, removed, {files, Faint}, remark})
+		row := []cell{{text: t.Name}, {text: format.Count(rows.Added)}}
+		if anyChanged && rows.Paired {
+			row = append(row, cell{text: format.Count(rows.Changed)})
+		} else if anyChanged {
+			row = append(row, cell{"no key", Faint})
+		}
+		g.rows = append(g.rows, append(row, removed, cell{files, Faint}, remark))
 	}
 	return g
 }

@@ -91,6 +91,9 @@ func (d *document) findings(alike []view.Finding) {
 			d.block("  %s %s", code(sparkline(c)), escape(strings.TrimSpace(c.Title+": "+c.Caption+" "+c.History)))
 		}
 		if f.Sample != nil {
+			if f.Rule == view.RowsRemovedRule {
+				d.block("  %s", escape(f.SampleCaption()))
+			}
 			d.grid("  ", sampleGrid(f.Sample))
 		}
 	}

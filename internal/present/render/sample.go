@@ -8,6 +8,7 @@ import (
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/report/format"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 var numeric = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$|^-?(Inf|inf|Infinity|NaN|nan)$`)
@@ -50,26 +51,30 @@ func sampleGrid(rows *report.Sample) grid {
 	return g
 }
 
-// writeCSV doesn't use encoding/csv, which writes null and the empty string alike.
 func writeCSV(w io.Writer, rows *report.Sample, o Options) error {
-	names := make([]*string, len(rows.Columns))
-	for i := range names {
-		names[i] = &rows.Columns[i]
-	}
 	var out strings.Builder
-	for _, row := range append([][]*string{names}, rows.Rows...) {
-		for i, value := range row {
-			if i > 0 {
-				out.WriteByte(',')
-			}
-			if value != nil {
-				out.WriteString(csvField(*value, o.Terminal))
-			}
-		}
-		out.WriteByte('\n')
+	for _, row := range append([][]*string{pointers(rows.Columns)}, rows.Rows...) {
+		writeCSVLine(&out, row, o)
 	}
 	_, err := io.WriteString(w, out.String())
 	return err
+}
+
+func pointers(texts []string) []*string {
+	return lists.Map(texts, func(text string) *string { return &text })
+}
+
+// writeCSVLine doesn't use encoding/csv, which writes null and the empty string alike.
+func writeCSVLine(out *strings.Builder, row []*string, o Options) {
+	for i, value := range row {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		if value != nil {
+			out.WriteString(csvField(*value, o.Terminal))
+		}
+	}
+	out.WriteByte('\n')
 }
 
 func csvField(text string, terminal bool) string {

@@ -89,6 +89,9 @@ func (s *screen) findings(alike []view.Finding) {
 			s.chart(indent+gap+gap, f.Chart, l.tone)
 		}
 		if f.Sample != nil && len(f.Sample.Rows) > 0 {
+			if f.Rule == view.RowsRemovedRule {
+				s.wrap(indent+gap+gap, cell{f.SampleCaption(), Faint})
+			}
 			s.cells(indent+gap+gap, sampleGrid(f.Sample), !s.Verbose)
 		}
 		s.wrap(indent+gap, cell{f.Reference, Faint})
