@@ -31,10 +31,18 @@ function salsa(state, rounds, scratch) {
   for (let i = 0; i < 16; i++) state[i] += scratch[i];
 }
 
+// PBKDF2 with one iteration, which is an HMAC for each block. Firefox's own refuses the length that scrypt asks for.
 async function pbkdf2(password, salt, length) {
-  // HMAC pads its key with zeros, so one zero stands in for the empty key that some browsers refuse.
-  const key = await crypto.subtle.importKey("raw", password.length ? password : new Uint8Array(1), "PBKDF2", false, ["deriveBits"]);
-  return new Uint8Array(await crypto.subtle.deriveBits({ name: "PBKDF2", hash: "SHA-256", salt, iterations: 1 }, key, length * 8));
+  // HMAC pads its key with zeros, so one zero stands in for the empty key that browsers refuse.
+  const secret = password.length ? password : new Uint8Array(1);
+  const key = await crypto.subtle.importKey("raw", secret, { name: "HMAC", hash: "SHA-256" }, false, ["sign"]);
+  const derived = new Uint8Array(length), numbered = new Uint8Array(salt.length + 4);
+  numbered.set(salt);
+  for (let i = 0; 32 * i < length; i++) {
+    new DataView(numbered.buffer).setUint32(salt.length, i + 1);
+    derived.set(new Uint8Array(await crypto.subtle.sign("HMAC", key, numbered)), 32 * i);
+  }
+  return derived;
 }
 
 // RFC 7914, for p = 1.

@@ -37,6 +37,7 @@ function leave(draft) {
 }
 
 async function complain(error, done) {
+  if (error instanceof DOMException) return showAlert(`This browser could not read or use the key (${error.name}). Open the key file again, or try another browser.`);
   if (!(error instanceof Failure)) return showAlert(error.message);
   const { text, audit: offerAudit } = explain(error, done);
   if (error.code === "unauthorized") await leave({ ...typed(), alert: text });
