@@ -162,6 +162,9 @@ func (w *world) rollback(undo lake.Undo) {
 	commit, err := w.lake.RollbackCommit(w.t.Context(), "rollback/1", undo)
 	w.ok(err)
 	w.Commit(commit)
+	if exact, err := w.resolve("rollback/1").IsUndo(w.t.Context(), undo); !exact {
+		w.t.Errorf("wapgate's own rollback is not proved to be one (%v)", err)
+	}
 	w.publish("rollback/1")
 }
 

@@ -74,7 +74,7 @@ func FromReport(r *report.Report, actor, serverURL string) (Card, bool) {
 	news := []string{string(c.Event), r.Branch}
 	findings, ids := findingLines(v)
 	if r.Block != nil {
-		path = fmt.Sprintf("/ledger#block-%d", *r.Block)
+		path = view.BlockPath(*r.Block)
 		news = append(news, fmt.Sprint(*r.Block), r.Digest)
 	} else {
 		// The change's digest, so that a busy main doesn't make the news new.

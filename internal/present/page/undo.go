@@ -45,10 +45,11 @@ func whyNot(b *ledger.Block, plan publish.Plan) string {
 	case publish.Expired:
 		return "The versions of " + o.Table + " from before and after it are no longer both kept." + correct
 	case publish.LaterCommit:
+		inTheWay := "A later commit on main has changed the same files or columns of " + o.Table + "."
 		if o.Block > 0 {
-			return fmt.Sprintf("Block %d has since changed the same files or columns of %s. That block would have to be undone first, or the correction written as a new change.", o.Block, o.Table)
+			return inTheWay + fmt.Sprintf(" Undoing block %d first may clear the way. If not, the correction has to be written as a new change.", o.Block)
 		}
-		return "A later commit on main, such as a compaction, has changed the same files or columns of " + o.Table + "." + correct
+		return inTheWay + " A compaction does that too." + correct
 	case publish.TableGone:
 		return "The table " + o.Table + " has been dropped since. Any table that has the name now is another one."
 	case publish.Ungoverned:
