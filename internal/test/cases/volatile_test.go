@@ -237,3 +237,15 @@ func TestARebuildThatDiffersInOneColumnIsToldOfVolatile(t *testing.T) {
 		}
 	}
 }
+
+func TestADiffShowsOnlyWhatChangedPastItsLeeway(t *testing.T) {
+	w, table := scoredWorld(t)
+	table.Branch("b").Overwrite(laketest.All, append(scored(1, inRow(7, "day", "2025-02-02"))[2:], `{"id": 99}`)...)
+	w.scoresWith("key: id, " + leeway)
+	diff, err := w.open().Diff(t.Context(), "b", engine.DiffOptions{Limit: 10})
+	must(t, err)
+	d := diff.Tables[0]
+	if got := asJSON([]any{d.RowsAdded, d.RowsRemoved, d.RowsChanged, d.Columns, d.Changed.Rows}); got != `[1,2,1,{"day":1},[["7","day","2025-01-02","2025-02-02"]]]` {
+		t.Errorf("got %s", got)
+	}
+}
