@@ -1,0 +1,17 @@
+package server
+
+import (
+	"testing"
+
+	"github.com/wapgate/wapgate/internal/test/servetest"
+	"github.com/wapgate/wapgate/internal/test/testenv"
+)
+
+func TestSlowInChromiumAnAuditorSearchesTheLedgerAndFollowsAKPI(t *testing.T) {
+	testenv.Slow(t)
+	shop := servetest.NewShop(t, servetest.Logins)
+	eventfulLedger(t).WriteBeside(shop.Path)
+	host := servetest.NewHost(t, shop.Path)
+	host.Serve()
+	browse(t, host, "history")
+}
