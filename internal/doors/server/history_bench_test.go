@@ -28,7 +28,7 @@ func BenchmarkHistoryPages(b *testing.B) {
 				for b.Loop() {
 					request, reply := httptest.NewRequest(http.MethodGet, "http://localhost/"+path, nil), httptest.NewRecorder()
 					request.Header.Set("Authorization", "Bearer "+servetest.Token("cfo"))
-					if server.ServeHTTP(reply, request); reply.Code != http.StatusOK {
+					if server.answer(reply, request); reply.Code != http.StatusOK {
 						b.Fatal(reply.Code, reply.Body)
 					}
 				}
