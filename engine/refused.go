@@ -21,7 +21,7 @@ import (
 type Refusal = refusal.Record
 
 // RefusedOptions narrow a listing of refusals. They embed a [LogFilter] as Filter. Limit
-// is the most to return, and Before is the Older of an earlier listing.
+// is the most to return, and Before is the Next of an earlier listing.
 type RefusedOptions = refusal.Query
 
 // Refusals is a listing: its Records, newest first, and the files that were Unreadable.

@@ -54,8 +54,6 @@ func (c *TableChange) AsOf(ctx context.Context, past Past) (*TableChange, error)
 	return then, nil
 }
 
-var errTrailExpired = errors.New("snapshots have expired, so its history no longer shows what main held then")
-
 // mainAt returns main's snapshot at a past time, or nil if it had none.
 func (c *TableChange) mainAt(ctx context.Context, past Past) (*int64, error) {
 	var at *int64
@@ -82,13 +80,24 @@ func (c *TableChange) mainAt(ctx context.Context, past Past) (*int64, error) {
 	}
 	// Expiry takes entries out of the log, so main may have been at a snapshot that is no longer there.
 	following, _ := snapshotOf(c.Table, next)
-	if following == nil || !logged && following.TimestampMs <= past.Time.UnixMilli() {
-		return nil, errTrailExpired
+	if following != nil && (logged || following.TimestampMs > past.Time.UnixMilli()) {
+		if direct, err := c.leadsTo(ctx, at, following, past.Time); err != nil || direct {
+			return at, err
+		}
 	}
-	if direct, err := c.leadsTo(ctx, at, following, past.Time); err != nil || !direct {
-		return nil, cmp.Or(err, errTrailExpired)
+	// The metadata of that time may still be there. It is believed if it fits between the ledger's moves.
+	if then, err := c.metadataAt(past.Time); errors.Is(err, errNotYet) && at == nil {
+		return nil, nil
+	} else if err == nil && mainHolds(then, at) && (past.Next == nil || !mainHolds(then, past.Next.After)) {
+		return IDOf(then.CurrentSnapshot()), nil
 	}
-	return at, nil
+	return nil, errors.New("snapshots have expired, so its history no longer shows what main held then")
+}
+
+// mainHolds reports that main is at a snapshot or descends from it. Every table descends from the empty one.
+func mainHolds(meta table.Metadata, snapshot *int64) bool {
+	main := meta.CurrentSnapshot()
+	return snapshot == nil || main != nil && IsAncestor(meta, *snapshot, main.SnapshotID)
 }
 
 // ungated returns the entries of main's log between the ledger's two moves.

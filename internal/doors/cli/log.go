@@ -31,6 +31,7 @@ func (a *app) logCommand() *cobra.Command {
 		Example: `  wapgate log --limit 10
   wapgate log --table sales.orders --format json
   wapgate log --person cfo --since 2025-09-01 --until 2025-09-30
+  wapgate log --refused --since 7d
   wapgate log 42
   wapgate log 42 --report`,
 		Args: mayTake,
@@ -41,11 +42,18 @@ func (a *app) logCommand() *cobra.Command {
 	cmd.Flags().StringVar(&search.filter.Branch, "branch", "", "list only the blocks of this `BRANCH`")
 	cmd.Flags().StringVar(&search.filter.Person, "person", "", "list only the blocks with this `NAME` as the actor, an author or a signer")
 	asReport := cmd.Flags().Bool("report", false, "show the report on which BLOCK was published")
+	refused := cmd.Flags().Bool("refused", false, "list the publishes that were stopped, in place of the blocks")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := search.check(); err != nil {
 			return usageError(cmd, err)
 		}
 		a.options.Offline = true
+		if *refused {
+			if len(args) > 0 || *asReport || search.paging.Before > 0 {
+				return usageError(cmd, errors.New("--refused lists no blocks, so it takes no BLOCK, --before or --report"))
+			}
+			return a.open(cmd.Context(), func(e *engine.Engine) error { return a.listRefused(cmd.Context(), e, *formatName, search) })
+		}
 		if len(args) == 0 {
 			if *asReport {
 				return usageError(cmd, errors.New("--report needs a BLOCK"))

@@ -154,19 +154,38 @@ func TestAnExpiredPastIsAnErrorAndNeverItsNeighboursRows(t *testing.T) {
 	o.orders.Main().Append([]any{5, "1.00", nil})
 	newest := instant()
 	o.orders.Main().Append([]any{6, "1.00", nil})
+	o.orders.AddColumns("note string")
+	o.orders.Expire(middle)
+	o.run(2, "query "+lost+" '"+orderIDs+"'", fmt.Sprintf("its snapshot of that time, %d, has expired", middle))
 	o.equal(o.rowsAt(kept, orderIDs), "id 1 2 3")
 
-	// Without its old metadata, the table still has its snapshots' schemas.
-	o.orders.AddColumns("note string")
+	// Without its old metadata, nothing says when the expired snapshot came. The others still have their schemas.
 	for file := range o.orders.Load().Metadata().PreviousFiles() {
 		o.ok(os.Remove(strings.TrimPrefix(file.MetadataFile, "file://")))
 	}
-	o.equal(o.rowsAt(lost, "FROM sales.orders WHERE id = 4"), "id,revenue,email 4,1.00,")
-
-	o.orders.Expire(middle)
+	o.run(2, "query "+kept+" '"+orderIDs+"'", "snapshots have expired")
 	o.run(2, "query "+lost+" '"+orderIDs+"'", "snapshots have expired")
+	o.equal(o.rowsAt(newest, "FROM sales.orders WHERE id = 4"), "id,revenue,email 4,1.00,")
 	o.equal(o.rowsAt("--block 1", orderIDs), "id 1 2")
 	o.equal(o.rowsAt(newest, orderIDs), "id 1 2 3 4 5")
 	o.orders.Expire(first)
 	o.run(2, "query --block 1 '"+orderIDs+"'", fmt.Sprintf("its snapshot of that time, %d, has expired", first))
+}
+
+func TestThePastOfATableThatWasSetBackAndReplaced(t *testing.T) {
+	o := newOffice(t)
+	first := o.orders.Main().Head()
+	o.sell("one", 3, "1.50")
+	o.run(0, "publish one")
+	published := instant()
+	o.orders.Main().Set(first)
+	setBack := instant()
+	o.orders.Replace("id string, revenue long", []any{"x", 7})
+	replaced := instant()
+	o.orders.Main().Append([]any{"y", 8})
+
+	const all = "SELECT id, revenue FROM sales.orders ORDER BY 1"
+	o.equal(o.rowsAt(published, all), "id,revenue 1,600.00 2,400.00 3,1.50")
+	o.equal(o.rowsAt(setBack, all), "id,revenue 1,600.00 2,400.00")
+	o.equal(o.rowsAt(replaced, all), "id,revenue x,7")
 }

@@ -386,6 +386,47 @@ paths:
                   next_before: {$ref: "#/components/schemas/NextBefore"}
                   stopped_early: {$ref: "#/components/schemas/StoppedEarly"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/ledger/refused:
+    get:
+      operationId: refused
+      summary: List the publishes that were stopped, a page at a time
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 50}}
+        - {name: table, in: query, description: Only those that would have changed this table., schema: {type: string, maxLength: 1000}}
+        - {name: branch, in: query, description: Only those of this branch., schema: {type: string, maxLength: 1000}}
+        - {name: person, in: query, description: "Only those that this person asked for, wrote, rejected or was awaited by.", schema: {type: string, maxLength: 1000}}
+        - $ref: "#/components/parameters/Since"
+        - $ref: "#/components/parameters/Until"
+        - name: before
+          in: query
+          description: Only those older than the record with this id. Take it from next_before.
+          schema: {type: string, pattern: "^[0-9]{4}-[0-9]{2}-[0-9]{2}t[0-9]{6}[.][0-9]{6}-[0-9a-f]{16}$"}
+      responses:
+        "200":
+          description: The records, newest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [refused]
+                properties:
+                  refused: {type: array, items: {$ref: "#/components/schemas/Refusal"}}
+                  next: {type: string, description: The address of the next page. It is absent once all have been searched.}
+                  next_before: {type: string}
+                  stopped_early: {$ref: "#/components/schemas/StoppedEarly"}
+                  unreadable:
+                    type: array
+                    description: Files of the same time that are damaged, foreign or of a later version, whatever the filter.
+                    maxItems: 20
+                    items:
+                      type: object
+                      required: [key, problem]
+                      properties:
+                        key: {type: string}
+                        problem: {type: string}
+                        newer: {type: boolean, description: It is of a later version.}
+                  more_unreadable: {type: integer, description: How many more there are.}
+        default: {$ref: "#/components/responses/Error"}
   /v1/kpis:
     get:
       operationId: kpis
@@ -653,6 +694,25 @@ components:
             table: {type: string}
             block: {type: integer}
             message: {type: string}
+    Refusal:
+      type: object
+      description: docs/formats.md describes each field.
+      required: [id, time, door, cause]
+      properties:
+        id: {type: string}
+        time: {type: string, format: date-time}
+        actor: {type: string}
+        door: {type: string, examples: [publish, run, rollback, api, mcp, hook, guard]}
+        branch: {type: string}
+        tables: {type: array, items: {type: string}}
+        authors: {type: array, items: {type: string}}
+        cause: {enum: [blocked, needs_approval, rejected, conflict, audit_changed, not_measured, failed]}
+        digest: {type: string}
+        change_digest: {type: string}
+        stops: {type: array, items: {type: object, required: [gate, status]}}
+        awaited: {type: array, items: {type: object, required: [role, missing]}}
+        rejected_by: {type: array, items: {type: string}}
+        kpis: {type: array, items: {type: object, required: [name, baseline, branch, delta, delta_pct]}}
     Undoings:
       type: array
       description: The blocks that rolled one back, oldest first.

@@ -66,16 +66,16 @@ func ledgerSearch(r *http.Request, usualLimit, maxLimit int) (f engine.LogFilter
 	return f, paging, p
 }
 
-// addressWith returns a request's address with another number for one parameter, or with none if that is 0.
-func addressWith(r *http.Request, name string, number int64) string {
+// addressWith returns a request's address with another value for one parameter, or with none if that is empty.
+func addressWith(r *http.Request, name, value string) string {
 	query := url.Values{}
 	for key, values := range r.URL.Query() {
 		if key != name && values[0] != "" {
 			query.Set(key, values[0])
 		}
 	}
-	if number > 0 {
-		query.Set(name, strconv.FormatInt(number, 10))
+	if value != "" {
+		query.Set(name, value)
 	}
 	return (&url.URL{Path: r.URL.Path, RawQuery: query.Encode()}).String()
 }
@@ -85,7 +85,7 @@ func nextAddress(r *http.Request, name string, number int64) string {
 	if number == 0 {
 		return ""
 	}
-	return addressWith(r, name, number)
+	return addressWith(r, name, strconv.FormatInt(number, 10))
 }
 
 // newestAddress is empty on the newest page itself.
@@ -93,7 +93,7 @@ func newestAddress(r *http.Request) string {
 	if !r.URL.Query().Has("before") {
 		return ""
 	}
-	return addressWith(r, "before", 0)
+	return addressWith(r, "before", "")
 }
 
 // searchOutcome is outcome for a search of the ledger.
@@ -147,8 +147,12 @@ func (s *generation) checkLedgerTable(name string, sealed []string) *problem {
 	return &problem{http.StatusNotFound, "no_such_table", message}
 }
 
+func (s *generation) searchForm(r *http.Request) page.Search {
+	return page.Search{Query: r.URL.Query(), People: slices.Sorted(maps.Keys(s.cfg.People))}
+}
+
 func (s *generation) ledgerPage(v visit) {
-	body := page.Ledger{Query: v.r.URL.Query(), People: slices.Sorted(maps.Keys(s.cfg.People))}
+	body := page.Ledger{Search: s.searchForm(v.r)}
 	answer := s.blocks(v.r, v.caller)
 	switch found := answer.body.(type) {
 	case *problem:

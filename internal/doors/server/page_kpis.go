@@ -48,7 +48,7 @@ func (s *generation) kpis(r *http.Request, c caller) reply {
 		}
 		var list kpiList
 		if number < pages {
-			list.NextPage = addressWith(r, "page", int64(number+1))
+			list.NextPage = nextAddress(r, "page", int64(number+1))
 		}
 		list.KPIs, err = s.engine.History(ctx, known.KPIs[(number-1)*kpisPerPage:min(number*kpisPerPage, len(known.KPIs))], filter, paging)
 		return searchOutcome(ctx, list, err)

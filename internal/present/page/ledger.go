@@ -12,6 +12,13 @@ import (
 // Ledger is a page of blocks, under the form that asked for it.
 type Ledger struct {
 	ledger.Page
+	Search
+}
+
+// Search is the form and the paging that the lists of blocks and of refusals share.
+type Search struct {
+	// Path is where the form is sent, and Submit the words on its button.
+	Path, Submit string
 	// Query is the form as it was sent, and Fault what is wrong with it.
 	Query url.Values
 	Fault string
@@ -23,17 +30,18 @@ type Ledger struct {
 
 // Ledger is the list of blocks.
 func (f Frame) Ledger(l Ledger) Document {
+	l.Path, l.Submit = "/ledger", "Show blocks"
 	return Document{template: "ledger", Title: "Ledger", Section: ledgerSection, Styles: []string{"history.css"}, Frame: &f, Body: l}
 }
 
-// Filtered reports that the form asks for only some blocks.
-func (l Ledger) Filtered() bool {
-	return slices.ContainsFunc([]string{"table", "branch", "person", "since", "until"}, func(name string) bool { return l.Query.Get(name) != "" })
+// Filtered reports that the form asks for only some entries.
+func (s Search) Filtered() bool {
+	return slices.ContainsFunc([]string{"table", "branch", "person", "since", "until"}, func(name string) bool { return s.Query.Get(name) != "" })
 }
 
 // InputType is "date" unless the address gave a time or a duration, which a date's field would drop.
-func (l Ledger) InputType(name string) string {
-	if _, err := time.Parse(time.DateOnly, l.Query.Get(name)); err != nil && l.Query.Get(name) != "" {
+func (s Search) InputType(name string) string {
+	if _, err := time.Parse(time.DateOnly, s.Query.Get(name)); err != nil && s.Query.Get(name) != "" {
 		return "text"
 	}
 	return "date"

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	_ "gocloud.dev/blob/memblob"
+	_ "gocloud.dev/blob/s3blob"
 
 	"github.com/wapgate/wapgate/internal/storage/store"
 	"github.com/wapgate/wapgate/internal/test/signingtest"
@@ -79,11 +80,25 @@ func list(t testing.TB, b *Book, q Query) (page *Page, branches string) {
 }
 
 func TestPagesAndTimesCutAcrossDays(t *testing.T) {
-	for _, location := range []string{t.TempDir(), "mem://"} {
+	checkPages(t, t.TempDir(), "mem://")
+}
+
+func TestSlowPagesAndTimesOnS3(t *testing.T) {
+	testenv.Slow(t)
+	server := testenv.S3(t)
+	for name, value := range server.Environment() {
+		t.Setenv(name, value)
+	}
+	checkPages(t, "s3://"+server.Bucket+"/state?use_path_style=true&endpoint="+server.Endpoint)
+}
+
+func checkPages(t *testing.T, locations ...string) {
+	for _, location := range locations {
 		b, _ := filled(t, location, 13, 8*time.Hour)
 		for want, q := range map[string]Query{
 			"12 11 10 9 8|7 6 5 4 3|2 1 0": {Limit: 5},
 			"12 9|6 3|0":                   {Limit: 2, Filter: ledger.Filter{Person: "ETL"}},
+			"12 9|6|3|0":                   {Effort: 4, Filter: ledger.Filter{Person: "etl"}},
 			"7 6|5 4":                      {Limit: 2, Filter: ledger.Filter{Since: newYear.Add(32 * time.Hour), Until: newYear.Add(64 * time.Hour)}},
 			"1 0":                          {Filter: ledger.Filter{Until: newYear.Add(8*time.Hour + time.Nanosecond)}},
 			"12":                           {Filter: ledger.Filter{Since: newYear.AddDate(0, 0, 4), Until: newYear.AddDate(8000, 0, 0)}},
@@ -92,7 +107,7 @@ func TestPagesAndTimesCutAcrossDays(t *testing.T) {
 			var pages []string
 			for more := true; more; more = q.Before != "" {
 				page, branches := list(t, b, q)
-				pages, q.Before = append(pages, branches), page.Older
+				pages, q.Before = append(pages, branches), page.Next
 			}
 			if got := strings.Join(pages, "|"); got != want {
 				t.Errorf("%s: got %q, want %q", location, got, want)
@@ -158,7 +173,7 @@ func TestWhatCannotBeTrustedIsNamedAndHidesNothing(t *testing.T) {
 		t.Errorf("got %q, and %+v", branches, page.Unreadable)
 	}
 	first, _ := list(t, b, Query{Limit: 2})
-	second, _ := list(t, b, Query{Limit: 2, Before: first.Older})
+	second, _ := list(t, b, Query{Limit: 2, Before: first.Next})
 	if len(first.Unreadable) != 0 || len(second.Unreadable) != 5 {
 		t.Errorf("each is to be named on one page: got %v, then %v", first.Unreadable, second.Unreadable)
 	}

@@ -30,13 +30,16 @@ type Query struct {
 	Before string
 	// Limit is the most records to return; 0 means all.
 	Limit int
+	// Effort, unless it is 0, is about the most files to read before giving up on a full page.
+	Effort int
 }
 
 // Page is some records, newest first.
 type Page struct {
 	Records []Record `json:"refused"`
-	// Older is set if more records match. It is the Before that gives them.
-	Older string `json:"older,omitempty"`
+	// Next is the Before of the next page. It is set if more records match, or if the search StoppedEarly.
+	Next         string `json:"next_before,omitempty"`
+	StoppedEarly bool   `json:"stopped_early,omitempty"`
 	// Unreadable names the files from the same time that can't be read, whatever the
 	// filter. MoreUnreadable counts those past the first twenty.
 	Unreadable     []Unreadable `json:"unreadable,omitempty"`
@@ -59,16 +62,23 @@ func (b *Book) List(ctx context.Context, q Query) (*Page, error) {
 	page := &Page{Records: []Record{}}
 	// full is the page as it was when it reached the limit. What lies between that and the next match is the next page's.
 	var full *Page
+	read, last := 0, ""
 	for file, err := range b.files(ctx, q) {
-		switch {
-		case err != nil:
+		if err != nil {
 			return nil, fmt.Errorf("read the refused publishes: %w", err)
+		}
+		if q.Effort > 0 && read >= q.Effort && IsID(idOf(last)) && keyOf(idOf(last)) == last {
+			page.Next, page.StoppedEarly = idOf(last), true
+			break
+		}
+		read, last = read+1, file.key
+		switch {
 		case errors.Is(file.fault, store.ErrNotFound): // It was deleted since it was listed.
 		case file.fault != nil:
 			page.report(file.key, file.fault)
 		case !q.Keeps(file.record.summary()):
 		case full != nil:
-			full.Older = full.Records[q.Limit-1].ID
+			full.Next = full.Records[q.Limit-1].ID
 			return full, nil
 		default:
 			page.Records = append(page.Records, *file.record)
@@ -158,7 +168,7 @@ func (q Query) span() (s span) {
 
 // firstKeyAt sorts before the keys of a moment, and after those of earlier ones.
 func firstKeyAt(t time.Time) string {
-	t = t.UTC()
+	t = t.UTC().Add(time.Microsecond - 1) // Ids count in microseconds, and Format rounds down.
 	// A year of five digits would sort among the early ones.
 	if last := time.Date(9999, time.December, 31, 23, 59, 59, 0, time.UTC); t.After(last) {
 		t = last

@@ -62,7 +62,8 @@ type Record struct {
 
 // Stop is a rule that blocked a publish, or held it for approval.
 type Stop struct {
-	Gate string `json:"gate"`
+	Gate  string `json:"gate"`
+	Title string `json:"title,omitempty"`
 	// Rule is empty if its name could have come from a cell.
 	Rule   string        `json:"rule,omitempty"`
 	Status report.Status `json:"status"`
@@ -101,7 +102,7 @@ func (rec *Record) Describe(r *report.Report, written Vocabulary) {
 	}
 	for _, gate := range r.Gates {
 		for i := range gate.Findings {
-			rec.addFinding(gate.Name, &gate.Findings[i], written)
+			rec.addFinding(&gate, &gate.Findings[i], written)
 		}
 	}
 	slices.SortStableFunc(rec.Stops, func(a, b Stop) int { return report.WorstFirst(a.Status, b.Status) })
@@ -127,12 +128,12 @@ func (rec *Record) Describe(r *report.Report, written Vocabulary) {
 	}
 }
 
-func (rec *Record) addFinding(gate string, f *report.Finding, written Vocabulary) {
-	stop := Stop{Gate: gate, Status: f.Status()}
+func (rec *Record) addFinding(gate *report.Gate, f *report.Finding, written Vocabulary) {
+	stop := Stop{Gate: gate.Name, Title: gate.Title, Status: f.Status()}
 	if stop.Status != report.Blocked && stop.Status != report.NeedsApproval {
 		return
 	}
-	if written.Rule(gate, f) {
+	if written.Rule(gate.Name, f) {
 		stop.Rule = f.Rule
 	}
 	if !slices.Contains(rec.Stops, stop) {
