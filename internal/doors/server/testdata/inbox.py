@@ -23,6 +23,12 @@ def places(page: Page) -> object:
     return rows(page).evaluate_all("rows => rows.map(row => [row.id, row.offsetTop, row.offsetHeight])")
 
 
+def stop_timers(page: Page) -> None:
+    """The page then asks again only when the scenario has it do so, until its clock resumes."""
+    page.clock.install(time=0)
+    page.clock.pause_at(3600)
+
+
 def come_back(page: Page) -> None:
     """Returning to the tab has the page ask at once."""
     page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
@@ -30,11 +36,13 @@ def come_back(page: Page) -> None:
 
 def by_keyboard(browser: Browser) -> Page:
     page = open_page(browser, DESKTOP)
+    stop_timers(page)
     log_in(page, "cfo", "/")
     expect(row(page, SIMULATION)).to_contain_text("Checking")
     before = places(page)
     shoot(page, "inbox-checking")
     tab_to(page, CLEAN)
+    page.clock.resume()
     expect(page.locator("#tally")).not_to_contain_text("to check")
     expect(row(page, CLEAN)).to_contain_text("Ready to publish")
     expect(row(page, "bad/plain-emails")).to_contain_text("Blocked")
@@ -60,6 +68,7 @@ def by_keyboard(browser: Browser) -> Page:
 
 def on_a_phone(browser: Browser) -> None:
     phone = open_page(browser, PHONE, dark=True)
+    stop_timers(phone)
     log_in(phone, "coo", "/")
     expect(row(phone, SIMULATION)).to_contain_text("Waiting for you")
     before = places(phone)
@@ -71,6 +80,7 @@ def on_a_phone(browser: Browser) -> None:
     expect(row(phone, "bad/renamed-warehouse")).to_contain_text("No longer in this list")
     expect(row(phone, "bad/plain-emails")).to_contain_text("as of")
     shoot(phone, "inbox-phone-moved")
+    phone.clock.resume()
     expect(row(phone, "bad/prices-in-cents")).to_contain_text("Rejected by cfo: “<b>Cents</b>”")
     expect(phone.locator("#tally")).not_to_contain_text("to check")
     assert places(phone) == before
