@@ -67,9 +67,6 @@ func (e *Engine) Diff(ctx context.Context, branch string, opts DiffOptions) (*Di
 	var page *Diff
 	err := e.diff(ctx, branch, opts, func(r *reader.Reader, diff Diff, tables []*reader.Differ) error {
 		for _, t := range tables {
-			if err := t.Compare(ctx, opts.Preview); err != nil {
-				return err
-			}
 			rows, err := t.Page(ctx, opts.window())
 			if err != nil {
 				return err
@@ -90,6 +87,7 @@ var ErrSeveralTables = errors.New("the branch changes several tables, and each h
 // memory, after a first that has only the counts. A Limit of 0 is no limit, and Preview is ignored.
 func (e *Engine) StreamDiff(ctx context.Context, branch string, opts DiffOptions, use func(*Diff) error) error {
 	window := opts.window()
+	window.Preview = false
 	if window.Limit == 0 {
 		window.Limit = math.MaxInt64
 	}
@@ -100,9 +98,6 @@ func (e *Engine) StreamDiff(ctx context.Context, branch string, opts DiffOptions
 		if len(tables) > 1 {
 			return fmt.Errorf("%w; name one of %s", ErrSeveralTables, strings.Join(diff.ChangedTables, ", "))
 		}
-		if err := tables[0].Compare(ctx, false); err != nil {
-			return err
-		}
 		return tables[0].Batches(ctx, window, func(rows TableDiff) error {
 			batch := diff
 			batch.Tables = []TableDiff{rows}
@@ -112,7 +107,7 @@ func (e *Engine) StreamDiff(ctx context.Context, branch string, opts DiffOptions
 }
 
 func (o DiffOptions) window() reader.Window {
-	return reader.Window{Kind: o.Kind, Offset: o.Offset, Limit: int64(o.Limit), LongestCell: max(o.LongestCell, 0)}
+	return reader.Window{Kind: o.Kind, Offset: o.Offset, Limit: int64(o.Limit), LongestCell: max(o.LongestCell, 0), Preview: o.Preview}
 }
 
 func (o DiffOptions) check() error {

@@ -132,6 +132,15 @@ func TestThePageOfChangesStartsAgainIfTheBranchMoves(t *testing.T) {
 	r.expect(r.call("cfo", next, ""), 200, "have changed since the page that you came from", "<b>3</b> deleted", "rows 1 to 25 of 37")
 }
 
+func TestABlocksPageDoesNotLinkToItsBranchsRows(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, servetest.Logins)
+	r.expect(r.call("etl", "POST /v1/publish", about(servetest.Good)), 200)
+	if block := r.expect(r.call("cfo", "GET /blocks/1", ""), 200, "0 rows deleted, 0 changed, 1 added"); strings.Contains(block.text, "/changes") {
+		t.Error(block.text)
+	}
+}
+
 func TestALongComparisonShowsItsFirstRowsAndThenItsCounts(t *testing.T) {
 	t.Parallel()
 	r, table := newAccountsRig(t)

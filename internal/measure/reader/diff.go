@@ -102,12 +102,8 @@ func (d *Differ) keyNames() []string {
 // longComparison is the most rows, in the files of both sides, that are compared anew for each page.
 const longComparison = 50_000
 
-// Compare finds the rows. With preview it may find only the first ones, where all would take long.
-func (d *Differ) Compare(ctx context.Context, preview bool) error {
-	return d.explain(d.compare(ctx, preview))
-}
-
-func (d *Differ) compare(ctx context.Context, preview bool) error {
+// compare finds the rows.
+func (d *Differ) compare(ctx context.Context, w Window) error {
 	if d.takesWholeFiles() {
 		return d.listWholeFiles(ctx)
 	}
@@ -121,7 +117,11 @@ func (d *Differ) compare(ctx context.Context, preview bool) error {
 			return nil
 		}
 	}
-	if long && preview {
+	if long && w.Preview && w.Limit == 0 {
+		d.counts.partial = true
+		return nil
+	}
+	if long && w.Preview {
 		return d.listFirstRows(ctx)
 	}
 	changes, err := d.reader.Changes(ctx, d.table)
@@ -136,10 +136,7 @@ func (d *Differ) compare(ctx context.Context, preview bool) error {
 }
 
 func (d *Differ) explain(err error) error {
-	if err != nil {
-		return fmt.Errorf("the diff of %s: %w", d.table.Name, err)
-	}
-	return nil
+	return fmt.Errorf("the diff of %s: %w", d.table.Name, err)
 }
 
 func (d *Differ) statement(query string) scan.Statement {
@@ -153,6 +150,8 @@ type Window struct {
 	Offset, Limit int64
 	// LongestCell, if not 0, is about how many characters of a cell are given.
 	LongestCell int
+	// Preview settles for the first rows, where finding all would take long.
+	Preview bool
 }
 
 func (w Window) kinds() []string {
@@ -170,6 +169,9 @@ func (d *Differ) span(w Window, kind string) (from, to int64) {
 
 // Page returns the counts, and a window's rows. They are held in memory, so they are bounded.
 func (d *Differ) Page(ctx context.Context, w Window) (report.TableDiff, error) {
+	if err := d.compare(ctx, w); err != nil {
+		return report.TableDiff{}, d.explain(err)
+	}
 	page := d.emptyPage()
 	mostRows := d.reader.opener.Config.QueryMaxRows
 	for _, kind := range w.kinds() {
@@ -197,6 +199,9 @@ var errLargeBatch = errors.New("the batch is too large")
 // Batches hands use all of a window's rows, one kind after another, in pages that fit in memory.
 // The first page has only the counts.
 func (d *Differ) Batches(ctx context.Context, w Window, use func(report.TableDiff) error) error {
+	if err := d.compare(ctx, w); err != nil {
+		return d.explain(err)
+	}
 	if err := use(d.emptyPage()); err != nil {
 		return err
 	}

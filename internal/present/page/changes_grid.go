@@ -2,6 +2,7 @@ package page
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/report"
@@ -61,6 +62,12 @@ func newRowGrid(t *report.TableDiff, kind string) *rowGrid {
 		}
 	}
 	return g
+}
+
+// HasCutCell reports whether any cell may be only a part of a long one.
+func (g *rowGrid) HasCutCell() bool {
+	cut := func(c cellText) bool { return strings.HasPrefix(c.Text, "…") || strings.HasSuffix(c.Text, "…") }
+	return slices.ContainsFunc(slices.Concat(g.Rows...), func(c rowCell) bool { return cut(c.Value) || c.Changed && cut(c.Before) })
 }
 
 func cellsAt(row []*string, places []int) (cells []rowCell) {

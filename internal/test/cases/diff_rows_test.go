@@ -204,6 +204,49 @@ func TestALongCellIsCutAroundItsChange(t *testing.T) {
 	sameLines(t, append(linesOf(d, report.Changed), linesOf(d, report.Added)...), "1,…ééoldééé… > 1,…éénewééé…", "2,éééééééé…")
 }
 
+func TestHugeCellsAreStreamedInSmallBatches(t *testing.T) {
+	w := newWorld(t)
+	table := w.Create("a.t", "id int, body string")
+	rows := func(letter string) (rows []any) {
+		for id := range 20 {
+			rows = append(rows, row{id, strings.Repeat(letter, 1<<20)})
+		}
+		return rows
+	}
+	table.Main().Append(rows("a")...)
+	table.Branch("b").Overwrite(laketest.All, rows("b")...)
+	w.configure("tables: {a.t: {key: [id]}}")
+	var sizes []int
+	must(t, w.open().StreamDiff(t.Context(), "b", engine.DiffOptions{}, func(batch *engine.Diff) error {
+		sizes = append(sizes, len(batch.Tables[0].ChangedRows))
+		return nil
+	}))
+	// Both sides of all twenty rows are 40 MiB, and a batch may hold 32.
+	if !slices.Equal(sizes, []int{0, 10, 10}) {
+		t.Errorf("the batches hold %v rows", sizes)
+	}
+}
+
+func TestDiffSaysThatABranchConflictsOrRollsBack(t *testing.T) {
+	w := newWorld(t)
+	table := w.Create("a.t", "id int")
+	table.Main().Append(row{1}, row{2})
+	table.Branch("b").Delete(laketest.Where("id", 1))
+	table.Main().Delete(laketest.Where("id", 2))
+	table.Branch("load").Append(row{3})
+	w.configure("tables: {a.t: {owner: finance}}")
+	e := w.open()
+	holds(t, asJSON(diffOf(t, e, engine.DiffOptions{})), `"conflicts":true`)
+
+	published, err := e.Publish(t.Context(), "load", engine.PublishOptions{})
+	must(t, err)
+	held, err := e.Rollback(t.Context(), *published.Block, engine.PublishOptions{})
+	must(t, err)
+	d, err := e.Diff(t.Context(), held.Branch, engine.DiffOptions{Limit: 9})
+	must(t, err)
+	sameLines(t, append(linesOf(d, report.Deleted), fmt.Sprint(d.Rollback, d.Conflicts)), "3", "true false")
+}
+
 func numberedOrders(from, to int, status string) (rows []laketest.Row) {
 	for id := from; id < to; id++ {
 		rows = append(rows, laketest.Row{"shop": fmt.Sprint("shop ", id%3), "id": id, "status": status, "email": fmt.Sprint("buyer", id, "@example.com")})
