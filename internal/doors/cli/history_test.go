@@ -13,7 +13,7 @@ import (
 
 func TestHistoryFollowsAKPIThroughARollbackAndAnErasure(t *testing.T) {
 	o := newOffice(t)
-	o.run(0, "history revenue", "No block has a figure for revenue.")
+	o.run(0, "history revenue", "No published figure of revenue was found.")
 	o.run(2, "history revenu", "no such KPI; did you mean revenue?")
 	o.sell("monday", 3, "10.00")
 	o.run(0, "publish monday")

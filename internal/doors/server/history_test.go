@@ -54,7 +54,7 @@ func TestTheLedgerIsFilteredAndPagedToItsFirstBlock(t *testing.T) {
 	get := func(path string) answer { return r.call("cfo", "GET "+path, "") }
 	r.expect(get("/ledger"), 200, "Nothing has been published yet.")
 	r.expect(get("/v1/ledger?table=sales.orders"), 200, `{"blocks":[]}`)
-	r.expect(get("/kpis"), 200, "No publish has a figure for it.")
+	r.expect(get("/kpis"), 200, "No published figure was found.")
 	eventfulLedger(t).WriteBeside(r.Path)
 
 	first := r.expect(get("/v1/ledger?table=sales.orders"), 200, `"next_before":20`, `"68":[{"block":69}]`)
@@ -103,6 +103,6 @@ func TestEachKPIIsDrawnWithItsGapsAndRollbacks(t *testing.T) {
 	r.expect(get("/v1/kpis?page=2"), 404, "no_such_page")
 
 	r.reload("kpis:\n", "kpis:\n"+more.String())
-	r.expect(get("/kpis"), 200, "k11", "26 other blocks changed its tables while this KPI was not being measured", `href="/kpis?page=2"`)
+	r.expect(get("/kpis"), 200, "k11", "26 blocks changed its tables while this KPI was not being measured", `href="/kpis?page=2"`)
 	r.expect(get("/v1/kpis?page=2"), 200, `{"kpis":[{"name":"revenue"`)
 }

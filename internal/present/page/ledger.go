@@ -54,6 +54,14 @@ type ledgerRow struct {
 	Marks  []view.Mark
 }
 
+// OtherAuthors is empty if the actor wrote it all.
+func (r ledgerRow) OtherAuthors() []string {
+	if slices.Equal(r.Authors, []string{r.Actor}) {
+		return nil
+	}
+	return r.Authors
+}
+
 // Rows puts the blocks into words.
 func (l Ledger) Rows() []ledgerRow {
 	var rows []ledgerRow

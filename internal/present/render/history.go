@@ -31,7 +31,7 @@ func History(w io.Writer, formatName string, h ledger.KPIHistory, o Options) err
 
 func (s *screen) history(h view.History) {
 	if len(h.Steps) == 0 {
-		s.wrap("", cell{text: "No block has a figure for " + h.Title + "."})
+		s.wrap("", cell{text: "No published figure of " + h.Title + " was found."})
 	} else {
 		g := grid{columns: []column{{name: "BLOCK"}, {name: "TIME"}, {name: "BRANCH"}, {name: "FIGURE", right: true}, {name: "CHANGE", right: true}, {name: "NOTES"}}, data: true}
 		for _, step := range h.Steps {
@@ -44,8 +44,8 @@ func (s *screen) history(h view.History) {
 		s.line()
 		s.historyLine(h)
 	}
-	if h.Remark != "" {
-		s.wrap("", cell{h.Remark, Faint})
+	for _, remark := range h.Remarks {
+		s.wrap("", cell{remark, Faint})
 	}
 }
 

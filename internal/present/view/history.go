@@ -2,8 +2,8 @@ package view
 
 import (
 	"cmp"
-	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,8 +18,8 @@ type History struct {
 	// Steps are oldest first. The Chart has a Point for each, and is nil if there are none.
 	Steps []Step
 	Chart *Chart
-	// Remark is about the publishes that have no step.
-	Remark string
+	// Remarks explain the figures that are missing.
+	Remarks []string
 }
 
 // Step is a KPI at one block.
@@ -34,10 +34,7 @@ type Step struct {
 
 // HistoryOf works out what is shown of a KPI's history.
 func HistoryOf(from ledger.KPIHistory) History {
-	h := History{Name: from.Name, Title: cmp.Or(from.Title, from.Name)}
-	if from.Unmeasured > 0 {
-		h.Remark = fmt.Sprintf("%s changed its tables while this KPI was not being measured on them.", format.Plural(int64(from.Unmeasured), "other block"))
-	}
+	h := History{Name: from.Name, Title: cmp.Or(from.Title, from.Name), Remarks: historyRemarks(from)}
 	var drawn []report.ChartPoint
 	var units ledger.KPIPoint
 	for _, p := range from.Points {
@@ -53,6 +50,22 @@ func HistoryOf(from ledger.KPIHistory) History {
 		h.Chart = historyChart(h.Steps, drawn, units)
 	}
 	return h
+}
+
+func historyRemarks(h ledger.KPIHistory) (remarks []string) {
+	has := func(state ledger.FigureState) bool {
+		return slices.ContainsFunc(h.Points, func(p ledger.KPIPoint) bool { return p.State == state })
+	}
+	if has(ledger.Erased) {
+		remarks = append(remarks, "An erased figure was in a report that has since been deleted.")
+	}
+	if has(ledger.Withheld) {
+		remarks = append(remarks, "A withheld figure would give restricted data away.")
+	}
+	if h.Unmeasured > 0 {
+		remarks = append(remarks, format.Plural(int64(h.Unmeasured), "block")+" changed its tables while this KPI was not being measured on them.")
+	}
+	return remarks
 }
 
 // historyChart draws the steps that are no gaps, with an axis in the units of one of them.
