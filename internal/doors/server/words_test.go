@@ -87,11 +87,11 @@ func TestEveryReviewPageIsInPlainWords(t *testing.T) {
 		"frozen":      {"Why it is blocked The books are closed: see close.md.", "Ask in #close."},
 		"waived":      {"A failed check was waived by cfo.", "a refund"},
 		"waived-once": {"Blocked", "A waiver doesn't count: the branch or its rules have changed since it was signed."},
-		"new-column":  {"has 1 warning", "The optional column sales.orders.note (string) is added."},
+		"new-column":  {"has 1 warning. Warnings from the checks The optional column sales.orders.note (string) is added."},
 		"new-table":   {"crm.leads This is its first load."},
 		"segment":     {"Headcount for team “R&D” moves from 1 to 3"},
 		"leased":      {"etl writes 1 unmasked value to crm.people.email under a lease."},
-		"unleased":    {"Blocked", "A lease is for another person, etl."},
+		"unleased":    {"Blocked", "There is a lease, but it is for another person, etl."},
 		"conflict":    {"The branch conflicts with main", "has to write it again"},
 		"unreadable":  {"This branch couldn't be checked"},
 	} {

@@ -71,8 +71,9 @@ func findingsOf(g view.Gate, live bool) []finding {
 		if !live {
 			all[i].Step = view.Marked(f.NextStep)
 		}
-		// A warning's neighbour may be folded away.
-		if i+1 < len(all) && g.Findings[i+1].Remedy == f.Remedy && f.Kind != report.KindWarn {
+		// A warning's neighbour may be folded away, and rows or a chart would come between the two.
+		nextIsNear := i+1 < len(all) && f.Kind != report.KindWarn && f.Sample == nil && f.Chart == nil
+		if nextIsNear && g.Findings[i+1].Remedy == f.Remedy {
 			all[i].Step, all[i].Signatures = nil, ""
 		}
 	}

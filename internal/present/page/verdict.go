@@ -4,19 +4,28 @@ import (
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/present/view"
+	"github.com/wapgate/wapgate/internal/report"
 )
 
 // chiefReasons fit on a phone's first screen.
 const chiefReasons = 3
 
-// ChiefReasons are the first few of the findings that give the verdict.
+// summarized are the findings that hold the branch or, if it passes, those that warn of it.
+func (v review) summarized() []view.Finding {
+	if v.State == report.Pass {
+		return v.FindingsAt(report.Warn)
+	}
+	return v.Reasons()
+}
+
+// ChiefReasons are the first few of them.
 func (v review) ChiefReasons() []view.Finding {
-	reasons := v.Reasons()
+	reasons := v.summarized()
 	return reasons[:min(len(reasons), chiefReasons)]
 }
 
 // OtherReasons counts the rest.
-func (v review) OtherReasons() int { return max(len(v.Reasons())-chiefReasons, 0) }
+func (v review) OtherReasons() int { return max(len(v.summarized())-chiefReasons, 0) }
 
 // Remark words a warning or a note. A file's reader has no buttons, so there it keeps its commands.
 func (v review) Remark(text string) view.Text {
@@ -46,11 +55,11 @@ type unaudited struct{ Branch, Title, Text, Cause string }
 func (f Frame) Unaudited(branch, cause string, conflict bool) Document {
 	body := unaudited{
 		Branch: branch, Cause: cause, Title: "This branch couldn't be checked",
-		Text: "has no verdict, because wapgate couldn't measure it. It can't be signed or published until that is put right.",
+		Text: "has no verdict, because its audit ended in an error. It can't be signed or published until that is put right.",
 	}
 	if conflict {
 		body.Title = "The branch conflicts with main"
-		body.Text = "clashes with a later change to main, so it can't be signed or published. Whoever wrote it has to write it again, from today's main."
+		body.Text = "no longer fits today's main, so it can't be signed or published. Whoever wrote it has to write it again."
 	}
 	return Document{template: "unaudited", Title: body.Title, Frame: &f, Body: body}
 }

@@ -24,22 +24,10 @@ func (v *Report) Gist() string {
 		return "This branch changes nothing, so there is nothing to sign or publish."
 	}
 	gist := "This change is ready to publish."
-	if warnings := v.warnings(); warnings > 0 {
-		gist = "This change can be published, but has " + format.Plural(warnings, "warning") + "."
+	if warnings := len(v.Warnings) + len(v.FindingsAt(report.Warn)); warnings > 0 {
+		gist = "This change can be published, but has " + format.Plural(int64(warnings), "warning") + "."
 	}
 	return gist + v.releasedBy()
-}
-
-func (v *Report) warnings() int64 {
-	count := int64(len(v.Warnings))
-	for _, g := range v.Gates {
-		for _, f := range g.Findings {
-			if f.State == report.Warn {
-				count++
-			}
-		}
-	}
-	return count
 }
 
 // releasedBy names those who approved a change that passes, or waived what blocked it.

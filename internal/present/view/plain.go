@@ -98,7 +98,8 @@ var plainAdvice = rewording(
 
 var plainMessage = rewording(
 	`under the lease \S+\.$`, "under a lease.",
-	`The lease [0-9a-f]+ `, "A lease ",
+	`The lease [0-9a-f]+ `, "There is a lease, but it ",
+	`([^.])$`, "$1.",
 	"signed by `security`", "signed by security",
 	`^the approval can never be met: it needs (\d+) of the role (.*), and the config has (\d+) .*`, "Too few people have the role $2: it takes $1, and the config has $3.",
 	`^a commit of the branch has no known author, .*`, "Part of this change has no known author, so wapgate can't check that nobody approves their own work.",
@@ -106,7 +107,6 @@ var plainMessage = rewording(
 	`writes (\d+) plain cell(s?) to`, "writes $1 unmasked value$2 to",
 	` of the (\d+) rows judged in `, " of the $1 rows checked in ",
 	` fails on 1 of the 1 rows `, " fails on the one row ",
-	`departs from the trailing median`, "departs from its recent median",
 )
 
 // plainWords fills in the wording that pages and summaries give a finding.

@@ -30,11 +30,11 @@ func WhyVoid(a report.Approval) Text { return Marked(sentence(plainCause(a.Why))
 
 var plainRemark = rewording(
 	`^self-approval is unchecked: .*`, "Part of this change has no known author, so wapgate can't check that nobody approves their own work.",
-	`^the role (.*) has too few people who can sign, .*`, "The role $1 has too few people who can sign. Someone who keeps the config must add a person, or a key.",
+	`^the role (.*) has too few people who can sign, .*`, "The role $1 has too few people who can sign: each needs a key, and can't be an author of the branch. Whoever keeps the config can add one.",
 	`^waiver \S+ of finding \S+ doesn't count`, "A waiver doesn't count",
 	`unmasked under the lease .*`, "unmasked under a lease.",
 	`^finding \S+ was answered`, "A finding was answered",
-	"Add it under `tables`\\.", "Someone who keeps the config can add it.",
+	"Add it under `tables`\\.", "Whoever keeps the config can add it.",
 	" that `wapgate doctor` names", "",
 	"for the next command, `wapgate serve` or `wapgate notify send`", "and is tried again",
 	"mend the channel, then run `wapgate notify send`", "it is held until the channel is mended",

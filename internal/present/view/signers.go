@@ -157,7 +157,7 @@ func (n need) shortfall() string {
 	if len(n.people) > 0 {
 		can = "only " + someOf(n.people)
 	}
-	return fmt.Sprintf("Too few people can sign: the role %s lacks %s, and %s can sign for it. A signer needs a key, and can't be an author of the branch.",
+	return fmt.Sprintf("Too few people can sign: the role %s lacks %s, and %s can sign for it.",
 		n.role, format.Plural(int64(n.missing), "signature"), can)
 }
 

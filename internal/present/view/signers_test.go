@@ -55,10 +55,10 @@ func TestWhoMustSignIsSaidWithNames(t *testing.T) {
 		"2 people are enough, if together they can sign for executive and finance, such as ceo and cfo.": {
 			asks(2, "executive", "ceo cfo coo"), asks(1, "finance", "cfo controller"),
 		},
-		"Too few people can sign: the role executive lacks 2 signatures, and only coo can sign for it. A signer needs a key, and can't be an author of the branch.": {
+		"Too few people can sign: the role executive lacks 2 signatures, and only coo can sign for it.": {
 			asks(1, "finance", "controller"), asks(2, "executive", "coo"),
 		},
-		"Too few people can sign: the role finance lacks 1 signature, and nobody can sign for it. A signer needs a key, and can't be an author of the branch.": {
+		"Too few people can sign: the role finance lacks 1 signature, and nobody can sign for it.": {
 			asks(1, "finance", ""),
 		},
 	} {

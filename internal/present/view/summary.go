@@ -54,14 +54,20 @@ func (v *Report) Lift() string {
 	return "It can't be published unless " + Series(names) + " each approve after all, or the branch or its rules change."
 }
 
-// Reasons are the findings that give the verdict, if it isn't a pass. Rejections are not among them.
-// The first few tell the most: the gates take turns, and of one rule's findings the largest comes first.
-func (v *Report) Reasons() (reasons []Finding) {
+// Reasons are the findings that hold or block the branch.
+func (v *Report) Reasons() []Finding {
+	if v.Verdict == report.Pass {
+		return nil
+	}
+	return v.FindingsAt(v.Verdict)
+}
+
+// FindingsAt lists the findings that have a status, but for rejections. The first few tell the
+// most: the gates take turns, and of one rule's findings the largest comes first.
+func (v *Report) FindingsAt(status report.Status) []Finding {
 	var turns [][]Finding
 	for _, g := range v.Gates {
-		holding := slices.DeleteFunc(slices.Clone(g.Findings), func(f Finding) bool {
-			return f.State != v.State || f.State == report.Pass || f.IsRejection()
-		})
+		holding := slices.DeleteFunc(slices.Clone(g.Findings), func(f Finding) bool { return f.State != status || f.IsRejection() })
 		slices.SortStableFunc(holding, func(a, b Finding) int {
 			return cmp.Or(cmp.Compare(a.Rule, b.Rule), amount(b.Magnitude).Abs().Cmp(amount(a.Magnitude).Abs()))
 		})

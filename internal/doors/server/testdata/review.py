@@ -15,18 +15,18 @@ def two_executives(browser: Browser) -> None:
     expect(cfo.get_by_role("button", name=PUBLISH)).to_be_disabled()
     expect(cfo.locator("#decision")).to_have_attribute("aria-busy", "false")
     expect(cfo.locator("#summary")).to_contain_text("cfo and coo must both sign.")
-    shoot(cfo, "unsigned")
 
     open_key(cfo, "cfo", "wrong")
     expect(cfo.get_by_role("alert")).to_contain_text("Wrong password")
     open_key(cfo, "cfo")
     expect(cfo.get_by_label("Sign as")).to_contain_text("cfo")
+    cfo.evaluate("scrollTo(0, 0)")
+    shoot(cfo, "unsigned")
     cfo.get_by_label("Still holds if main moves").check()
     tab_to(cfo, "Approve")
     cfo.keyboard.press("Enter")
     expect(cfo.get_by_role("list", name="Signatures")).to_contain_text("cfo approved, even if main moves")
     expect(cfo.get_by_role("button", name=PUBLISH)).to_be_disabled()
-    shoot(cfo, "half-signed", whole=False)
     exported = cfo.evaluate("""async () => {
         const [key] = await (await import('/assets/keys.js')).keptKeys();
         return crypto.subtle.exportKey('pkcs8', key.privateKey).then(() => 'exported', (error) => error.name);

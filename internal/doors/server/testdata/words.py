@@ -16,8 +16,8 @@ FIRST_SCREENS = {
     "waived": "waived by cfo",
     "waived-once": "Why it is blocked",
     "leased": "has 1 warning",
-    "unleased": "A lease is for another person",
-    "new-column": "has 1 warning",
+    "unleased": "is for another person",
+    "new-column": "sales.orders.note (string) is added",
     "new-table": "This change can be published",
     "empty": "nothing to sign or publish",
 }
