@@ -28,7 +28,7 @@ func limitWords(row view.Row) string {
 	case !row.Limited():
 		return "no limit"
 	case row.Excuse() != "":
-		return row.Excuse() + ", so not held to the " + row.LimitText("±") + " limit"
+		return "a small amount, so not held to the " + row.LimitText("±") + " limit"
 	case row.Learned():
 		return string(row.Move.Standing) + " the limit of " + row.LimitText("±")
 	case row.Move.Standing == report.Exempt:
