@@ -27,7 +27,7 @@ paths:
     post:
       operationId: preMerge
       summary: Audit a branch, answering 200 only for a pass
-      description: It never answers 202, so a caller may check the status alone. It sends cards.
+      description: It never answers 202, so a caller may check the status alone. It sends cards, and records a refusal once a day.
       requestBody: {$ref: "#/components/requestBodies/Audit"}
       responses:
         "200": {$ref: "#/components/responses/Report"}
