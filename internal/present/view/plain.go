@@ -105,6 +105,7 @@ var plainMessage = rewording(
 	`^a commit of the branch has no known author, .*`, "Part of this change has no known author, so wapgate can't check that nobody approves their own work.",
 	`is tagged (\S+), and the branch's commits write (\d+) plain cell(s?) to it`, "is restricted ($1), and the branch writes $2 unmasked value$3 to it",
 	`writes (\d+) plain cell(s?) to`, "writes $1 unmasked value$2 to",
+	`^(\w+\(.*\) fails )`, "The check $1",
 	` of the (\d+) rows judged in `, " of the $1 rows checked in ",
 	` fails on 1 of the 1 rows `, " fails on the one row ",
 )
