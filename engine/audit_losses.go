@@ -13,7 +13,7 @@ func tellLossesApart(r *Report, in *facts.Input) {
 		for _, gate := range r.Gates {
 			for i, f := range gate.Findings {
 				if gate.Name == "hitl" && f.Table == loss.Table && f.Sample != nil {
-					gate.Findings[i].SampleOf = loss.SampleOf
+					gate.Findings[i].SampleOf, gate.Findings[i].DeletedSample = loss.SampleOf, loss.DeletedSample
 				}
 			}
 		}

@@ -73,6 +73,7 @@ func (e *Engine) unmaskSamples(ctx context.Context, gates *policy.Set, r *reader
 			}
 		}
 	}
+	tellLossesApart(a.report, shown)
 	a.report.Notes = append(a.report.Notes, "Sample rows are unmasked under the lease "+strings.Join(leases, ", ")+".")
 	return nil
 }

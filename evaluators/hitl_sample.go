@@ -10,7 +10,7 @@ import (
 )
 
 // sortOutSample notes what kind of rows the newest loss's sample holds. Where rows are both
-// deleted and changed, it draws the sample again from those whose key is gone, if there are any.
+// deleted and changed, it draws a second sample from those whose key is gone, if there are any.
 func (l *loss) sortOutSample(s *subject, out *facts.HITL) {
 	at := len(out.Losses) - 1
 	switch f := &out.Losses[at]; {
@@ -21,11 +21,7 @@ func (l *loss) sortOutSample(s *subject, out *facts.HITL) {
 		f.SampleOf = report.Changed
 	default:
 		deleted := askSample(l.sheet, l.Name, plan.Query{Name: "the rows deleted from " + l.Name, SQL: l.deletedRows()})
-		s.then(func() {
-			if sample := deleted.Sample(); sample != nil {
-				out.Losses[at].Sample, out.Losses[at].SampleOf = sample, report.Deleted
-			}
-		})
+		s.then(func() { out.Losses[at].DeletedSample = deleted.Sample() })
 	}
 }
 

@@ -57,6 +57,8 @@ type Finding struct {
 	Place    *Place   `json:"place,omitempty"`
 	// SampleOf is Deleted or Changed if the sample holds only such rows, as main has them.
 	SampleOf string `json:"sample_of,omitempty"`
+	// DeletedSample has only deleted rows, where the sample may mix them with changed ones.
+	DeletedSample *Sample `json:"deleted_sample,omitempty"`
 }
 
 // Status is the finding's part in the verdict, given its signatures.

@@ -56,7 +56,7 @@ func mentions(text []byte, name string) bool {
 func dropSamples(r *report.Report) {
 	for _, gate := range r.Gates {
 		for i := range gate.Findings {
-			gate.Findings[i].Sample = nil
+			gate.Findings[i].Sample, gate.Findings[i].DeletedSample = nil, nil
 		}
 	}
 	for _, k := range r.KPIs {

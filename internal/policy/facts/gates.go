@@ -96,6 +96,9 @@ type HITL struct {
 func (h HITL) samples() (all []SampleOf) {
 	for _, l := range h.Losses {
 		all = append(all, SampleOf{Table: l.Table, Rule: "rows_removed", Subject: l.Table, Sample: l.Sample})
+		if l.DeletedSample != nil {
+			all = append(all, SampleOf{Table: l.Table, Sample: l.DeletedSample})
+		}
 	}
 	return all
 }
@@ -108,8 +111,9 @@ type Loss struct {
 	Deleted int64    `json:"deleted" jsonschema:"The other removed rows."`
 	Routine *Routine `json:"routine" nodigest:"clock" jsonschema:"How they compare with the table's routine; null if it has none."`
 	Sample  *Sample  `json:"sample" jsonschema:"A few removed rows, masked. It is null if all meet the routine's where, or their files are large."`
-	// SampleOf is for the report's field of that name.
-	SampleOf string `json:"-"`
+	// These are for a finding's fields of the same names.
+	SampleOf      string  `json:"-"`
+	DeletedSample *Sample `json:"-"`
 }
 
 // Routine sets the removed rows against a table's routine.

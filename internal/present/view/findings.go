@@ -91,6 +91,9 @@ func (v *Report) addQuorum(f report.Finding) {
 
 // FindingOf words one finding.
 func FindingOf(f report.Finding) Finding {
+	if f.Sample != nil && f.DeletedSample != nil {
+		f.Sample, f.SampleOf = f.DeletedSample, report.Deleted
+	}
 	remedy := Remedy{State: f.Status(), Signatures: signatures(f)}
 	if remedy.State != report.Pass && f.Waiver == nil {
 		remedy.NextStep = f.Next

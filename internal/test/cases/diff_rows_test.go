@@ -72,8 +72,8 @@ func TestReportAndDiffTellDeletedRowsFromChangedOnes(t *testing.T) {
 	r := w.audit("b")
 	holds(t, asJSON(r.Tables), `"rows_added":38,"rows_removed":40`, `"rows_changed":38`)
 	f := findings(t, r, "hitl/rows_removed")[0]
-	ids := lists.Map(f.Sample.Rows, func(cells []*string) string { return text(cells[0]) })
-	sameLines(t, append(slices.Sorted(slices.Values(ids)), f.SampleOf), "0", "1", "deleted")
+	ids := lists.Map(f.DeletedSample.Rows, func(cells []*string) string { return text(cells[0]) })
+	sameLines(t, append(slices.Sorted(slices.Values(ids)), f.SampleOf), "0", "1", "")
 	holds(t, asJSON(findings(t, w.audit("update"), "hitl/rows_removed")), `"rows":[["7","open"]]`, `"sample_of":"changed"`)
 
 	d := diffOf(t, w.open(), engine.DiffOptions{Limit: 3, Offset: 8})
@@ -83,6 +83,15 @@ func TestReportAndDiffTellDeletedRowsFromChangedOnes(t *testing.T) {
 	w.configure("tables: {sales.orders: {owner: finance}}")
 	lacks(t, asJSON(w.audit("b")), "rows_changed")
 	lacks(t, asJSON(w.audit("b")), "sample_of")
+}
+
+func TestTheSampleOfDeletedRowsHidesWhatLooksPersonal(t *testing.T) {
+	w := newWorld(t)
+	users := w.Create("crm.users", "id int, contact string")
+	users.Main().Append(row{1, "gone@example.com"}, row{2, "old@example.com"})
+	users.Branch("b").Overwrite(laketest.All, row{2, "new@example.com"})
+	w.configure("tables: {crm.users: {owner: finance, key: [id]}}")
+	holds(t, asJSON(w.audit("b")), `"deleted_sample":{"columns":["id","contact"],"rows":[["1","***"]]}`)
 }
 
 // Keys repeat and are null, and cells are null or empty. Main, less what the pages take away and with what they bring, must be the branch.
