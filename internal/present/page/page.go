@@ -113,6 +113,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"plural":      func(n int, noun string) string { return format.Plural(int64(n), noun) },
 		"join":        func(words []string) string { return strings.Join(words, ", ") },
 		"marked":      view.Marked,
+		"remark":      view.Remark,
 		"series":      view.Series,
 		"rejection":   view.Rejection,
 		"whyVoid":     view.WhyVoid,

@@ -65,7 +65,7 @@ func sentence(phrase string) string {
 	}
 	opening, _, _ := strings.Cut(phrase, " ")
 	switch opening {
-	case "a", "it", "its", "main", "no", "signed", "the", "withdrawn":
+	case "a", "an", "another", "block", "it", "its", "main", "no", "nothing", "signed", "that", "the", "there", "this", "withdrawn":
 		phrase = strings.ToUpper(phrase[:1]) + phrase[1:]
 	}
 	return strings.TrimSuffix(phrase, ".") + "."
