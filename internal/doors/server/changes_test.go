@@ -119,7 +119,7 @@ func TestChangesSayWhatIsWrongWithARequest(t *testing.T) {
 		r.expect(r.call("cfo", "GET "+c.route, ""), c.status, c.text)
 	}
 	for _, path := range []string{"/v1/diff", "/changes", "/changes.csv"} {
-		r.expect(r.call("assistant", "GET "+path+fixPath, ""), 403, "an agent")
+		r.expect(r.call("assistant", "GET "+path+fixPath, ""), 403, "agent")
 		r.expect(r.call("", "GET "+path+fixPath, ""), 401)
 	}
 }

@@ -70,6 +70,7 @@ func TestTheLedgerIsFilteredAndPagedToItsFirstBlock(t *testing.T) {
 	r.expect(get("/ledger?branch=%22%3E"), 200, "No block matches.", `value="&#34;&gt;"`)
 	r.expect(get("/ledger?since=soon&branch=kept"), 400, "is not a date", `value="kept"`)
 	r.expect(get("/ledger?table=sales.order"), 404, "No such table", "did you mean sales.orders?")
+	r.expect(get("/v1/ledger?table=sales.order"), 200, `"blocks":[]`)
 	r.expect(get("/v1/ledger?before=72"), 404, "no_such_page", "ends at block 70")
 	for _, query := range []string{"before=0", "before=x", "until=13:00", "since=1d&until=2d", "person=a&person=b", "branch=%ff"} {
 		r.expect(get("/v1/ledger?"+query), 400, "bad_request")

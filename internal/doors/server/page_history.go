@@ -112,6 +112,8 @@ type blockList struct {
 	NextPage string `json:"next,omitempty"`
 	// tables are those that the filter offers.
 	tables []string
+	// unknownTable is for the page. A program gets an empty list.
+	unknownTable *problem
 }
 
 func (s *generation) blocks(r *http.Request, c caller) reply {
@@ -124,14 +126,14 @@ func (s *generation) blocks(r *http.Request, c caller) reply {
 		if err != nil {
 			return searchOutcome(ctx, nil, err)
 		}
-		if p := s.checkLedgerTable(filter.Table, names.Tables); p != nil {
-			return p.reply()
-		}
 		found, err := s.engine.SearchLog(ctx, filter, paging)
 		if err != nil {
 			return searchOutcome(ctx, nil, err)
 		}
-		return reply{http.StatusOK, blockList{found, nextAddress(r, "before", found.Next), names.Tables}}
+		return reply{http.StatusOK, blockList{
+			LogPage: found, NextPage: nextAddress(r, "before", found.Next),
+			tables: names.Tables, unknownTable: s.checkLedgerTable(filter.Table, names.Tables),
+		}}
 	})
 }
 
@@ -163,6 +165,10 @@ func (s *generation) ledgerPage(v visit) {
 		// The form comes back as it was typed.
 		body.Fault = found.message
 	case blockList:
+		if found.unknownTable != nil {
+			s.showProblem(v, found.unknownTable, "")
+			return
+		}
 		body.Page, body.Tables = *found.LogPage, found.tables
 		body.Older, body.Newest = found.NextPage, newestAddress(v.r)
 	}
