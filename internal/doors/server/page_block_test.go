@@ -104,7 +104,7 @@ func TestAnUndoIsStartedOnlyByAPersonOnThisSite(t *testing.T) {
 	r.otherProcess().land(servetest.Good, engine.PublishOptions{})
 	const start = "POST /blocks/1/undo"
 	r.expect(r.call("cfo", start, "", "Sec-Fetch-Site", "cross-site"), http.StatusForbidden, "another site")
-	r.expect(r.call("assistant", start, ""), http.StatusForbidden, "an agent can")
+	r.expect(r.call("assistant", start, ""), http.StatusForbidden, "An agent can")
 	r.expect(r.call("", start, ""), http.StatusUnauthorized)
 	r.omits(r.expect(r.call("assistant", "GET /blocks/1", ""), http.StatusOK), "Undo this block")
 
