@@ -11,6 +11,7 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/alike"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
@@ -69,7 +70,9 @@ func (e *schema) compareColumns(t *table) {
 			continue
 		}
 		if now.Name != old.Name {
-			e.add(t, old, facts.SchemaChange{Kind: "renamed", From: old.Path, To: now.Path, Required: now.Required, Live: onMain.Name == now.Name})
+			e.add(t, old, facts.SchemaChange{
+				Kind: "renamed", From: old.Path, To: now.Path, Required: now.Required, Live: onMain.Name == now.Name, Loosened: t.loosens(old, head),
+			})
 		}
 		replaced := keptOnMain && !lake.Widens(onMain.Type, now.Type)
 		if _, nested := now.Type.(iceberg.NestedType); replaced || !nested && !now.Type.Equals(old.Type) {
@@ -89,6 +92,14 @@ func (e *schema) compareColumns(t *table) {
 			e.add(t, f, facts.SchemaChange{Kind: "added", To: f.Type.String(), Required: required, Live: live[f.ID].Type != nil})
 		}
 	}
+}
+
+// loosens reports whether the head's name for a field, or for one inside it, makes it volatile or widens its tolerance.
+func (t *table) loosens(renamed mask.Field, head map[int]mask.Field) bool {
+	return slices.ContainsFunc(mask.Fields(t.before), func(old mask.Field) bool {
+		now, kept := head[old.ID]
+		return kept && old.IsWithin(renamed) && alike.Loosens(t.rules, old.Path, now.Path)
+	})
 }
 
 // add records a change to a column, with what uses the column.

@@ -17,6 +17,7 @@ import (
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/sql/analyze"
+	"github.com/wapgate/wapgate/internal/support/lists"
 	"github.com/wapgate/wapgate/internal/support/suggest"
 	"github.com/wapgate/wapgate/kpi"
 )
@@ -74,13 +75,10 @@ func (t *table) emptyOnMain() bool {
 
 // field finds a field of the head by its dotted name, in any case.
 func (t *table) field(name string) (mask.Field, error) {
-	var names []string
-	for _, f := range mask.Fields(t.Head.Schema) {
-		if strings.EqualFold(f.Path, name) {
-			return f, nil
-		}
-		names = append(names, f.Path)
+	if f, found := mask.Find(t.Head.Schema, name); found {
+		return f, nil
 	}
+	names := lists.Map(mask.Fields(t.Head.Schema), func(f mask.Field) string { return f.Path })
 	return mask.Field{}, fmt.Errorf("%s has no column %s; did you mean %s?", t.Name, name, suggest.Nearest(name, names))
 }
 
@@ -91,7 +89,8 @@ func (t *table) lost(name string) bool {
 }
 
 func hasField(schema *iceberg.Schema, name string) bool {
-	return slices.ContainsFunc(mask.Fields(schema), func(f mask.Field) bool { return strings.EqualFold(f.Path, name) })
+	_, found := mask.Find(schema, name)
+	return found
 }
 
 // column returns SQL for a column of the head, or a field inside structs.
@@ -100,18 +99,10 @@ func (t *table) column(name string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	value := ""
-	for i, step := range append(slices.Clone(f.Parents), f.NestedField) {
-		if _, isStruct := step.Type.(*iceberg.StructType); i < len(f.Parents) && !isStruct {
-			return "", fmt.Errorf("%s.%s is inside a list or a map, so a row has no one value of it", t.Name, name)
-		}
-		if i == 0 {
-			value = sql.Ident(step.Name)
-		} else {
-			value = "struct_extract(" + value + ", " + sql.Literal(step.Name) + ")"
-		}
+	if f.InCollection() {
+		return "", fmt.Errorf("%s.%s is inside a list or a map, so a row has no one value of it", t.Name, name)
 	}
-	return value, nil
+	return f.Value(""), nil
 }
 
 // relation names the table in a query: its head, or its base, added or removed rows.

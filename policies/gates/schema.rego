@@ -30,14 +30,19 @@ blocks(change) if {
 }
 
 blocks(change) if {
-	breaks_readers(change)
+	owners_call(change)
 	owner(change) == ""
 }
 
 needs_owner(change) if {
-	breaks_readers(change)
+	owners_call(change)
 	not blocks(change)
 }
+
+owners_call(change) if breaks_readers(change)
+
+# Later branches could change the column's cells unseen.
+owners_call(change) if change.loosened
 
 breaks_readers(change) if {
 	change.kind == "renamed"
@@ -65,7 +70,7 @@ finding(change) := {
 	"table": change.table,
 	"subject": name(change),
 	"message": concat(" ", [sentence |
-		some sentence in [what(change), visible(change), effect(change), consumers(change)]
+		some sentence in [what(change), visible(change), leeway(change), effect(change), consumers(change)]
 		sentence != ""
 	]),
 	"next": advice(change),
@@ -98,6 +103,10 @@ visible(change) := "Readers of main see this already: a schema belongs to the ta
 	change.live
 } else := ""
 
+leeway(change) := "Under that name, the config lets its cells differ without counting as changed." if {
+	change.loosened
+} else := ""
+
 effect(change) := sprintf("It breaks these KPIs: %s.", [concat(", ", change.broken)]) if {
 	count(change.broken) > 0
 } else := sprintf("These KPIs now read another column, and the report can't show their move: %s.", [names]) if {
@@ -118,10 +127,10 @@ consumers(change) := sprintf("Consumers that it may break: %s.", [concat(", ", c
 advice(change) := "Undo the change, or update the KPIs in the config." if {
 	count(change.broken) > 0
 } else := sprintf("Fix it, or name an `owner` for %s who can approve it.", [change.table]) if {
-	breaks_readers(change)
+	owners_call(change)
 	owner(change) == ""
 } else := sprintf("If that is meant, have the owner, `%s`, run `wapgate approve`.", [owner(change)]) if {
-	breaks_readers(change)
+	owners_call(change)
 } else := "Make the column optional, or give it a default." if {
 	blocks(change)
 } else := "Check that it is meant, and tell the table's readers."

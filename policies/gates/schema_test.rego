@@ -23,6 +23,7 @@ test_each_change_lands_in_one_set[text] if {
 		"Consumers that it may break: board": ["x", renamed, "approve"],
 		"now read another column": ["x", object.union(renamed, {"consumers": [], "rebound": ["revenue"]}), "approve"],
 		"may move otherwise": ["x", {"kind": "retyped", "to": "int", "replaced": true, "kpis": ["revenue"]}, "warn"],
+		"without counting as changed": ["x", object.union(renamed, {"consumers": [], "loosened": true}), "approve"],
 		"is renamed from c to d": ["", renamed, "deny"],
 		"KPIs that read it: revenue": ["x", gone_null, "approve"],
 		"against 90% of main's": ["x", object.union(gone_null, {"null_pct": 90}), "warn"],

@@ -6,6 +6,7 @@
 package alike
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -68,7 +69,7 @@ func (r Rule) Fixed(f iceberg.NestedField, cell string) string {
 	}
 	var members []string
 	for _, inner := range membersOf(f) {
-		members = append(members, sql.Literal(inner.Name)+": "+r.Fixed(inner, member(cell, inner)))
+		members = append(members, sql.Literal(inner.Name)+": "+r.Fixed(inner, mask.Member(cell, inner.Name)))
 	}
 	return "(CASE WHEN " + cell + " IS NOT NULL THEN {" + strings.Join(members, ", ") + "} END)"
 }
@@ -88,7 +89,7 @@ func (r Rule) Floats(f iceberg.NestedField, cell string) (floats []Float) {
 		return []Float{{asDouble(cell), leeway.Tolerance}}
 	}
 	for _, inner := range membersOf(f) {
-		floats = append(floats, r.Floats(inner, member(cell, inner))...)
+		floats = append(floats, r.Floats(inner, mask.Member(cell, inner.Name))...)
 	}
 	return floats
 }
@@ -111,33 +112,25 @@ func membersOf(f iceberg.NestedField) []iceberg.NestedField {
 	return nil
 }
 
-func member(cell string, f iceberg.NestedField) string {
-	return "struct_extract(" + cell + ", " + sql.Literal(f.Name) + ")"
-}
-
-// Of finds the rule of a table whose head has a schema. A setting follows a renamed column
-// through the table's history, which is oldest first. A name that means no column is passed
-// over, since a namespace's rules serve many tables.
-func Of(table string, rules config.Table, head *iceberg.Schema, history []*iceberg.Schema) (Rule, error) {
+// Of finds the rule of a table whose head has a schema. A field goes by the name that it had before
+// the change, so that no rename hides a change to its cells. Older schemas don't count, since any
+// writer can add one. A name that means no column is passed over: a namespace's rules serve many tables.
+func Of(table string, rules config.Table, before, head *iceberg.Schema) (Rule, error) {
+	earlier := map[int]string{}
+	for _, f := range mask.Fields(before) {
+		earlier[f.ID] = f.Path
+	}
 	rule := Rule{}
 	var place config.Place
-	for _, name := range slices.Sorted(maps.Keys(rules.Columns)) {
-		column := rules.Columns[name]
-		leeway := Leeway{Volatile: column.IsVolatile(), Tolerance: column.Tolerates()}
+	for _, f := range mask.Fields(head) {
+		leeway, at := named(rules, cmp.Or(earlier[f.ID], f.Path))
 		if leeway == (Leeway{}) {
 			continue
 		}
-		f, found := find(head, name)
-		if !found {
-			f, found = findRenamed(rules, head, history, name)
-		}
-		if !found {
-			continue
-		}
 		if err := leeway.fits(f, rules.Key, head); err != nil {
-			return nil, fmt.Errorf("%s: %s.%s %w", column.Place, table, f.Path, err)
+			return nil, fmt.Errorf("%s: %s.%s %w", at, table, f.Path, err)
 		}
-		rule[f.ID], place = leeway, column.Place
+		rule[f.ID], place = leeway, at
 	}
 	if len(rule) > 0 && !slices.ContainsFunc(head.Fields(), rule.compares) {
 		return nil, fmt.Errorf("%s: every column of %s is volatile, so no row could count as changed; leave one that isn't", place, table)
@@ -145,34 +138,21 @@ func Of(table string, rules config.Table, head *iceberg.Schema, history []*icebe
 	return rule, nil
 }
 
-func find(schema *iceberg.Schema, name string) (mask.Field, bool) {
-	return findWhere(schema, func(f mask.Field) bool { return strings.EqualFold(f.Path, name) })
+// named returns the leeway that the config gives a dotted name, and where it does.
+func named(rules config.Table, path string) (Leeway, config.Place) {
+	for _, name := range slices.Sorted(maps.Keys(rules.Columns)) {
+		if column := rules.Columns[name]; strings.EqualFold(name, path) {
+			return Leeway{Volatile: column.IsVolatile(), Tolerance: column.Tolerates()}, column.Place
+		}
+	}
+	return Leeway{}, config.Place{}
 }
 
-func findWhere(schema *iceberg.Schema, is func(mask.Field) bool) (mask.Field, bool) {
-	fields := mask.Fields(schema)
-	if at := slices.IndexFunc(fields, is); at >= 0 {
-		return fields[at], true
-	}
-	return mask.Field{}, false
-}
-
-// findRenamed returns the field that last had a name, unless its new name has settings of its own.
-func findRenamed(rules config.Table, head *iceberg.Schema, history []*iceberg.Schema, name string) (mask.Field, bool) {
-	for _, schema := range slices.Backward(history) {
-		was, had := find(schema, name)
-		if !had {
-			continue
-		}
-		now, kept := findWhere(head, func(f mask.Field) bool { return f.ID == was.ID })
-		for other, column := range rules.Columns {
-			if strings.EqualFold(other, now.Path) && (column.Volatile != nil || column.Tolerance != nil) {
-				return mask.Field{}, false
-			}
-		}
-		return now, kept
-	}
-	return mask.Field{}, false
+// Loosens reports whether a field may differ by more under a new dotted name than under its old one.
+func Loosens(rules config.Table, from, to string) bool {
+	old, _ := named(rules, from)
+	now, _ := named(rules, to)
+	return !old.Volatile && (now.Volatile || now.Tolerance > old.Tolerance)
 }
 
 // fits says why a field can't have this leeway, in words that follow its name.
@@ -181,15 +161,12 @@ func (l Leeway) fits(f mask.Field, key []string, head *iceberg.Schema) error {
 	if l.Volatile {
 		setting = "be volatile"
 	}
-	holds := func(outer, inner mask.Field) bool {
-		return outer.ID == inner.ID || slices.ContainsFunc(inner.Parents, func(p iceberg.NestedField) bool { return p.ID == outer.ID })
-	}
 	for _, name := range key {
-		if k, found := find(head, name); found && (holds(k, f) || holds(f, k)) {
+		if k, found := mask.Find(head, name); found && (f.IsWithin(k) || k.IsWithin(f)) {
 			return fmt.Errorf("can't %s, since the table's key has %s, and a row with another key is another row", setting, k.Path)
 		}
 	}
-	if slices.ContainsFunc(f.Parents, func(p iceberg.NestedField) bool { return membersOf(p) == nil }) {
+	if f.InCollection() {
 		return fmt.Errorf("can't %s, since it is inside a list or a map, and a row has no one value of it", setting)
 	}
 	if kind := f.Type.Type(); !l.Volatile && kind != "float" && kind != "double" {

@@ -162,3 +162,23 @@ func Fields(schema *iceberg.Schema) []Field {
 	add(schema.Fields(), nil, "")
 	return all
 }
+
+// Find finds a field by its dotted name, in any case.
+func Find(schema *iceberg.Schema, name string) (Field, bool) {
+	for _, f := range Fields(schema) {
+		if strings.EqualFold(f.Path, name) {
+			return f, true
+		}
+	}
+	return Field{}, false
+}
+
+// InCollection reports whether a field is inside a list or a map, so that a row has no one value of it.
+func (f Field) InCollection() bool {
+	return slices.ContainsFunc(f.Parents, func(p iceberg.NestedField) bool { return p.Type.Type() != "struct" })
+}
+
+// IsWithin reports whether a field is another, or lies inside it.
+func (f Field) IsWithin(outer Field) bool {
+	return f.ID == outer.ID || slices.ContainsFunc(f.Parents, func(p iceberg.NestedField) bool { return p.ID == outer.ID })
+}

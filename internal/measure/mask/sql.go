@@ -2,6 +2,7 @@ package mask
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go"
@@ -37,7 +38,7 @@ func (cs Columns) hide(f iceberg.NestedField, cell string, depth int) string {
 		return fmt.Sprintf("list_transform(%s, lambda %s: %s)", cell, item, cs.hide(t.ElementField(), item, depth+1))
 	case *iceberg.MapType:
 		entries := fmt.Sprintf("list_transform(map_entries(%s), lambda %s: {'key': %s, 'value': %s})", cell, item,
-			cs.hide(t.KeyField(), extract(item, "key"), depth+1), cs.hide(t.ValueField(), extract(item, "value"), depth+1))
+			cs.hide(t.KeyField(), Member(item, "key"), depth+1), cs.hide(t.ValueField(), Member(item, "value"), depth+1))
 		// Hidden keys are all alike, which a map doesn't allow.
 		if len(cs.Within(t.KeyField())) > 0 {
 			return entries
@@ -46,7 +47,7 @@ func (cs Columns) hide(f iceberg.NestedField, cell string, depth int) string {
 	}
 	var parts []string
 	for _, inner := range f.Type.(iceberg.NestedType).Fields() {
-		parts = append(parts, sql.Literal(inner.Name)+": "+cs.hide(inner, extract(cell, inner.Name), depth))
+		parts = append(parts, sql.Literal(inner.Name)+": "+cs.hide(inner, Member(cell, inner.Name), depth))
 	}
 	return "CASE WHEN " + cell + " IS NOT NULL THEN {" + strings.Join(parts, ", ") + "} END"
 }
@@ -76,7 +77,7 @@ func count(path []iceberg.NestedField, cell string, condition func(string) strin
 	}
 	switch t := path[0].Type.(type) {
 	case *iceberg.StructType:
-		return count(path[1:], extract(cell, path[1].Name), condition)
+		return count(path[1:], Member(cell, path[1].Name), condition)
 	case *iceberg.MapType:
 		if path[1].ID == t.KeyID {
 			cell = "map_keys(" + cell + ")"
@@ -88,6 +89,17 @@ func count(path []iceberg.NestedField, cell string, condition func(string) strin
 	return fmt.Sprintf("coalesce(list_sum(list_transform(%s, lambda %s: %s)), 0)", cell, item, count(path[1:], item, condition))
 }
 
-func extract(cell, name string) string {
+// Value returns SQL for a field that is in no list or map. qualifier, such as "r.", may be empty.
+func (f Field) Value(qualifier string) string {
+	path := append(slices.Clone(f.Parents), f.NestedField)
+	value := qualifier + sql.Ident(path[0].Name)
+	for _, inner := range path[1:] {
+		value = Member(value, inner.Name)
+	}
+	return value
+}
+
+// Member returns SQL for a field of a struct.
+func Member(cell, name string) string {
 	return "struct_extract(" + cell + ", " + sql.Literal(name) + ")"
 }

@@ -148,7 +148,7 @@ func (r *Reader) Find(ctx context.Context, name string) (*measure.Table, error) 
 			return nil, fmt.Errorf("%s: %w", tc.Name, err)
 		}
 		rules, _ := r.opener.Config.Table(tc.Name)
-		rule, err := alike.Of(tc.Name, rules, tc.Head.Schema, tc.Table.Metadata().Schemas())
+		rule, err := alike.Of(tc.Name, rules, before, tc.Head.Schema)
 		if err != nil {
 			return nil, err
 		}

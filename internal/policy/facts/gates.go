@@ -185,6 +185,7 @@ type SchemaChange struct {
 	Required  bool     `json:"required" jsonschema:"Whether the column is required on the branch."`
 	Live      bool     `json:"live" jsonschema:"Whether readers of main see it already: a schema belongs to the table, so another engine's change can't wait on a branch."`
 	Replaced  bool     `json:"replaced" jsonschema:"For retyped, whether the publish gives main a type that is not just wider, as CREATE OR REPLACE can."`
+	Loosened  bool     `json:"loosened" jsonschema:"For renamed, whether the config makes the new name volatile, or gives it a wider tolerance than the old one."`
 	Rows      int64    `json:"rows" jsonschema:"For gone_null, the added rows, in all of which the column is null."`
 	NullPct   *Number  `json:"null_pct" jsonschema:"For gone_null, the share of main's rows in which it is null, in percent."`
 	KPIs      []string `json:"kpis" jsonschema:"The KPIs that read the column."`

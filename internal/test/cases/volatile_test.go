@@ -199,6 +199,27 @@ func TestLeewayReachesIntoStructsAndFollowsARename(t *testing.T) {
 	rowsDiffer(t, w.audit("b"), 20, 20)
 }
 
+func TestNoRenameHidesAChangeToAColumnsCells(t *testing.T) {
+	w, table := scoredWorld(t)
+	table.Branch("b").Overwrite(laketest.All, scored(0, set("score", 1))...)
+	w.configure("tables: {ml.*: {owner: finance, columns: {loaded_at: {volatile: true}, near: {tolerance: 1%}, load.source: {volatile: true}}}}")
+	for _, names := range [][2]string{{"score", "loaded_at"}, {"score", "near"}, {"meta", "load"}} {
+		table.RenameColumn(names[0], names[1])
+		r := w.audit("b")
+		rowsDiffer(t, r, 20, 20)
+		judged(t, r, engine.NeedsApproval, "hitl/rows_removed", "schema/renamed")
+		holds(t, findings(t, r, "schema/renamed")[0].Message, "without counting as changed")
+
+		// The name stays in the table's list of schemas.
+		table.RenameColumn(names[1], names[0])
+		rowsDiffer(t, w.audit("b"), 20, 20)
+	}
+
+	w.configure("tables: {ml.*: {owner: finance, columns: {score: {volatile: true}, near: {tolerance: 1%}}}}")
+	table.RenameColumn("score", "near")
+	judged(t, w.audit("b"), engine.Pass)
+}
+
 func TestLeewayThatCannotHoldIsAnError(t *testing.T) {
 	w, table := scoredWorld(t)
 	table.Branch("b").Append(`{"id": 99}`)
