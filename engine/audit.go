@@ -44,9 +44,8 @@ type AuditOptions struct {
 func (e *Engine) Audit(ctx context.Context, branch string, opts AuditOptions) (*Report, error) {
 	a, err := e.auditBranch(ctx, branch, auditRequest{AuditOptions: opts})
 	if err != nil {
-		return nil, e.withFate(ctx, branch, err)
+		return nil, err
 	}
-	e.noteFate(ctx, a.report)
 	return a.report, nil
 }
 
@@ -57,9 +56,16 @@ func (e *Engine) auditBranch(ctx context.Context, branch string, req auditReques
 	req.era = e.era(ctx)
 	change, err := e.lake.Resolve(ctx, branch)
 	if err != nil {
-		return nil, err
+		return nil, e.withFate(ctx, branch, err)
 	}
-	return e.auditChange(ctx, change, req)
+	a, err := e.auditChange(ctx, change, req)
+	if err != nil {
+		return nil, e.withFate(ctx, branch, err)
+	}
+	if !req.inputOnly {
+		e.noteFate(ctx, a.report)
+	}
+	return a, nil
 }
 
 type auditRequest struct {

@@ -256,6 +256,9 @@ func TestTheAuditOfAPublishedBranchSaysSo(t *testing.T) {
 	if used := o.audit("b").Approvals[0]; used.UsedBy != 1 || used.Counts {
 		t.Errorf("got %+v", used)
 	}
+	if late := o.sign("cfo", "b").Report.BranchState; late == nil || late.PublishedAs != 1 {
+		t.Errorf("a late signer is shown the state %+v", late)
+	}
 	o.undo(1, 2)
 	holds(t, terminal(), "ROLLED BACK", "published as block 1, then rolled back by block 2.")
 	o.remove("b")
