@@ -23,8 +23,8 @@ const (
 	volumeSize = 1024
 	// indexLag is how many blocks the index falls behind before a writer brings it up to date.
 	indexLag = 16
-	// volumesPerSeal bounds what one seal spends on a ledger that has no index yet.
-	volumesPerSeal = 8
+	// indexTime bounds what one seal spends on reading for the index, and then on storing what it has read.
+	indexTime = 2 * time.Second
 
 	indexPrefix  = "ledger/index/"
 	indexVersion = 1
@@ -124,34 +124,28 @@ func (l *Ledger) fetchVolume(ctx context.Context, first int64) (*volume, error) 
 	return v, nil
 }
 
-// updateIndex follows the seal of a block. Writers that race may leave the shorter
-// of two volumes, which is as true as the longer.
+// updateIndex follows the seal of a block. Later seals go on from where it had to stop.
+// Writers that race may leave the shorter of two volumes, which is as true as the longer.
 func (l *Ledger) updateIndex(ctx context.Context, signer *signing.Signer, size int64) error {
-	due, err := l.volumesDue(ctx, size)
-	if err != nil {
-		return err
-	}
-	filled := 0
+	ctx, cancel := context.WithTimeout(ctx, 2*indexTime)
+	defer cancel()
+	reading, stop := context.WithTimeout(ctx, indexTime)
+	defer stop()
+	due, err := l.volumesDue(reading, size)
 	for _, first := range due {
-		v := l.volume(ctx, first, size)
-		if v.lag(size) <= 0 {
-			continue
-		}
-		longer, err := l.extend(ctx, v, v.last()+v.lag(size))
-		if err != nil {
-			return err
-		}
-		if err := l.putVolume(ctx, signer, longer); err != nil {
-			return err
-		}
-		if filled++; filled == volumesPerSeal {
+		if err != nil || reading.Err() != nil {
 			break
 		}
+		v := l.volume(reading, first, size)
+		if longer := l.extend(reading, v, v.last()+v.lag(size)); longer.last() > v.last() {
+			err = l.putVolume(ctx, signer, longer)
+		}
 	}
-	return nil
+	return err
 }
 
-// volumesDue returns the volumes to look over, newest first: all of them if one is absent, and else the newest, now and then.
+// volumesDue returns the volumes to look over, newest first: all of them if one is absent. Else it is
+// the newest, now and then, and each older one in turn, so that one that is short or spoilt is mended.
 func (l *Ledger) volumesDue(ctx context.Context, size int64) ([]int64, error) {
 	newest := volumeOf(max(size-size%indexLag, 1))
 	if size%indexLag != 0 {
@@ -170,12 +164,12 @@ func (l *Ledger) volumesDue(ctx context.Context, size int64) ([]int64, error) {
 	if slices.ContainsFunc(all, func(first int64) bool { return !slices.Contains(stored, volumeKey(first)) }) {
 		return all, nil
 	}
-	return all[:1], nil
+	return slices.Compact([]int64{newest, all[int(size/indexLag)%len(all)]}), nil
 }
 
-// extend returns a copy of a volume that goes on to a later block.
-func (l *Ledger) extend(ctx context.Context, v *volume, last int64) (*volume, error) {
-	longer := &volume{Version: indexVersion, First: v.First}
+// extend returns a copy of a volume that goes on to a later block, or as far towards it as the blocks can be read.
+func (l *Ledger) extend(ctx context.Context, v *volume, last int64) *volume {
+	longer := &volume{Version: indexVersion, First: v.First, Root: v.Root}
 	positions := map[string]int{}
 	add := func(s Summary) {
 		n := names{s.Kind, s.Tables, s.KPIs, s.People}
@@ -190,20 +184,20 @@ func (l *Ledger) extend(ctx context.Context, v *volume, last int64) (*volume, er
 		s, _ := v.summary(number)
 		add(s)
 	}
-	for longer.last() < last {
+	for longer.last() < last && ctx.Err() == nil {
 		var numbers []int64
 		for number := longer.last() + 1; number <= last && len(numbers) < batchSize; number++ {
 			numbers = append(numbers, number)
 		}
 		for _, r := range l.readAll(ctx, numbers) {
 			if r.err != nil {
-				return nil, r.err
+				return longer
 			}
 			add(r.entry.block.summary())
 			longer.Root = r.entry.root
 		}
 	}
-	return longer, nil
+	return longer
 }
 
 func (l *Ledger) putVolume(ctx context.Context, signer *signing.Signer, v *volume) error {

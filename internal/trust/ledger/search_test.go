@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/wapgate/wapgate/internal/report"
@@ -33,6 +34,24 @@ func (a altered) Get(ctx context.Context, key string) ([]byte, error) {
 		return a.index(data), nil
 	}
 	return data, err
+}
+
+// slow is a store that takes its time to read some keys.
+type slow struct {
+	store.Store
+	prefix string
+	delay  time.Duration
+}
+
+func (s slow) Get(ctx context.Context, key string) ([]byte, error) {
+	if strings.HasPrefix(key, s.prefix) {
+		select {
+		case <-time.After(s.delay):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return s.Store.Get(ctx, key)
 }
 
 func numbersOf(blocks []*ledger.Block) []int64 {
@@ -129,14 +148,38 @@ func TestPagesHoldExactlyTheMatchingBlocksWhateverTheIndexSays(t *testing.T) {
 		t.Errorf("with no index: %d requests, and then %+v", requests, page.Rest)
 	}
 
-	t.Log("The next seal makes a lost index again.")
-	for _, key := range must(s.List(t.Context(), "ledger/index/")) {
-		must(0, s.Delete(t.Context(), key))
-	}
-	page = must(s.Grow(1, nil).Open(s).Search(t.Context(), filters["branch"], ledger.Paging{Limit: 50, Effort: 30}))
-	if !slices.Equal(numbersOf(page.Blocks), want["branch"]) || page.Next != 0 {
-		t.Errorf("got %v, and then %+v", numbersOf(page.Blocks), page.Rest)
-	}
+	// The bubble's clock moves only while the store sleeps.
+	synctest.Test(t, func(t *testing.T) {
+		isIndexed := func() bool {
+			page := must(s.Open(s).Search(t.Context(), filters["branch"], ledger.Paging{Limit: 50, Effort: 40}))
+			return slices.Equal(numbersOf(page.Blocks), want["branch"]) && page.Next == 0
+		}
+		lose := func() {
+			for _, key := range must(s.List(t.Context(), "ledger/index/")) {
+				must(0, s.Delete(t.Context(), key))
+			}
+		}
+		lose()
+		if s.Grow(1, nil); !isIndexed() {
+			t.Error("the next seal should make a lost index again")
+		}
+
+		// Reading it all would take over 6 seconds, and a store that hangs for ever.
+		for _, store := range []slow{{s, "ledger/index/", time.Hour}, {s, "ledger/", 100 * time.Millisecond}} {
+			lose()
+			began := time.Now()
+			must(s.Open(store).Seal(t.Context(), s.Gate, ledger.Block{Kind: ledger.Adopt, Intent: store.prefix}))
+			if took := time.Since(began); took > 4*time.Second {
+				t.Errorf("with %v to read %s, a seal took %v", store.delay, store.prefix, took)
+			}
+		}
+		if stored := must(s.List(t.Context(), "ledger/index/")); len(stored) != 2 || isIndexed() {
+			t.Errorf("a seal should store as much as it could read: %q", stored)
+		}
+		if s.Grow(32, nil); !isIndexed() {
+			t.Error("later seals should finish a short volume")
+		}
+	})
 }
 
 func TestTheIndexOfALedgerThatWasRestoredHidesNothing(t *testing.T) {
@@ -164,6 +207,17 @@ func TestASearchNamesADamagedBlockThatItWouldShow(t *testing.T) {
 	}
 	if page := must(s.Open(s).Search(t.Context(), ledger.Filter{}, ledger.Paging{Limit: 31})); page.Next != 10 {
 		t.Errorf("the page before the damage ends at %+v", page.Rest)
+	}
+}
+
+func TestADamagedBlockDoesNotKeepThoseBeforeItFromTheIndex(t *testing.T) {
+	s := ledgertest.New(t).Grow(47, nil)
+	must(0, s.Delete(t.Context(), "ledger/index/000000000001"))
+	must(0, s.Put(t.Context(), key(40), []byte("{")))
+	counter := &faulty{Store: s.Grow(1, nil)}
+	page := must(s.Open(counter).Search(t.Context(), ledger.Filter{Person: "nobody"}, ledger.Paging{Before: 40}))
+	if requests := counter.requests.Load(); len(page.Blocks) > 0 || requests > 10 {
+		t.Errorf("%d requests found %v", requests, numbersOf(page.Blocks))
 	}
 }
 
