@@ -75,10 +75,12 @@ func (s *generation) serveBoards(ctx context.Context) (wanted, audited bool) {
 			continue
 		}
 		wanted = true
-		s.heavy.spare(ctx, func(ctx context.Context) {
-			if !survive(s.log, "the inbox", func() { audited = s.auditNext(ctx, b) || audited }) {
+		s.heavy.spare(ctx, func(ctx context.Context) (due bool) {
+			if !survive(s.log, "the inbox", func() { due = s.auditNext(ctx, b) }) {
 				b.pause()
 			}
+			audited = audited || due
+			return due
 		})
 	}
 	return wanted, audited

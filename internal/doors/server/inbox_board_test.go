@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
@@ -114,14 +116,60 @@ func TestSpareWorkGivesWayOnlyWhenTheJobsNeedEveryWorker(t *testing.T) {
 		t.Cleanup(release)
 	}
 	var errs []error
-	q.spare(t.Context(), func(ctx context.Context) {
+	q.spare(t.Context(), func(ctx context.Context) bool {
 		for range 2 {
 			hold()
 			errs = append(errs, ctx.Err())
 		}
+		return false
 	})
 	if !slices.Equal(errs, []error{nil, context.Canceled}) {
 		t.Errorf("after each job, the spare work had %v", errs)
 	}
-	q.spare(t.Context(), func(context.Context) { t.Error("it ran with no worker to spare") })
+	q.spare(t.Context(), func(context.Context) bool {
+		t.Error("it ran with no worker to spare")
+		return false
+	})
+}
+
+func TestSpareWorkGetsAShareOfAWorkerThatIsNeverFree(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := newQueue(1, 1, time.Hour, slog.New(slog.DiscardHandler))
+		ctx, cancel := context.WithTimeout(t.Context(), 200*time.Second)
+		defer cancel()
+		// Two callers keep the worker and the queue full, with jobs of a second.
+		var callers sync.WaitGroup
+		for range 2 {
+			callers.Go(func() {
+				for ctx.Err() == nil {
+					began := time.Now()
+					answer := q.do(t.Context(), "", func(context.Context) reply {
+						time.Sleep(time.Second)
+						return reply{status: 200}
+					})
+					if took := time.Since(began); answer.status != 200 || took > 7*time.Second {
+						t.Errorf("a job got %d after %v", answer.status, took)
+						return
+					}
+				}
+			})
+		}
+		steps := 0
+		for ctx.Err() == nil {
+			time.Sleep(spareInterval)
+			q.spare(ctx, func(ctx context.Context) bool {
+				select {
+				case <-time.After(1100 * time.Millisecond):
+					steps++
+				case <-ctx.Done():
+				}
+				return true
+			})
+		}
+		callers.Wait()
+		// Four steps fit in a loan, and there is one about every 22 seconds.
+		if steps < 32 || steps > 40 {
+			t.Errorf("%d steps ended", steps)
+		}
+	})
 }

@@ -3,12 +3,19 @@ package server
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
+)
+
+// Spare work that has found no worker for spareWait borrows one for spareLoan.
+const (
+	spareWait = 15 * time.Second
+	spareLoan = 5 * time.Second
 )
 
 // queue runs a few jobs at once, lets a few more wait, and refuses the rest.
@@ -24,6 +31,8 @@ type queue struct {
 	jobs   sync.WaitGroup
 	// giveWay, if set, cancels the last work that was given a spare worker.
 	giveWay context.CancelFunc
+	// denied is when spare work first went without a worker, since its last loan. Only spare's caller uses it.
+	denied time.Time
 	// aborted ends when a shutdown has waited long enough.
 	aborted context.Context
 	abort   context.CancelFunc
@@ -127,9 +136,22 @@ func (q *queue) hold(ctx context.Context) (release func(), err error) {
 // hasSpare reports that the jobs leave a worker unused.
 func (q *queue) hasSpare() bool { return len(q.places) < cap(q.workers) }
 
-// spare runs work that nobody waits for, if a worker is unused. The work takes no place and holds up
-// no job: it is cancelled as soon as the jobs need every worker. Only one goroutine may call it.
-func (q *queue) spare(ctx context.Context, do func(context.Context)) {
+// spare runs a step of work that nobody waits for, if a worker is unused. The step takes no place, and is cancelled
+// as soon as the jobs need every worker. If that goes on, it borrows one. Only one goroutine may call it.
+func (q *queue) spare(ctx context.Context, step func(context.Context) (more bool)) {
+	if q.runUnused(ctx, step) {
+		return
+	}
+	if q.denied.IsZero() {
+		q.denied = time.Now()
+	} else if time.Since(q.denied) >= spareWait {
+		q.borrow(ctx, step)
+		q.denied = time.Time{}
+	}
+}
+
+// runUnused reports whether a step ran to its end on a worker that no job needed.
+func (q *queue) runUnused(ctx context.Context, step func(context.Context) bool) bool {
 	ctx, cancel := context.WithTimeout(ctx, q.timeout)
 	defer cancel()
 	q.mu.Lock()
@@ -137,7 +159,25 @@ func (q *queue) spare(ctx context.Context, do func(context.Context)) {
 	q.giveWay = cancel
 	q.mu.Unlock()
 	if unused {
-		do(ctx)
+		step(ctx)
+	}
+	return unused && !errors.Is(ctx.Err(), context.Canceled)
+}
+
+// borrow waits for a worker behind the jobs that wait already, and runs as many steps as fit in the loan.
+func (q *queue) borrow(ctx context.Context, step func(context.Context) bool) {
+	select {
+	case q.workers <- struct{}{}:
+		defer func() { <-q.workers }()
+	case <-ctx.Done():
+		return
+	}
+	// A deadline would read as the step's own failure.
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer time.AfterFunc(spareLoan, cancel).Stop()
+	for more := true; more && ctx.Err() == nil; {
+		more = step(ctx)
 	}
 }
 
