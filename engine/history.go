@@ -20,30 +20,23 @@ type (
 // ErrNoKPI is returned for a KPI that neither the config nor the ledger names.
 var ErrNoKPI = errors.New("no such KPI")
 
-// LogNames are what the ledger can be asked about.
-type LogNames struct {
-	// Tables are those that a block names, sorted.
-	Tables []string
-	// KPIs are the config's, in its order, and then those that only the ledger still names.
-	KPIs []string
-}
-
-// LogNames needs no catalog.
-func (e *Engine) LogNames(ctx context.Context) (LogNames, error) {
-	tables, sealed, err := e.state.Ledger.Named(ctx)
+func (e forDoors) KPINames(ctx context.Context) ([]string, error) {
+	_, sealed, err := e.state.Ledger.Named(ctx)
 	kpis := e.cfg.KPINames()
 	for _, name := range sealed {
 		if _, configured := e.cfg.KPIs[name]; !configured {
 			kpis = append(kpis, name)
 		}
 	}
-	return LogNames{Tables: tables, KPIs: kpis}, err
+	return kpis, err
 }
 
 // History returns the figures of some KPIs at the publishes and rollbacks that changed
-// their tables. They come from the stored reports, so it needs no catalog.
+// their tables. They come from the stored reports, so it works Offline. One that
+// may rest on a column which has been restricted since is withheld.
 func (e *Engine) History(ctx context.Context, kpis []string, filter LogFilter, paging LogPaging) ([]KPIHistory, error) {
 	var wanted []ledger.KPI
+	masks := e.readers.Masks.ForFigures()
 	for _, name := range kpis {
 		defined, configured := e.cfg.KPIs[name]
 		if !configured {
@@ -51,18 +44,19 @@ func (e *Engine) History(ctx context.Context, kpis []string, filter LogFilter, p
 				return nil, err
 			}
 		}
-		wanted = append(wanted, ledger.KPI{Name: name, Title: defined.Title, Table: defined.Table})
+		withheld := func(b *Block) (bool, error) { return masks.Withhold(ctx, b, name) }
+		wanted = append(wanted, ledger.KPI{Name: name, Title: defined.Title, Table: defined.Table, Withheld: withheld})
 	}
 	return e.state.Ledger.KPIHistories(ctx, wanted, filter, paging)
 }
 
 func (e *Engine) checkKPIWasSealed(ctx context.Context, name string) error {
-	known, err := e.LogNames(ctx)
+	known, err := forDoors{e}.KPINames(ctx)
 	switch {
-	case err != nil || slices.Contains(known.KPIs, name):
+	case err != nil || slices.Contains(known, name):
 		return err
-	case len(known.KPIs) == 0:
+	case len(known) == 0:
 		return fmt.Errorf("%s: %w; the config has none", name, ErrNoKPI)
 	}
-	return fmt.Errorf("%s: %w; did you mean %s?", name, ErrNoKPI, suggest.Nearest(name, known.KPIs))
+	return fmt.Errorf("%s: %w; did you mean %s?", name, ErrNoKPI, suggest.Nearest(name, known))
 }

@@ -52,11 +52,6 @@ func (e *Engine) SearchLog(ctx context.Context, filter LogFilter, paging LogPagi
 	return e.state.Ledger.Search(ctx, filter, paging)
 }
 
-// UndoneBy returns a block's rollbacks, oldest first.
-func (e *Engine) UndoneBy(ctx context.Context, block *Block) ([]Undoing, error) {
-	return e.state.Ledger.UndoneBy(ctx, block)
-}
-
 // Block returns one block of the ledger, and the report on which it was
 // published. The report is nil if there was none, or it was erased.
 func (e *Engine) Block(ctx context.Context, number int64) (*Block, *Report, error) {

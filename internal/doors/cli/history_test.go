@@ -78,3 +78,24 @@ func TestLogFiltersByDayBranchAndPerson(t *testing.T) {
 	o.run(2, "log --before 99", "ends at block 12")
 	o.run(2, "log 3 --person cfo", "a BLOCK or a filter, not both")
 }
+
+func TestHistoryWithholdsWhatMayRestOnAColumnThatWasRestrictedSince(t *testing.T) {
+	o := newOffice(t)
+	o.configure("kpis:", "kpis:\n  orders: {table: sales.orders, sql: count(*)}\n  basket: {expr: revenue / orders}")
+	o.sell("monday", 3, "13.00")
+	o.run(0, "publish monday")
+	o.run(0, "history revenue", "monday 1,013 +13")
+
+	o.configure("{owner: finance,", "{owner: finance, columns: {revenue: {tags: [pii]}},")
+	o.run(0, "history orders", "monday 3 +1")
+	o.run(0, "history basket", "monday withheld -")
+	o.run(0, "history revenue --format csv", ",monday,withheld,,,,")
+}
+
+func TestLogShowsASoundBlockThoughALaterOneIsDamaged(t *testing.T) {
+	o := newOffice(t)
+	ledgertest.New(t).Grow(5, nil).WriteBeside("wapgate.yaml")
+	o.write(".wapgate/ledger/blocks/000000000004.json", "{")
+	o.run(0, "log 2", "etl/2", "whether block 2 was rolled back could not be told: ledger block 4 is damaged")
+	o.run(2, "log 4", "block 4 is damaged")
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/render"
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/report/format"
@@ -131,9 +132,10 @@ func (a *app) showBlock(ctx context.Context, e *engine.Engine, formatName string
 	if asReport {
 		return a.printSealedReport(formatName, block, report)
 	}
-	undoneBy, err := e.UndoneBy(ctx, block)
+	undoneBy, err := inside.Of(e).Ledger().UndoneBy(ctx, block)
 	if err != nil {
-		return err
+		// A sound block is shown even if a later one is damaged.
+		a.remark("wapgate: warning: whether block %d was rolled back could not be told: %v", number, err)
 	}
 	return a.print(formatName, struct {
 		*engine.Block

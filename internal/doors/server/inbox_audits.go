@@ -9,6 +9,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/present/view"
 )
@@ -29,7 +30,7 @@ func newBoards() boards {
 }
 
 // of returns the board that a caller reads.
-func (all boards) of(c caller, survey *engine.Survey) *board {
+func (all boards) of(c caller, survey *inside.Survey) *board {
 	if !survey.Personal {
 		c = caller{}
 	}
@@ -89,7 +90,7 @@ func (s *generation) serveBoards(ctx context.Context) (wanted, audited bool) {
 // auditNext reports whether a branch was due.
 func (s *generation) auditNext(ctx context.Context, b *board) bool {
 	e, began := s.engine.As(b.actor), time.Now()
-	survey, err := e.Survey(ctx)
+	survey, err := inside.Of(e).Survey(ctx)
 	if err != nil {
 		if ctx.Err() == nil {
 			b.pause() // The reader's next request surveys too, and shows the cause.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/view"
 )
 
@@ -69,7 +70,7 @@ type standing struct {
 func newBoard(actor string) *board { return &board{actor: actor, entries: map[string]*entry{}} }
 
 // standings has an item for each of a survey's branches.
-func (b *board) standings(survey *engine.Survey, now time.Time) []standing {
+func (b *board) standings(survey *inside.Survey, now time.Time) []standing {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	all := make([]standing, len(survey.Branches))
@@ -79,12 +80,12 @@ func (b *board) standings(survey *engine.Survey, now time.Time) []standing {
 	return all
 }
 
-func (b *board) standingOf(branch engine.SurveyedBranch, basis string, now time.Time) standing {
+func (b *board) standingOf(branch inside.Branch, basis string, now time.Time) standing {
 	switch {
 	case branch.Damaged:
 	case branch.State != engine.BranchOpen:
 		return standing{Summary: view.SummaryOfState(branch.BranchState), current: true}
-	case branch.Ahead == 0 && branch.PartlyPublishedAs == 0:
+	case len(branch.Ahead) == 0 && branch.PartlyPublishedAs == 0:
 		return standing{Summary: view.NothingChanged(), current: true}
 	}
 	e := b.entries[branch.Name]
@@ -99,7 +100,7 @@ func (b *board) standingOf(branch engine.SurveyedBranch, basis string, now time.
 }
 
 // isOf reports that the audit was of the branch and the signatures as they are, on whatever main.
-func (k *kept) isOf(branch engine.SurveyedBranch, now time.Time) bool {
+func (k *kept) isOf(branch inside.Branch, now time.Time) bool {
 	return k != nil && k.stamp == branch.Stamp && (k.Lapses.IsZero() || now.Before(k.Lapses))
 }
 
@@ -126,11 +127,11 @@ func (b *board) pause() {
 
 // next forgets what a survey has overtaken, and picks the branch to audit and its time. That is zero if none is due. Each
 // turn sends a branch to the back of the line, so neither a busy main nor a branch that never rests keeps another waiting.
-func (b *board) next(survey *engine.Survey, now time.Time) (engine.SurveyedBranch, time.Duration) {
+func (b *board) next(survey *inside.Survey, now time.Time) (inside.Branch, time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	type candidate struct {
-		engine.SurveyedBranch
+		inside.Branch
 		due time.Time
 	}
 	var line []candidate
@@ -157,10 +158,10 @@ func (b *board) next(survey *engine.Survey, now time.Time) (engine.SurveyedBranc
 	if len(line) == 0 {
 		// A request that came during the survey may have seen more than it did.
 		b.idle = !resting && b.lookedAt.Before(now)
-		return engine.SurveyedBranch{}, 0
+		return inside.Branch{}, 0
 	}
 	first := slices.MinFunc(line, func(x, y candidate) int { return cmp.Or(x.due.Compare(y.due), y.Updated.Compare(x.Updated)) })
-	return first.SurveyedBranch, entries[first.Name].turn
+	return first.Branch, entries[first.Name].turn
 }
 
 // due is the branch's place in the line. It says nothing of when its audit begins.

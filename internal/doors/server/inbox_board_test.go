@@ -11,23 +11,24 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/view"
 )
 
 // desk works a board with a clock of its own. Each audit takes a second, and passes.
 type desk struct {
 	*board
-	survey *engine.Survey
+	survey *inside.Survey
 	now    time.Time
 }
 
 // newDesk has the open branches b0, b1 and so on, of which the last is the newest.
 func newDesk(branches int) *desk {
-	d := &desk{board: newBoard(""), survey: &engine.Survey{}, now: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)}
+	d := &desk{board: newBoard(""), survey: &inside.Survey{}, now: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)}
 	for i := range branches {
-		b := engine.Branch{Name: fmt.Sprint("b", i), Ahead: 1, Updated: d.now.Add(time.Duration(i-branches) * time.Hour)}
+		b := inside.Branch{Name: fmt.Sprint("b", i), Ahead: []string{"sales.orders"}, Updated: d.now.Add(time.Duration(i-branches) * time.Hour)}
 		b.State = engine.BranchOpen
-		d.survey.Branches = append(d.survey.Branches, engine.SurveyedBranch{Branch: b})
+		d.survey.Branches = append(d.survey.Branches, b)
 	}
 	return d
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/test/laketest"
 	"github.com/wapgate/wapgate/internal/test/servetest"
 	"github.com/wapgate/wapgate/internal/test/testenv"
@@ -189,9 +190,9 @@ func TestAnApprovalThatExpiresIsAwaitedAgain(t *testing.T) {
 		t.Fatalf("got %+v", b)
 	}
 	g := r.server.current.Load()
-	survey, err := g.engine.Survey(t.Context())
+	survey, err := inside.Of(g.engine).Survey(t.Context())
 	must(t, err)
-	at := slices.IndexFunc(survey.Branches, func(b engine.SurveyedBranch) bool { return b.Name == big })
+	at := slices.IndexFunc(survey.Branches, func(b inside.Branch) bool { return b.Name == big })
 	if later := g.boards.of(caller{}, survey).standings(survey, time.Now().Add(5*time.Minute))[at]; later.Verdict != "checking" {
 		t.Fatalf("five minutes on, it is %+v", later)
 	}

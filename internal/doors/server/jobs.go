@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
@@ -116,18 +115,6 @@ func (s *generation) poll(r *http.Request, c caller) reply {
 	}
 	j.wait(r.Context(), time.Duration(seconds)*time.Second)
 	return reply{http.StatusOK, s.describe(j)}
-}
-
-func queryNumber(r *http.Request, name string, fallback, least, most int) (int, *problem) {
-	values := r.URL.Query()[name]
-	if len(values) == 0 {
-		return fallback, nil
-	}
-	n, err := strconv.Atoi(values[0])
-	if err != nil || len(values) > 1 || n < least || n > most {
-		return 0, badRequest("%s must be one whole number from %d to %d", name, least, most)
-	}
-	return n, nil
 }
 
 // recorded logs and counts how an audit, a publish or a rollback ends.

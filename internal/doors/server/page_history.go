@@ -6,14 +6,11 @@ import (
 	"maps"
 	"math"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/page"
 	"github.com/wapgate/wapgate/internal/support/suggest"
 )
@@ -25,20 +22,11 @@ const (
 	laterPageEffort = 2000
 )
 
-// queryText reads a parameter that may be given once.
-func queryText(r *http.Request, name string) (string, *problem) {
-	text := r.URL.Query().Get(name)
-	if len(r.URL.Query()[name]) > 1 || !utf8.ValidString(text) || utf8.RuneCountInString(text) > maxFilterLength {
-		return "", badRequest("%s must be one text of at most %d characters", name, maxFilterLength)
-	}
-	return strings.TrimSpace(text), nil
-}
-
 // ledgerFilter reads table, branch, person, since and until.
 func ledgerFilter(r *http.Request) (f engine.LogFilter, p *problem) {
 	var since, until string
 	for name, into := range map[string]*string{"table": &f.Table, "branch": &f.Branch, "person": &f.Person, "since": &since, "until": &until} {
-		if *into, p = queryText(r, name); p != nil {
+		if *into, p = queryText(r, name, maxFilterLength); p != nil {
 			return f, p
 		}
 	}
@@ -64,36 +52,6 @@ func ledgerSearch(r *http.Request, usualLimit, maxLimit int) (f engine.LogFilter
 	}
 	f, p = ledgerFilter(r)
 	return f, paging, p
-}
-
-// addressWith returns a request's address with another value for one parameter, or with none if that is empty.
-func addressWith(r *http.Request, name, value string) string {
-	query := url.Values{}
-	for key, values := range r.URL.Query() {
-		if key != name && values[0] != "" {
-			query.Set(key, values[0])
-		}
-	}
-	if value != "" {
-		query.Set(name, value)
-	}
-	return (&url.URL{Path: r.URL.Path, RawQuery: query.Encode()}).String()
-}
-
-// nextAddress is empty if there is no next page.
-func nextAddress(r *http.Request, name string, number int64) string {
-	if number == 0 {
-		return ""
-	}
-	return addressWith(r, name, strconv.FormatInt(number, 10))
-}
-
-// newestAddress is empty on the newest page itself.
-func newestAddress(r *http.Request) string {
-	if !r.URL.Query().Has("before") {
-		return ""
-	}
-	return addressWith(r, "before", "")
 }
 
 // searchOutcome is outcome for a search of the ledger.
@@ -122,7 +80,7 @@ func (s *generation) blocks(r *http.Request, c caller) reply {
 		return p.reply()
 	}
 	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
-		names, err := s.engine.LogNames(ctx)
+		tables, _, err := inside.Of(s.engine).Ledger().Named(ctx)
 		if err != nil {
 			return searchOutcome(ctx, nil, err)
 		}
@@ -132,7 +90,7 @@ func (s *generation) blocks(r *http.Request, c caller) reply {
 		}
 		return reply{http.StatusOK, blockList{
 			LogPage: found, NextPage: nextAddress(r, "before", found.Next),
-			tables: names.Tables, unknownTable: s.checkLedgerTable(filter.Table, names.Tables),
+			tables: tables, unknownTable: s.checkLedgerTable(filter.Table, tables),
 		}}
 	})
 }

@@ -3,14 +3,12 @@ package server
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
-	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/page"
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/support/address"
@@ -31,9 +29,8 @@ type inboxQuery struct {
 }
 
 func inboxQueryOf(r *http.Request) (q inboxQuery, p *problem) {
-	q.search = strings.TrimSpace(r.URL.Query().Get("q"))
-	if !utf8.ValidString(q.search) || utf8.RuneCountInString(q.search) > maxSearchRunes {
-		return q, badRequest("the search must be text of at most %d characters", maxSearchRunes)
+	if q.search, p = queryText(r, "q", maxSearchRunes); p != nil {
+		return q, p
 	}
 	q.page, p = queryNumber(r, "page", 1, 1, maxInboxPage)
 	return q, p
@@ -66,7 +63,7 @@ func (s *generation) inbox(r *http.Request, c caller) reply {
 // readInbox answers from the kept verdicts, and never waits for an audit.
 func (s *generation) readInbox(r *http.Request, c caller, q inboxQuery) reply {
 	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
-		survey, err := s.engine.As(c.name).Survey(ctx)
+		survey, err := inside.Of(s.engine.As(c.name)).Survey(ctx)
 		if err != nil {
 			return outcome(ctx, http.StatusOK, nil, err)
 		}
@@ -103,19 +100,14 @@ func (s *generation) personOf(c caller) string {
 }
 
 // inboxRows lists the branches that the search finds, in the inbox's order.
-func inboxRows(survey *engine.Survey, b *board, inbox page.Inbox) (rows []*page.InboxRow) {
+func inboxRows(survey *inside.Survey, b *board, inbox page.Inbox) (rows []*page.InboxRow) {
 	words := strings.Fields(strings.ToLower(inbox.Search))
 	for i, known := range b.standings(survey, inbox.Time) {
 		branch := survey.Branches[i]
 		row := &page.InboxRow{
-			Name: branch.Name, Tables: []string{}, Authors: branch.Authors, Updated: branch.Updated,
+			Name: branch.Name, Tables: append([]string{}, branch.Ahead...), Authors: branch.Authors, Updated: branch.Updated,
 			PublishedAs: branch.PublishedAs, RolledBackBy: branch.RolledBackBy, PartlyPublishedAs: branch.PartlyPublishedAs,
 			Summary: known.Summary, Current: known.current, Audited: known.audited.UTC(), ForYou: slices.Contains(known.Awaited, inbox.Signer),
-		}
-		for _, head := range branch.Tables {
-			if head.Ahead > 0 {
-				row.Tables = append(row.Tables, head.Name)
-			}
 		}
 		if hasWords(row, words) {
 			rows = append(rows, row)
@@ -144,10 +136,11 @@ func urgency(row *page.InboxRow) int {
 
 // fillPage counts all the rows, and gives the inbox those of its page, or else those with some ids.
 func fillPage(inbox *page.Inbox, rows []*page.InboxRow, ids []string) *problem {
-	inbox.Total, inbox.Pages = len(rows), max((len(rows)+inboxPageSize-1)/inboxPageSize, 1)
-	if inbox.Page > inbox.Pages && len(ids) == 0 {
-		return &problem{http.StatusNotFound, "no_such_page", fmt.Sprintf("the inbox has no page %d; its last is page %d", inbox.Page, inbox.Pages)}
+	onPage, pages, p := pageOf(rows, inbox.Page, inboxPageSize)
+	if p != nil && len(ids) == 0 {
+		return p
 	}
+	inbox.Total, inbox.Page, inbox.Pages = len(rows), min(inbox.Page, pages), pages
 	for _, row := range rows {
 		if row.ForYou {
 			inbox.ForYou++
@@ -159,9 +152,7 @@ func fillPage(inbox *page.Inbox, rows []*page.InboxRow, ids []string) *problem {
 			inbox.Checking++
 		}
 	}
-	inbox.Page = min(inbox.Page, inbox.Pages)
-	first := (inbox.Page - 1) * inboxPageSize
-	inbox.Branches = append([]*page.InboxRow{}, rows[first:min(first+inboxPageSize, len(rows))]...)
+	inbox.Branches = append([]*page.InboxRow{}, onPage...)
 	for _, row := range inbox.Branches {
 		inbox.Order = append(inbox.Order, row.ID())
 	}

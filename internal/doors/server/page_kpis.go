@@ -2,10 +2,10 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"net/http"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 )
 
 const kpisPerPage = 12
@@ -22,7 +22,7 @@ func (s *generation) kpis(r *http.Request, c caller) reply {
 	if p != nil {
 		return p.reply()
 	}
-	name, p := queryText(r, "kpi")
+	name, p := queryText(r, "kpi", maxFilterLength)
 	if p != nil {
 		return p.reply()
 	}
@@ -38,19 +38,19 @@ func (s *generation) kpis(r *http.Request, c caller) reply {
 			}
 			return reply{http.StatusOK, kpiList{found, nextAddress(r, "before", found[0].Next), true}}
 		}
-		known, err := s.engine.LogNames(ctx)
+		known, err := inside.Of(s.engine).KPINames(ctx)
 		if err != nil {
 			return searchOutcome(ctx, nil, err)
 		}
-		pages := max((len(known.KPIs)+kpisPerPage-1)/kpisPerPage, 1)
-		if number > pages {
-			return (&problem{http.StatusNotFound, "no_such_page", fmt.Sprintf("there is no page %d of KPIs; the last is page %d", number, pages)}).reply()
+		names, pages, p := pageOf(known, number, kpisPerPage)
+		if p != nil {
+			return p.reply()
 		}
 		var list kpiList
 		if number < pages {
 			list.NextPage = nextAddress(r, "page", int64(number+1))
 		}
-		list.KPIs, err = s.engine.History(ctx, known.KPIs[(number-1)*kpisPerPage:min(number*kpisPerPage, len(known.KPIs))], filter, paging)
+		list.KPIs, err = s.engine.History(ctx, names, filter, paging)
 		return searchOutcome(ctx, list, err)
 	})
 }

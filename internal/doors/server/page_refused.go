@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/page"
 	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
@@ -21,7 +22,7 @@ func refusedSearch(r *http.Request) (opts engine.RefusedOptions, p *problem) {
 	if opts.Limit, p = queryNumber(r, "limit", usualLimit, 1, 1000); p != nil {
 		return opts, p
 	}
-	if opts.Before, p = queryText(r, "before"); p != nil {
+	if opts.Before, p = queryText(r, "before", maxFilterLength); p != nil {
 		return opts, p
 	}
 	if r.URL.Query().Has("before") && !refusal.IsID(opts.Before) {
@@ -46,11 +47,11 @@ func (s *generation) refused(r *http.Request, c caller) reply {
 			return outcome(ctx, 0, nil, err)
 		}
 		if opts.Table != "" && len(found.Records) == 0 && found.Next == "" && opts.Before == "" {
-			names, err := s.engine.LogNames(ctx)
+			tables, _, err := inside.Of(s.engine).Ledger().Named(ctx)
 			if err != nil {
 				return outcome(ctx, 0, nil, err)
 			}
-			if p := s.checkLedgerTable(opts.Table, names.Tables); p != nil {
+			if p := s.checkLedgerTable(opts.Table, tables); p != nil {
 				return p.reply()
 			}
 		}

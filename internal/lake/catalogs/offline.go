@@ -13,54 +13,55 @@ import (
 // Offline stands where no catalog was opened, and refuses every call.
 type Offline struct{}
 
-var errOffline = errors.New("this needs the catalog, but the engine was opened with Offline")
+// ErrOffline is its answer.
+var ErrOffline = errors.New("this needs the catalog, but the engine was opened with Offline")
 
 func (Offline) CatalogType() catalog.Type { return "offline" }
 
 func (Offline) LoadTable(context.Context, table.Identifier) (*table.Table, error) {
-	return nil, errOffline
+	return nil, ErrOffline
 }
 
 func (Offline) CreateTable(context.Context, table.Identifier, *iceberg.Schema, ...catalog.CreateTableOpt) (*table.Table, error) {
-	return nil, errOffline
+	return nil, ErrOffline
 }
 
 func (Offline) CommitTable(context.Context, table.Identifier, []table.Requirement, []table.Update) (table.Metadata, string, error) {
-	return nil, "", errOffline
+	return nil, "", ErrOffline
 }
 
 func (Offline) RenameTable(context.Context, table.Identifier, table.Identifier) (*table.Table, error) {
-	return nil, errOffline
+	return nil, ErrOffline
 }
 
-func (Offline) DropTable(context.Context, table.Identifier) error { return errOffline }
+func (Offline) DropTable(context.Context, table.Identifier) error { return ErrOffline }
 
 func (Offline) CheckTableExists(context.Context, table.Identifier) (bool, error) {
-	return false, errOffline
+	return false, ErrOffline
 }
 
 func (Offline) ListTables(context.Context, table.Identifier) iter.Seq2[table.Identifier, error] {
-	return func(yield func(table.Identifier, error) bool) { yield(nil, errOffline) }
+	return func(yield func(table.Identifier, error) bool) { yield(nil, ErrOffline) }
 }
 
 func (Offline) ListNamespaces(context.Context, table.Identifier) ([]table.Identifier, error) {
-	return nil, errOffline
+	return nil, ErrOffline
 }
 
 func (Offline) CreateNamespace(context.Context, table.Identifier, iceberg.Properties) error {
-	return errOffline
+	return ErrOffline
 }
 
-func (Offline) DropNamespace(context.Context, table.Identifier) error { return errOffline }
+func (Offline) DropNamespace(context.Context, table.Identifier) error { return ErrOffline }
 
 func (Offline) CheckNamespaceExists(context.Context, table.Identifier) (bool, error) {
-	return false, errOffline
+	return false, ErrOffline
 }
 
 func (Offline) LoadNamespaceProperties(context.Context, table.Identifier) (iceberg.Properties, error) {
-	return nil, errOffline
+	return nil, ErrOffline
 }
 
 func (Offline) UpdateNamespaceProperties(context.Context, table.Identifier, []string, iceberg.Properties) (catalog.PropertiesUpdateSummary, error) {
-	return catalog.PropertiesUpdateSummary{}, errOffline
+	return catalog.PropertiesUpdateSummary{}, ErrOffline
 }

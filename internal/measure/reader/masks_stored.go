@@ -3,10 +3,12 @@ package reader
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"regexp"
 
 	"github.com/apache/iceberg-go"
 
+	"github.com/wapgate/wapgate/internal/lake/catalogs"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
@@ -75,8 +77,9 @@ func (m *Masks) restrictedSince(ctx context.Context, t ledger.SealedTable) (fiel
 	if err != nil {
 		return nil, err
 	}
+	// Without the catalog, a column that was renamed is known by the tags that later blocks sealed.
 	live, err := m.lake.Metadata(ctx, t.Name)
-	if err != nil {
+	if err != nil && !errors.Is(err, catalogs.ErrOffline) {
 		return nil, err
 	}
 	var history []*iceberg.Schema

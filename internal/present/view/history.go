@@ -60,7 +60,7 @@ func historyRemarks(h ledger.KPIHistory) (remarks []string) {
 		remarks = append(remarks, "An erased figure was in a report that has since been deleted.")
 	}
 	if has(ledger.Withheld) {
-		remarks = append(remarks, "A withheld figure would give restricted data away.")
+		remarks = append(remarks, "A withheld figure could give restricted data away.")
 	}
 	if h.Unmeasured > 0 {
 		remarks = append(remarks, format.Plural(int64(h.Unmeasured), "block")+" changed its tables while this KPI was not being measured on them.")

@@ -17,7 +17,7 @@ type FigureState string
 const (
 	// Measured has a Value, unless the KPI had none, as over no rows.
 	Measured FigureState = "measured"
-	// Withheld would have given a restricted cell away.
+	// Withheld could give a restricted cell away.
 	Withheld FigureState = "withheld"
 	// Erased was in a report that is gone.
 	Erased FigureState = "erased"
@@ -54,8 +54,14 @@ type KPIHistory struct {
 	Rest
 }
 
-// KPI names one whose history is wanted. Table is one that it reads, if any is known.
-type KPI struct{ Name, Title, Table string }
+// KPI names one whose history is wanted.
+type KPI struct {
+	Name, Title string
+	// Table is one that it reads, if any is known.
+	Table string
+	// Withheld, if set, reports that a block's figure may no longer be shown.
+	Withheld func(*Block) (bool, error)
+}
 
 // totals returns the KPIs' totals as a block sealed them, or reports that they were erased.
 func (l *Ledger) totals(ctx context.Context, b *Block) (kpis []report.KPI, erased bool, _ error) {
@@ -118,12 +124,20 @@ func (f *figures) history(ctx context.Context, kpi KPI, filter Filter, paging Pa
 	}
 	h.Rest = page.Rest
 	for _, b := range slices.Backward(page.Blocks) {
-		if point, ok := f.point(b, kpi.Name); ok {
-			point.UndoneBy = page.UndoneBy[b.Number]
-			h.Points = append(h.Points, point)
-		} else {
+		point, ok := f.point(b, kpi.Name)
+		if !ok {
 			h.Unmeasured++
+			continue
 		}
+		if kpi.Withheld != nil {
+			if withheld, err := kpi.Withheld(b); err != nil {
+				return h, err
+			} else if withheld {
+				point.State, point.Value, point.Delta, point.DeltaPct = Withheld, nil, nil, nil
+			}
+		}
+		point.UndoneBy = page.UndoneBy[b.Number]
+		h.Points = append(h.Points, point)
 	}
 	return h, nil
 }

@@ -1,0 +1,54 @@
+package reader
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/wapgate/wapgate/internal/measure/mask"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
+)
+
+// FigureMasks holds the KPI totals of many blocks to today's tags, as Remask does one report. It serves one call.
+type FigureMasks struct {
+	masks *Masks
+	// since has what restrictedSince said. Most blocks seal a table as the one before did.
+	since map[string][]mask.Field
+}
+
+// ForFigures reads nothing yet.
+func (m *Masks) ForFigures() FigureMasks { return FigureMasks{m, map[string][]mask.Field{}} }
+
+// Withhold reports that a KPI may read a column of a block's tables that was restricted after
+// the block. Its figure, or its move from the one before, could then be one of those cells.
+func (f FigureMasks) Withhold(ctx context.Context, block *ledger.Block, kpi string) (bool, error) {
+	for _, t := range block.Tables {
+		key := fmt.Sprintf("%s %s %s %v", t.Name, t.UUID, t.Schema, t.Tags)
+		fields, known := f.since[key]
+		if !known {
+			var err error
+			if fields, err = f.masks.restrictedSince(ctx, t); err != nil {
+				return false, err
+			}
+			f.since[key] = fields
+		}
+		if slices.ContainsFunc(fields, func(field mask.Field) bool { return f.mayRead(kpi, field.Name) }) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// mayRead takes a KPI that is derived to read what any other does, and one that has left the config to read it all.
+func (f FigureMasks) mayRead(kpi, column string) bool {
+	defined, configured := f.masks.cfg.KPIs[kpi]
+	var sql []string
+	for name, k := range f.masks.cfg.KPIs {
+		if name == kpi || defined.Expr != "" {
+			sql = append(sql, k.SQL, k.From)
+		}
+	}
+	text, _ := json.Marshal(sql) // Text can't fail.
+	return !configured || mentions(text, column)
+}
