@@ -90,6 +90,8 @@ type audit struct {
 	rows   policy.Rows
 	// read names the tables that the verdict rests on. A publish asserts them.
 	read map[string]bool
+	// rules name the branch, the config and the policies in each digest.
+	rules []string
 	// undoes is the block that the change rolls back, or 0.
 	undoes int64
 	// signatures are the approvals and waivers that bear on the report.

@@ -22,11 +22,12 @@ func (e *Engine) setDigests(a *audit, policies string) (err error) {
 			audited = append(audited, []any{t.Name, t.UUID, lake.IDOf(t.Base.Snapshot), lake.IDOf(t.Head.Snapshot), t.NameMapping, t.Base.Schema.Fields(), t.Head.Schema.Fields()})
 		}
 	}
-	rules := e.rulesOf(a.change, policies)
-	if a.report.ChangeDigest, err = digestOf("change", rules, changedData(a.change)); err != nil {
+	a.rules = e.rulesOf(a.change, policies)
+	parts := append([]any{"change", a.rules, changedData(a.change)}, stagedData(a.change)...)
+	if a.report.ChangeDigest, err = digestOf(parts...); err != nil {
 		return err
 	}
-	a.report.Digest, err = digestOf("audit", rules, audited, a.input.Measured())
+	a.report.Digest, err = digestOf("audit", a.rules, audited, a.input.Measured())
 	return err
 }
 
@@ -43,7 +44,32 @@ func changedData(change *lake.Change) (data []any) {
 	return data
 }
 
-// acrossVersions identifies an audit's change to other versions' signatures.
+// stagedData is what a branch stages. Partitioning, sort order and properties show in no file and no schema.
+func stagedData(change *lake.Change) (data []any) {
+	for _, t := range change.Tables {
+		if stagings := t.Stagings(); len(stagings) > 0 {
+			data = append(data, []any{t.Name, stagings})
+		}
+	}
+	return data
+}
+
+// commitsDigest names what a branch's own commits do, whatever columns others give
+// its tables. It is empty for a branch that has no commit.
+func commitsDigest(change *lake.Change, rules []string) (string, error) {
+	var files []any
+	for _, t := range change.Tables {
+		if len(t.Commits) > 0 {
+			files = append(files, []any{t.Name, t.UUID, lake.Keys(t.Added), lake.Keys(t.Removed)})
+		}
+	}
+	if len(files) == 0 {
+		return "", nil
+	}
+	return digestOf("commits", rules, files, stagedData(change))
+}
+
+// acrossVersions identifies an audit's change to signatures whose change digest is another.
 func (e *Engine) acrossVersions(a *audit) (c quorum.Change, err error) {
 	gates, err := e.policies()
 	if err != nil {
@@ -58,6 +84,9 @@ func (e *Engine) acrossVersions(a *audit) (c quorum.Change, err error) {
 		return c, err
 	}
 	if c.DataDigest, err = digestOf("data", a.change.Branch, data); err != nil {
+		return c, err
+	}
+	if c.CommitsDigest, err = commitsDigest(a.change, a.rules); err != nil {
 		return c, err
 	}
 	for _, t := range a.change.Tables {

@@ -170,7 +170,7 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 // about to be committed, so a retry cannot slip past them.
 func (o PublishOptions) admit(r *Report) error {
 	if o.seen != nil {
-		if err := admitSeen(o.seen, r); err != nil {
+		if err := admitSeen(o.seen, r, o.Rebase); err != nil {
 			return err
 		}
 	} else if o.Digest != "" && o.Digest != r.Digest {

@@ -35,11 +35,15 @@ func (e *Engine) openReceipt(ctx context.Context, receipt, digest string) (*quor
 }
 
 // admitSeen is what a receipt demands of an audit that is about to be published.
-func admitSeen(seen *quorum.Seen, r *Report) error {
+func admitSeen(seen *quorum.Seen, r *Report, rebase bool) error {
+	var tolerance string
+	if rebase {
+		tolerance = quorum.DefaultTolerance
+	}
 	err := seen.SameChange(r)
 	// Any other verdict stops the publish too, and its report says more than an error.
 	if r.Verdict == Pass {
-		err = seen.Covers(r, quorum.DefaultTolerance)
+		err = seen.Covers(r, tolerance)
 	}
 	if err != nil {
 		return fmt.Errorf("%w: %w. Nothing was published; review the branch again", ErrAuditChanged, err)

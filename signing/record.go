@@ -36,6 +36,9 @@ type Audit struct {
 	// statement holds them as its subject's annotations; the first release set neither.
 	Auditor    string `json:"-"`
 	DataDigest string `json:"-"`
+	// CommitsDigest is a third annotation. It identifies the branch's own commits and the
+	// rules, so that a rejection can be known after somebody else changes a table's columns.
+	CommitsDigest string `json:"-"`
 }
 
 // Finding is a finding as it stood when it was signed. It holds no message,

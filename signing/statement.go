@@ -42,8 +42,9 @@ type subject struct {
 // annotations say more about an audit. They are not in the predicate, where a
 // wapgate that doesn't know a field refuses the record.
 type annotations struct {
-	Auditor    string `json:"auditor,omitempty"`
-	DataDigest string `json:"data_digest,omitempty"`
+	Auditor       string `json:"auditor,omitempty"`
+	DataDigest    string `json:"data_digest,omitempty"`
+	CommitsDigest string `json:"commits_digest,omitempty"`
 }
 
 type predicate struct {
@@ -67,7 +68,7 @@ func NewStatement(record Record) (Statement, error) {
 	about := subject{Name: "record", Digest: map[string]string{"sha256": hex.EncodeToString(sum[:])}}
 	if audit := record.Audit(); audit != nil {
 		about.Name, about.Digest["sha256"] = audit.Branch, strings.TrimPrefix(audit.Digest, "sha256:")
-		about.Annotations = annotations{audit.Auditor, audit.DataDigest}
+		about.Annotations = annotations{audit.Auditor, audit.DataDigest, audit.CommitsDigest}
 	}
 	return json.Marshal(statement{statementType, []subject{about}, predicateType, body})
 }
@@ -100,7 +101,7 @@ func (s Statement) Record() (*Record, error) {
 			return nil, errors.New("the statement's subject is not the audit that its predicate names")
 		}
 		notes := outer.Subject[0].Annotations
-		audit.Auditor, audit.DataDigest = notes.Auditor, notes.DataDigest
+		audit.Auditor, audit.DataDigest, audit.CommitsDigest = notes.Auditor, notes.DataDigest, notes.CommitsDigest
 	}
 	return &body.Record, body.check()
 }

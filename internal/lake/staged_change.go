@@ -138,6 +138,16 @@ func (c *TableChange) StagesDrop(id int) bool {
 // Stages reports that a commit changes the table's schema, partitioning or properties.
 func (c Commit) Stages() bool { return c.Summary[keySchema] != "" }
 
+// Stagings returns what the branch's commits stage, oldest first, as their summaries have it.
+func (c *TableChange) Stagings() (texts []string) {
+	for _, commit := range c.Commits {
+		if commit.Stages() {
+			texts = append(texts, commit.Summary[keySchema])
+		}
+	}
+	return texts
+}
+
 // AlsoSets says what a publish changes besides rows and columns, or returns "". It gives no property's value, which may be a secret.
 func (c *TableChange) AlsoSets() string {
 	if c.next == nil {

@@ -122,6 +122,6 @@ func (t Tally) Subject(ctx context.Context) (signing.Audit, error) {
 	size, err := t.Ledger.Size(ctx)
 	return signing.Audit{
 		Branch: t.Report.Branch, Digest: t.Report.Digest, ChangeDigest: t.Report.ChangeDigest, Ledger: size,
-		Auditor: change.Auditor, DataDigest: change.DataDigest,
+		Auditor: change.Auditor, DataDigest: change.DataDigest, CommitsDigest: change.CommitsDigest,
 	}, err
 }

@@ -70,7 +70,7 @@ func whyFailed(p *problem) string {
 		return "The branch or the rules have changed since you reviewed it, or a table's columns have."
 	case "finding_grew":
 		return "Main has moved since you reviewed the branch, and a finding is now new, larger or different."
-	case "branch_moved":
+	case "branch_moved", "main_moved":
 		return "The branch or main has moved since you reviewed it."
 	case "conflict":
 		return "Main has changed in a way that conflicts with the branch, or kept changing for as long as the publish tried."

@@ -11,8 +11,8 @@ import (
 // Change identifies a report's change to signatures that another version of
 // wapgate made. The report's digests can't: they cover the built-in gates.
 type Change struct {
-	// Auditor and DataDigest are those that a signature made now would hold.
-	Auditor, DataDigest string
+	// Auditor, DataDigest and CommitsDigest are those that a signature made now would hold.
+	Auditor, DataDigest, CommitsDigest string
 	// FirstReleaseDigest is the change's digest under the first release's gates.
 	FirstReleaseDigest string
 	// Written is when the branch got its newest commit, and MainWritten when main
@@ -40,6 +40,8 @@ func (rules Rules) Concerns(r *report.Report, s *Signed) bool {
 	switch {
 	case audit.ChangeDigest == r.ChangeDigest:
 		return true
+	case s.Rejects() && audit.CommitsDigest != "" && audit.CommitsDigest == rules.Change.CommitsDigest:
+		return true // Only a table's columns differ, and not by the branch's doing.
 	case !rules.upgraded(s), !waives && !s.Rejects():
 		return false
 	case rules.sameData(s):
