@@ -69,7 +69,7 @@ func TestEachDoorOfTheServerKeepsWhatItRefuses(t *testing.T) {
 	}
 	r.expectRefusals(list+"?person=coo&table=sales.orders&since=1h", "hook:etl:etl/big:needs_approval")
 	r.expect(r.call("cfo", "GET /ledger/refused", ""), 200,
-		"Held for approval", "<dd>cfo and coo</dd>", "1,000 to 1,500 (&#43;50.0%)", "Expectations (between)", "though every gate passed")
+		"Held for approval", "<dd>cfo and coo</dd>", "1,000 to 1,500 (&#43;50.0%)", "Data checks (between)", "though every gate passed")
 	r.expect(r.call("cfo", "GET /ledger", ""), 200, `href="/ledger/refused"`)
 
 	for query, status := range map[string]int{"before=1": 400, "before=": 400, "since=soon": 400, "limit=0": 400, "table=sales.order": 404} {

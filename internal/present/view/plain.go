@@ -120,6 +120,9 @@ func (v *Report) plainWords(gate string, f *Finding) {
 	if !f.IsRejection() { // That ends in a person's own words.
 		message = plainMessage(message)
 	}
+	if f.SampleOf == report.Deleted {
+		message = strings.Replace(message, "The branch deletes or changes ", "The branch deletes ", 1)
+	}
 	at := slices.IndexFunc(v.KPIs, func(k KPI) bool { return k.Key == f.KPI })
 	if rest, named := strings.CutPrefix(message, f.KPI+" "); named && at >= 0 {
 		message = v.KPIs[at].Name + " " + plainSegment(rest)

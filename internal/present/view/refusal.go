@@ -50,12 +50,12 @@ var doorNames = map[string]string{
 // Through names the door.
 func (r Refusal) Through() string { return cmp.Or(doorNames[r.Door], r.Door) }
 
-// StoppedBy names each gate that blocked or held it, with its rules: "Expectations (not null, unique)".
+// StoppedBy names each gate that blocked or held it, with its rules: "Data checks (not null, unique)".
 func (r Refusal) StoppedBy() (gates []string) {
 	var titles []string
 	rules := map[string][]string{}
 	for _, stop := range r.Stops {
-		title := cmp.Or(stop.Title, stop.Gate)
+		title := cmp.Or(plainTitles[stop.Gate], stop.Title, stop.Gate)
 		if _, seen := rules[title]; !seen {
 			titles, rules[title] = append(titles, title), nil
 		}

@@ -83,6 +83,8 @@ func TestReportAndDiffTellDeletedRowsFromChangedOnes(t *testing.T) {
 	w.configure("tables: {sales.orders: {owner: finance}}")
 	lacks(t, asJSON(w.audit("b")), "rows_changed")
 	lacks(t, asJSON(w.audit("b")), "sample_of")
+	orders.Branch("delete").Delete(laketest.Where("id", 7))
+	holds(t, asJSON(w.audit("delete")), `"sample_of":"deleted"`)
 }
 
 func TestTheSampleOfDeletedRowsHidesWhatLooksPersonal(t *testing.T) {
