@@ -25,11 +25,17 @@ func (h History) UndoCommits(ctx context.Context, l *lake.Lake, block *ledger.Bl
 	if err := checkMoved(block); err != nil {
 		return nil, err
 	}
+	standing, _, err := h.standing(ctx, block)
+	if err != nil {
+		return nil, err
+	}
 	var missing []ledger.SealedTable
-	for _, t := range movedBy(block) {
+	for _, t := range ledger.Moved(block) {
+		// Where an earlier rollback did part of the work, this one does the rest.
+		done := len(standing) > 0 && !slices.Contains(ledger.Names(standing), t.Name)
 		if _, started, err := h.undoStarted(ctx, l, block, t); err != nil {
 			return nil, err
-		} else if !started {
+		} else if !started && !done {
 			missing = append(missing, t)
 		}
 	}
@@ -49,18 +55,8 @@ func (h History) UndoCommits(ctx context.Context, l *lake.Lake, block *ledger.Bl
 	return commits, nil
 }
 
-// movedBy returns the tables on which a block published a commit.
-func movedBy(block *ledger.Block) []ledger.SealedTable {
-	if block.Kind != ledger.Publish && block.Kind != ledger.Rollback {
-		return nil
-	}
-	return slices.DeleteFunc(slices.Clone(block.Tables), func(t ledger.SealedTable) bool {
-		return t.After == nil || lake.SameID(t.Before, t.After)
-	})
-}
-
 func checkMoved(block *ledger.Block) error {
-	if len(movedBy(block)) > 0 {
+	if len(ledger.Moved(block)) > 0 {
 		return nil
 	}
 	return obstaclef(Obstacle{Kind: NothingToUndo},

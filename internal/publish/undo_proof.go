@@ -30,7 +30,7 @@ func (h History) UndoingOf(ctx context.Context, change *lake.Change) (Undoing, e
 	} else if err != nil {
 		return Undoing{}, err
 	}
-	for _, t := range movedBy(block) {
+	for _, t := range ledger.Moved(block) {
 		tc := change.Table(t.Name)
 		if tc == nil {
 			continue
@@ -68,7 +68,7 @@ func (h History) isExactUndo(ctx context.Context, change *lake.Change, block *le
 
 // standing returns the tables on which a block has not been rolled back, and its newest rollback on the others.
 func (h History) standing(ctx context.Context, block *ledger.Block) (tables []ledger.SealedTable, undoneBy int64, _ error) {
-	for _, t := range movedBy(block) {
+	for _, t := range ledger.Moved(block) {
 		switch undo, err := h.RollbackOf(ctx, block, t.Name); {
 		case err != nil:
 			return nil, 0, err

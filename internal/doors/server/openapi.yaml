@@ -721,7 +721,7 @@ components:
         required: [block]
         properties:
           block: {type: integer}
-          partial: {type: boolean, description: Some of its tables did not land.}
+          partial: {type: boolean, description: The block that it undid still stands on some table.}
           undone_by: {type: array, description: "Its own rollbacks, in this same form.", items: {type: object}}
     NextBefore: {type: integer, description: The before of the next page. Every block from this one on has been searched.}
     StoppedEarly: {type: boolean, description: "The search reached its bound before the page was full, so go on to the next."}

@@ -237,3 +237,28 @@ func TestStartingARollbackNeverMovesMain(t *testing.T) {
 	judged(t, o.audit("rollback/1"), engine.Pass)
 	o.stands("b", publishedAs(1))
 }
+
+func TestARollbackThatLeavesATableOutUndoesOnlyPart(t *testing.T) {
+	o := newOffice(t, ownedTables)
+	o.orders.Branch("b").As("etl").DeletePositions(laketest.Where("id", 1))
+	o.items.Branch("b").As("etl").Append(row{2})
+	o.sign("cfo", "b")
+	o.publish("b", 1)
+	o.rollback("etl", 1)
+	o.items.Branch("rollback/1").Remove()
+	o.sign("cfo", "rollback/1")
+	o.publish("rollback/1", 2)
+	o.stands("b", publishedAs(1))
+
+	t.Log("The rest can be undone, even once the first branch is gone.")
+	o.remove("rollback/1")
+	o.undo(1, 3)
+	if orders, items := o.orders.Main().Ints("id"), o.items.Main().Ints("id"); !slices.Equal(orders, []int{1}) || !slices.Equal(items, []int{1}) {
+		t.Errorf("main holds %v and %v", orders, items)
+	}
+	o.stands("b", rolledBack(1, 3))
+
+	t.Log("Undoing the first part brings that part back.")
+	o.undo(2, 4)
+	o.stands("b", publishedAs(1))
+}

@@ -8,7 +8,7 @@ import (
 // Undoing is a block that rolled another back.
 type Undoing struct {
 	Block int64 `json:"block"`
-	// Partial reports that some of its tables did not land.
+	// Partial reports that the block it undid still stands on some table, which it left out or did not land on.
 	Partial bool `json:"partial,omitempty"`
 	// UndoneBy has its own rollbacks, oldest first.
 	UndoneBy []Undoing `json:"undone_by,omitempty"`
@@ -16,6 +16,16 @@ type Undoing struct {
 
 // Stands reports that the rollback is still in force, at least in part.
 func (u Undoing) Stands() bool { return Undone(u.UndoneBy) == 0 }
+
+// Moved returns the tables on which a block published a commit, which are those that its rollback takes back.
+func Moved(b *Block) []SealedTable {
+	if !b.Kind.commits() {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(b.Tables), func(t SealedTable) bool {
+		return t.After == nil || t.Before != nil && *t.Before == *t.After
+	})
+}
 
 // Undone returns the one of a block's rollbacks by which it stands wholly undone, or 0.
 func Undone(undoings []Undoing) int64 {
@@ -41,10 +51,10 @@ func (l *Ledger) UndoneBy(ctx context.Context, block *Block) ([]Undoing, error) 
 // on its effort, since a block that is shown without its rollback would mislead.
 func (l *Ledger) undoings(ctx context.Context, size int64, blocks []*Block) (map[int64][]Undoing, error) {
 	s := &scan{Ledger: l, size: size, at: size, oldest: size + 1}
-	tablesOf := map[int64][]string{}
+	tablesOf, standsOn := map[int64][]string{}, map[int64][]string{}
 	for _, b := range blocks {
 		if b.Kind.commits() {
-			tablesOf[b.Number] = Names(b.Tables)
+			tablesOf[b.Number], standsOn[b.Number] = Names(b.Tables), Names(Moved(b))
 			s.tables, s.oldest = append(s.tables, tablesOf[b.Number]...), min(s.oldest, b.Number+1)
 		}
 	}
@@ -65,7 +75,12 @@ func (l *Ledger) undoings(ctx context.Context, size int64, blocks []*Block) (map
 	}
 	found := map[int64][]Undoing{}
 	for _, b := range slices.Backward(rollbacks) {
-		found[b.Undoes] = append(found[b.Undoes], Undoing{b.Number, len(b.Unlanded) > 0, theirs[b.Number]})
+		left := slices.DeleteFunc(slices.Clone(standsOn[b.Undoes]), func(name string) bool { return b.Table(name) != nil })
+		u := Undoing{b.Number, len(left)+len(b.Unlanded) > 0, theirs[b.Number]}
+		if u.Stands() {
+			standsOn[b.Undoes] = left
+		}
+		found[b.Undoes] = append(found[b.Undoes], u)
 	}
 	return found, nil
 }
