@@ -14,6 +14,9 @@ import (
 // clockSkew allows for clocks that differ: no block comes this long before the commit that it publishes.
 const clockSkew = 24 * time.Hour
 
+// oldRun is how many blocks in a row, all too old to matter, end a search. One alone may have been sealed late, or by a wrong clock.
+const oldRun = 8
+
 // States says what has become of each branch. It goes through the ledger's index once for all of them.
 // After an error, the states that needed the ledger are unknown.
 //
@@ -138,12 +141,18 @@ func find(ctx context.Context, l *ledger.Ledger, going map[string]*search) (foun
 	horizon := earliest(going)
 	wanted := func(b ledger.Summary) bool {
 		s := going[b.Branch]
-		// The first block beyond the horizon ends the walk.
 		return b.Time.Before(horizon) || s != nil && !b.Time.Before(s.since)
 	}
+	var old []int64
 	for block, err := range l.Matching(ctx, wanted) {
-		if err != nil || block.Time.Before(horizon) {
+		if err != nil {
 			return found, err
+		}
+		if block.Time.Before(horizon) {
+			if old = append(old, block.Number); len(old) >= oldRun && old[len(old)-oldRun] == block.Number+oldRun-1 {
+				break
+			}
+			continue
 		}
 		s := going[block.Branch]
 		if s == nil {

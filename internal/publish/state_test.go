@@ -9,11 +9,26 @@ import (
 	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/storage/store"
+	"github.com/wapgate/wapgate/internal/test/ledgertest"
 	"github.com/wapgate/wapgate/internal/test/signingtest"
 	"github.com/wapgate/wapgate/internal/test/testenv"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/signing"
 )
+
+func TestBlocksWithAnOldTimeHideNoPublishBeforeThem(t *testing.T) {
+	s := ledgertest.New(t).Grow(40, func(b *ledger.Block, _ *report.Report) {
+		b.Tables[0].After = new(b.Number)
+		if b.Number%2 == 0 {
+			b.Time = b.Time.AddDate(-1, 0, 0)
+		}
+	})
+	branch := lake.Branch{Name: "etl/1", Heads: []lake.Head{{Table: "sales.orders", Snapshot: 1, Time: ledgertest.Start}}}
+	states, err := publish.States(t.Context(), s.Open(s), []lake.Branch{branch})
+	if want := (report.BranchState{State: report.BranchPublished, PublishedAs: 1}); err != nil || states[0] != want {
+		t.Fatalf("got %+v, %v", states, err)
+	}
+}
 
 // BenchmarkStates asks about published branches that are spread over the whole ledger.
 func BenchmarkStates(b *testing.B) {
