@@ -14,11 +14,7 @@ func (e *Engine) Receipt(ctx context.Context, r *Report) (string, error) {
 	return e.clerk().Receipt(ctx, r)
 }
 
-// Choice says whether a person's approval or rejection would have any effect on an audit.
-type Choice = quorum.Choice
-
-// Choices returns the Choice of each person who can sign, by name.
-func (e *Engine) Choices(ctx context.Context, r *Report) (map[string]Choice, error) {
+func (e forDoors) Choices(ctx context.Context, r *Report) (map[string]quorum.Choice, error) {
 	roster, err := e.state.Roster(ctx)
 	if err != nil {
 		return nil, err

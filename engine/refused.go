@@ -32,12 +32,8 @@ func (e *Engine) Refused(ctx context.Context, opts RefusedOptions) (*Refusals, e
 	return e.state.Refusals.List(ctx, opts)
 }
 
-// PreMerge is Audit for a caller that would itself publish on a pass, as those of the
-// pre-merge hook do. Any other outcome is kept as a refused publish, once a day.
-func (e *Engine) PreMerge(ctx context.Context, branch string, opts AuditOptions) (*Report, error) {
-	r, err := e.Audit(ctx, branch, opts)
-	e.keepRefusal(ctx, trail{door: refusal.DoorHook, branch: branch, measuring: true, report: r}, err)
-	return r, err
+func (e forDoors) KeepHookRefusal(ctx context.Context, branch string, r *Report, failure error) {
+	e.keepRefusal(ctx, trail{door: refusal.DoorHook, branch: branch, measuring: true, report: r}, failure)
 }
 
 // trail is how far a publish came.

@@ -61,6 +61,9 @@ type Finding struct {
 	DeletedSample *Sample `json:"deleted_sample,omitempty"`
 }
 
+// Missing counts the signatures that a finding which asks for approval still lacks.
+func (f *Finding) Missing() int { return max(max(f.Count, 1)-len(f.SignedBy), 0) }
+
 // Status is the finding's part in the verdict, given its signatures.
 func (f *Finding) Status() Status {
 	switch {
@@ -68,7 +71,7 @@ func (f *Finding) Status() Status {
 		return Warn
 	case f.Kind != KindApprove:
 		return Blocked
-	case len(f.SignedBy) < max(f.Count, 1):
+	case f.Missing() > 0:
 		return NeedsApproval
 	}
 	return Pass

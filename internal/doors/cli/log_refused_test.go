@@ -67,7 +67,7 @@ func TestEachCommandKeepsWhatItRefusesAndEvalKeepsNothing(t *testing.T) {
 	o.equal([]any{conflict.Tables, conflict.Authors}, "[[sales.orders] [etl]]")
 
 	o.equal(o.refusals("--person ceo --branch big --since 1h --limit 1"), "[publish:big:rejected]")
-	o.run(0, "log --refused --branch big", "Rejected by coo", "Held for approval", "blast_radius/max_change", "any 1 of ceo and coo, for executive")
+	o.run(0, "log --refused --branch big", "Rejected by coo", "Held for approval", "blast_radius/max_change", "any one of ceo or coo")
 	o.run(0, "log --refused --table sales.stock", "No refused publish matches.")
 	o.run(0, "log --refused --until 1h", "No refused publish matches.")
 	o.run(0, "log --refused --limit 7", "This stops at --limit")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
+	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
 
 // Of takes an *engine.Engine. That package sets it, and so can't be named here.
@@ -20,6 +21,13 @@ type Engine interface {
 	KPINames(context.Context) ([]string, error)
 	// Survey reads no manifest and no data, and writes nothing.
 	Survey(context.Context) (*Survey, error)
+	// BlockRecord is a block for showing to a reader: it adds what has become of the block,
+	// and holds its report to today's masks. A report that doesn't match its block is an error.
+	BlockRecord(ctx context.Context, number int64) (*BlockRecord, error)
+	// Choices says, for each person who can sign, whether their approval or rejection would have any effect on an audit.
+	Choices(context.Context, *report.Report) (map[string]quorum.Choice, error)
+	// KeepHookRefusal takes the outcome of the pre-merge hook's audit. Any but a pass is kept as a refused publish, once a day.
+	KeepHookRefusal(ctx context.Context, branch string, r *report.Report, failure error)
 }
 
 // Survey lists the branches for a caller that keeps verdicts, and must know when to drop one. While an
@@ -46,4 +54,19 @@ type Branch struct {
 	Stamp string
 	// Damaged reports that a table's metadata of the branch can't be read. An audit says why.
 	Damaged bool
+}
+
+// BlockRecord is all that is kept about a block.
+type BlockRecord struct {
+	Block *ledger.Block `json:"block"`
+	// Report is nil if the block has none, if it was erased, or if it names a column of RestrictedSince.
+	Report *report.Report `json:"report"`
+	// RestrictedSince names the columns of the block's tables that were restricted after its
+	// report was stored. If there are any, the report has no sample rows.
+	RestrictedSince []string `json:"restricted_since,omitempty"`
+	// UndoneBy has its rollbacks, oldest first.
+	UndoneBy []ledger.Undoing `json:"undone_by,omitempty"`
+	// Previous and Next are the numbers of its neighbours, or 0.
+	Previous int64 `json:"previous,omitempty"`
+	Next     int64 `json:"next,omitempty"`
 }

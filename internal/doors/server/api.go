@@ -7,6 +7,7 @@ import (
 	"regexp"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
@@ -23,15 +24,12 @@ func (a auditRequest) check() *problem { return checkBranch(a.Branch) }
 func (s *generation) auditing(c caller, a auditRequest, hook bool) work {
 	return s.recorded("audit", c, func(ctx context.Context) reply {
 		e := s.engine.As(c.name)
-		audit := e.Audit
-		if hook {
-			audit = e.PreMerge
-		}
-		report, err := audit(ctx, a.Branch, engine.AuditOptions{ExpectTables: a.ExpectTables})
+		report, err := e.Audit(ctx, a.Branch, engine.AuditOptions{ExpectTables: a.ExpectTables})
 		if err == nil && a.Notify {
 			e.Notify(ctx, report)
 		}
 		if hook {
+			inside.Of(e).KeepHookRefusal(ctx, a.Branch, report, err)
 			return verdict(ctx, report, err)
 		}
 		return outcome(ctx, http.StatusOK, report, err)

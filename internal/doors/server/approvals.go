@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
 
@@ -23,7 +24,7 @@ func (s *generation) receipt(r *http.Request, c caller, body receiptRequest) rep
 		var shown struct {
 			Report  *engine.Report           `json:"report"`
 			Receipt string                   `json:"receipt"`
-			Choices map[string]engine.Choice `json:"choices"`
+			Choices map[string]quorum.Choice `json:"choices"`
 		}
 		var err error
 		e := s.engine.As(c.name)
@@ -31,7 +32,7 @@ func (s *generation) receipt(r *http.Request, c caller, body receiptRequest) rep
 			shown.Receipt, err = e.Receipt(ctx, shown.Report)
 		}
 		if err == nil {
-			shown.Choices, err = e.Choices(ctx, shown.Report)
+			shown.Choices, err = inside.Of(e).Choices(ctx, shown.Report)
 		}
 		return outcome(ctx, http.StatusOK, shown, err)
 	})

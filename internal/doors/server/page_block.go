@@ -8,13 +8,14 @@ import (
 	"strconv"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/page"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // blockDetail is the data of a block's page.
 type blockDetail struct {
-	*engine.BlockRecord
+	*inside.BlockRecord
 	// Rollback is the block by which it stands undone.
 	Rollback *engine.Block `json:"rollback,omitempty"`
 	// Undo is a quick plan. It is nil if none could be made, which the full plan then explains.
@@ -58,11 +59,11 @@ func (s *generation) readBlock(ctx context.Context, c caller, number int64) repl
 }
 
 func (s *generation) detailOf(ctx context.Context, number int64) (detail blockDetail, err error) {
-	if detail.BlockRecord, err = s.engine.BlockRecord(ctx, number); err != nil {
+	if detail.BlockRecord, err = inside.Of(s.engine).BlockRecord(ctx, number); err != nil {
 		return detail, err
 	}
 	if by := ledger.Undone(detail.UndoneBy); by > 0 {
-		if detail.Rollback, err = s.engine.SealedBlock(ctx, by); err != nil {
+		if detail.Rollback, err = inside.Of(s.engine).Ledger().Block(ctx, by); err != nil {
 			return detail, err
 		}
 	}

@@ -15,12 +15,16 @@ import (
 	"github.com/wapgate/wapgate/internal/support/suggest"
 )
 
-const (
-	maxFilterLength = 1000
-	// A first page must come at once. Whoever asks for a later one would rather wait than ask again.
-	firstPageEffort = 200
-	laterPageEffort = 2000
-)
+const maxFilterLength = 1000
+
+// effortOf is how many entries a search may read in vain. A first page must come at
+// once. Whoever asks for a later or a longer one would rather wait than ask again.
+func effortOf(r *http.Request, limit, usualLimit int) int {
+	if r.URL.Query().Has("before") || limit > usualLimit {
+		return 2000
+	}
+	return 200
+}
 
 // ledgerFilter reads table, branch, person, since and until.
 func ledgerFilter(r *http.Request) (f engine.LogFilter, p *problem) {
@@ -46,10 +50,7 @@ func ledgerSearch(r *http.Request, usualLimit, maxLimit int) (f engine.LogFilter
 	if p != nil {
 		return f, paging, p
 	}
-	paging.Before, paging.Effort = int64(before), firstPageEffort
-	if before > 0 || paging.Limit > usualLimit {
-		paging.Effort = laterPageEffort
-	}
+	paging.Before, paging.Effort = int64(before), effortOf(r, paging.Limit, usualLimit)
 	f, p = ledgerFilter(r)
 	return f, paging, p
 }

@@ -28,10 +28,7 @@ func refusedSearch(r *http.Request) (opts engine.RefusedOptions, p *problem) {
 	if r.URL.Query().Has("before") && !refusal.IsID(opts.Before) {
 		return opts, badRequest("before must be the id of a refused publish")
 	}
-	opts.Effort = firstPageEffort
-	if opts.Before != "" || opts.Limit > usualLimit {
-		opts.Effort = laterPageEffort
-	}
+	opts.Effort = effortOf(r, opts.Limit, usualLimit)
 	opts.Filter, p = ledgerFilter(r)
 	return opts, p
 }

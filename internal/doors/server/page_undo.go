@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/view"
 )
 
@@ -29,7 +30,7 @@ func (s *generation) planning(ctx context.Context, r *http.Request, c caller, pl
 		return p.reply()
 	}
 	return s.heavy.do(ctx, c.name, func(ctx context.Context) reply {
-		block, err := s.engine.SealedBlock(ctx, number)
+		block, err := inside.Of(s.engine).Ledger().Block(ctx, number)
 		if err != nil {
 			return blockOutcome(ctx, number, nil, err)
 		}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/page"
 	"github.com/wapgate/wapgate/internal/report"
 )
@@ -21,7 +22,7 @@ func (s *generation) signingForm(ctx context.Context, r *report.Report) (form pa
 	if form.Receipt, err = s.engine.Receipt(ctx, r); err != nil {
 		s.log.Warn("a review page has no receipt, so any commit on main outdates it", "error", s.secrets.Replace(err.Error()))
 	}
-	choices, err := s.engine.Choices(ctx, r)
+	choices, err := inside.Of(s.engine).Choices(ctx, r)
 	if err != nil {
 		s.log.Warn("a review page can't tell who may sign", "error", s.secrets.Replace(err.Error()))
 	}

@@ -78,8 +78,7 @@ func keepFewCharts(findings []Finding) {
 }
 
 func (v *Report) addQuorum(f report.Finding) {
-	q := Quorum{Role: f.Role, Count: max(f.Count, 1), Signed: f.SignedBy, CanSign: f.CanSign}
-	q.Missing = max(q.Count-len(q.Signed), 0)
+	q := Quorum{Role: f.Role, Count: max(f.Count, 1), Signed: f.SignedBy, CanSign: f.CanSign, Missing: f.Missing()}
 	i := slices.IndexFunc(v.Quorums, func(other Quorum) bool { return other.Role == f.Role })
 	switch {
 	case i < 0:

@@ -3,7 +3,6 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/report"
@@ -80,24 +79,13 @@ func (r Refusal) Waited() []string {
 	case len(r.Stops) == 0:
 		return []string{"a person's approval, though every gate passed"}
 	}
-	// One signature counts for each of its signer's roles, so those whom a role can't do without are named once.
-	var needed, lines []string
-	for _, a := range r.Awaited {
-		if len(a.People) == a.Missing {
-			needed = append(needed, a.People...)
-		}
-	}
-	if needed = slices.Compact(slices.Sorted(slices.Values(needed))); len(needed) > 0 {
-		lines = append(lines, Series(needed))
-	}
-	for _, a := range r.Awaited {
-		others := slices.DeleteFunc(slices.Clone(a.People), func(name string) bool { return slices.Contains(needed, name) })
-		switch more := a.Missing - (len(a.People) - len(others)); {
-		case len(a.People) < a.Missing:
-			lines = append(lines, fmt.Sprintf("%d of the role %s, which had too few people who could sign", a.Missing, a.Role))
-		case more > 0:
-			lines = append(lines, fmt.Sprintf("any %d of %s, for %s", more, Series(others), a.Role))
-		}
+	var s Signers
+	s.meet(lists.Map(r.Awaited, func(a refusal.Awaited) need {
+		return need{role: a.Role, missing: a.Missing, people: sortedSet(a.People)}
+	}))
+	lines := s.parts()
+	for _, n := range s.short {
+		lines = append(lines, fmt.Sprintf("%d of the role %s, which had too few people who could sign", n.missing, n.role))
 	}
 	return lines
 }

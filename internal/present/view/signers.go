@@ -48,6 +48,12 @@ func signersOf(r *report.Report) (s Signers) {
 			}
 		}
 	}
+	s.meet(needs)
+	return s
+}
+
+// meet works out who can meet some needs.
+func (s *Signers) meet(needs []need) {
 	for _, n := range needs {
 		switch {
 		case len(n.people) < n.missing:
@@ -58,7 +64,7 @@ func signersOf(r *report.Report) (s Signers) {
 	}
 	s.must = sortedSet(s.must)
 	if len(s.short) > 0 {
-		return s
+		return
 	}
 	s.Team = slices.Clone(s.must)
 	for _, group := range sharingPeople(withoutImplied(after(needs, s.must...))) {
@@ -66,7 +72,6 @@ func signersOf(r *report.Report) (s Signers) {
 		s.choices, s.Team = append(s.choices, c), append(s.Team, c.team...)
 	}
 	slices.Sort(s.Team)
-	return s
 }
 
 // needOf takes names that share a key for one person.
@@ -75,7 +80,7 @@ func needOf(f report.Finding, sharesKeyWith map[string]string) need {
 	for _, name := range f.CanSign {
 		people = append(people, cmp.Or(sharesKeyWith[name], name))
 	}
-	return need{role: f.Role, missing: max(f.Count, 1) - len(f.SignedBy), people: sortedSet(people)}
+	return need{role: f.Role, missing: f.Missing(), people: sortedSet(people)}
 }
 
 // Awaits reports whether a person's signature would count.
@@ -108,14 +113,18 @@ func (s Signers) Sentence() string {
 	case len(s.must) == 0 && len(s.choices) == 1:
 		return fmt.Sprintf("%d %speople are enough, if together they can %s.", len(s.Team), more, s.choices[0].task())
 	}
-	var parts []string
+	return fmt.Sprintf("%d %speople must sign: %s.", len(s.Team), more, strings.Join(s.parts(), ", plus "))
+}
+
+// parts names those who must sign, and then each choice.
+func (s Signers) parts() (parts []string) {
 	if len(s.must) > 0 {
 		parts = append(parts, someOf(s.must))
 	}
 	for _, c := range s.choices {
 		parts = append(parts, c.phrase())
 	}
-	return fmt.Sprintf("%d %speople must sign: %s.", len(s.Team), more, strings.Join(parts, ", plus "))
+	return parts
 }
 
 func (c choice) phrase() string {

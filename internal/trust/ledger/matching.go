@@ -26,12 +26,3 @@ func (l *Ledger) Matching(ctx context.Context, keeps func(Summary) bool) iter.Se
 		}
 	}
 }
-
-// UndoneByEach is UndoneBy for several blocks, by their numbers.
-func (l *Ledger) UndoneByEach(ctx context.Context, blocks []*Block) (map[int64][]Undoing, error) {
-	size, err := l.Size(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return l.undoings(ctx, size, blocks)
-}

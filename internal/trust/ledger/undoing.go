@@ -39,12 +39,17 @@ func Undone(undoings []Undoing) int64 {
 
 // UndoneBy returns a block's rollbacks, oldest first.
 func (l *Ledger) UndoneBy(ctx context.Context, block *Block) ([]Undoing, error) {
+	undoings, err := l.UndoneByEach(ctx, []*Block{block})
+	return undoings[block.Number], err
+}
+
+// UndoneByEach is UndoneBy for several blocks, by their numbers.
+func (l *Ledger) UndoneByEach(ctx context.Context, blocks []*Block) (map[int64][]Undoing, error) {
 	size, err := l.Size(ctx)
 	if err != nil {
 		return nil, err
 	}
-	undoings, err := l.undoings(ctx, size, []*Block{block})
-	return undoings[block.Number], err
+	return l.undoings(ctx, size, blocks)
 }
 
 // undoings finds the rollbacks of some blocks, and theirs in turn. It has no bound

@@ -143,7 +143,7 @@ func (rec *Record) addFinding(gate *report.Gate, f *report.Finding, written Voca
 		return
 	}
 	// One signature answers every finding of its role.
-	awaited := Awaited{Role: f.Role, Missing: max(f.Count, 1) - len(f.SignedBy), People: f.CanSign}
+	awaited := Awaited{Role: f.Role, Missing: f.Missing(), People: f.CanSign}
 	switch i := slices.IndexFunc(rec.Awaited, func(a Awaited) bool { return a.Role == f.Role }); {
 	case i < 0:
 		rec.Awaited = append(rec.Awaited, awaited)
