@@ -13,6 +13,7 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/reader"
+	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/report"
 )
 
@@ -28,7 +29,8 @@ type DiffOptions struct {
 	Offset int64
 	// Version, if set, is that of an earlier page. If the rows are no longer the same, the error is ErrDiffChanged.
 	Version string
-	// Masked keeps restricted cells masked, whatever leases the actor holds.
+	// Masked keeps restricted cells masked, whatever leases the actor holds. It also
+	// refuses a table in which a branch that conflicts with main could show erased rows.
 	Masked bool
 	// LongestCell, if set, cuts a longer cell to that many characters, around the place where it changed.
 	LongestCell int
@@ -157,6 +159,11 @@ func (e *Engine) diff(ctx context.Context, branch string, opts DiffOptions, list
 	for i, name := range names {
 		if tables[i], err = r.Find(ctx, name); err != nil {
 			return err
+		}
+		if opts.Masked && r.Conflicts {
+			if err := (publish.History{Ledger: e.state.Ledger}).CheckNotErasedSinceFork(ctx, tables[i].TableChange); err != nil {
+				return err
+			}
 		}
 		reads[tables[i]] = tables[i].Head.Schema.Fields()
 	}

@@ -278,10 +278,8 @@ func (s *Session) keySet(ctx context.Context, t *Table, near plan.Near) (set Key
 
 // field finds a column, or a field inside structs, by its path.
 func (t *Table) field(path string) (mask.Field, error) {
-	for _, f := range mask.Fields(t.Head.Schema) {
-		if strings.EqualFold(f.Path, path) {
-			return f, nil
-		}
+	if f, found := mask.Find(t.Head.Schema, path); found {
+		return f, nil
 	}
 	return mask.Field{}, fmt.Errorf("%s has no column %s", t.Name, path)
 }

@@ -143,6 +143,27 @@ func (h History) checkSealedUUID(ctx context.Context, tc *lake.TableChange) erro
 	return nil
 }
 
+// CheckNotErasedSinceFork refuses a table that is compared as it stands, if main has had an
+// erasure since its branch left: the erased rows would show as added.
+func (h History) CheckNotErasedSinceFork(ctx context.Context, tc *lake.TableChange) error {
+	if len(tc.Added) == 0 {
+		return nil
+	}
+	for block, err := range h.Ledger.History(ctx, tc.Name) {
+		if err != nil {
+			return err
+		}
+		sealed := block.Table(tc.Name)
+		if sealed.UUID != tc.UUID || sealed.After != nil && lake.IsAncestor(tc.Table.Metadata(), *sealed.After, tc.Head.Snapshot.SnapshotID) {
+			break
+		}
+		if block.Erasure {
+			return &lake.ConflictError{Table: tc.Name, Reason: fmt.Sprintf("the branch may still hold the rows that block %d erased, so its rows aren't shown", block.Number)}
+		}
+	}
+	return nil
+}
+
 // checkNotBeforeErasure refuses an engine's request to set main back to a snapshot that an erasure left behind.
 func (h History) checkNotBeforeErasure(ctx context.Context, tc *lake.TableChange) error {
 	meta, base, head := tc.Table.Metadata(), tc.Base.Snapshot, tc.Head.Snapshot

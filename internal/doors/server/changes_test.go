@@ -53,6 +53,22 @@ func newAccountsRig(t *testing.T) (*rig, *laketest.Table) {
 	return r, table
 }
 
+func TestAConflictingBranchShowsNoErasedRow(t *testing.T) {
+	t.Parallel()
+	r, table := newAccountsRig(t)
+	table.Branch("load").As("etl").Append(accounts(50, 51, "new"))
+	table.Branch("forget").As("etl").Delete(laketest.Where("id", 5))
+	r.otherProcess().land("forget", engine.PublishOptions{Erasure: true}, "cfo")
+	for _, path := range []string{"/v1/diff", "/changes", "/changes.csv"} {
+		r.expect(r.call("cfo", "GET "+path+fixPath, ""), http.StatusConflict, "rows that block 1 erased")
+	}
+	r.expect(r.call("cfo", "GET /v1/diff?branch=load", ""), http.StatusOK, `"new"`)
+
+	table.Branch("later").As("etl").Delete(laketest.Where("id", 6))
+	table.Main().Delete(laketest.Where("id", 7))
+	r.expect(r.call("cfo", "GET /changes?branch=later", ""), http.StatusOK, "conflicts with main", "<b>1</b> added")
+}
+
 func linkIn(t *testing.T, a answer, label string) string {
 	t.Helper()
 	found := regexp.MustCompile(`href="([^"]*)">` + label).FindStringSubmatch(a.text)

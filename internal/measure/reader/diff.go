@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/apache/iceberg-go"
 
@@ -75,13 +73,8 @@ func (r *Reader) keyOf(t *measure.Table) (key []mask.Field, _ error) {
 
 // valueNamed finds a column, or a field inside structs, by its dotted name in any case.
 func valueNamed(schema *iceberg.Schema, name string) (mask.Field, bool) {
-	for _, f := range mask.Fields(schema) {
-		inCollection := slices.ContainsFunc(f.Parents, func(p iceberg.NestedField) bool { return p.Type.Type() != "struct" })
-		if strings.EqualFold(f.Path, name) && !inCollection {
-			return f, true
-		}
-	}
-	return mask.Field{}, false
+	f, found := mask.Find(schema, name)
+	return f, found && !f.InCollection()
 }
 
 // Version is a digest of all that determines the rows and their order.

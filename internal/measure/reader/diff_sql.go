@@ -17,17 +17,8 @@ import (
 
 func rawCell(row string, c iceberg.NestedField) string { return row + "." + sql.Ident(c.Name) }
 
-func rawValue(row string, f mask.Field) string {
-	path := append(slices.Clone(f.Parents), f.NestedField)
-	value := rawCell(row, path[0])
-	for _, inner := range path[1:] {
-		value = "struct_extract(" + value + ", " + sql.Literal(inner.Name) + ")"
-	}
-	return value
-}
-
 func (d *Differ) rawKey(row string) []string {
-	return lists.Map(d.key, func(f mask.Field) string { return rawValue(row, f) })
+	return lists.Map(d.key, func(f mask.Field) string { return f.Value(row + ".") })
 }
 
 func (d *Differ) shownCells(row string) []string {
@@ -40,7 +31,7 @@ func (d *Differ) shownKey(row string) []string {
 		if slices.ContainsFunc(f.Parents, func(p iceberg.NestedField) bool { return len(hidden[p.ID].Tags) > 0 }) {
 			hidden = mask.Columns{f.ID: {OnRead: true}}
 		}
-		return hidden.Hide(f.NestedField, rawValue(row, f))
+		return hidden.Hide(f.NestedField, f.Value(row+"."))
 	})
 }
 
