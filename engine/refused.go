@@ -27,9 +27,21 @@ type RefusedOptions = refusal.Query
 // Refusals is a listing: its Records, newest first, and the files that were Unreadable.
 type Refusals = refusal.Page
 
-// Refused lists the publishes that were stopped, each checked against the gate's key.
+// Refused lists the publishes that were stopped, each checked against the gate's key. It leaves
+// out the totals of a KPI that may read a restricted column, or whose tags can't be told.
 func (e *Engine) Refused(ctx context.Context, opts RefusedOptions) (*Refusals, error) {
-	return e.state.Refusals.List(ctx, opts)
+	page, err := e.state.Refusals.List(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	masks := e.readers.Masks.ForFigures()
+	for i, rec := range page.Records {
+		page.Records[i].KPIs = slices.DeleteFunc(rec.KPIs, func(k refusal.KPI) bool {
+			restricted, err := masks.ReadsRestricted(ctx, rec.Tables, k.Name)
+			return restricted || err != nil
+		})
+	}
+	return page, nil
 }
 
 func (e forDoors) KeepHookRefusal(ctx context.Context, branch string, r *Report, failure error) {

@@ -10,6 +10,7 @@ import (
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/support/lists"
 	"github.com/wapgate/wapgate/internal/test/laketest"
+	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
 const refusalFiles = ".wapgate/refused/*/*.json"
@@ -24,6 +25,19 @@ func (o *office) refused(flags string) (page engine.Refusals) {
 func (o *office) refusals(flags string) []string {
 	o.Helper()
 	return lists.Map(o.refused(flags).Records, func(r engine.Refusal) string { return r.Door + ":" + r.Branch + ":" + string(r.Cause) })
+}
+
+func TestARefusalHidesAKPIWhoseColumnWasRestrictedSince(t *testing.T) {
+	o := newOffice(t)
+	o.configure("kpis:", "kpis:\n  orders: {table: sales.orders, sql: count(*)}")
+	o.sell("big", 3, "500.00")
+	o.run(3, "publish big")
+	shown := func() []string {
+		return lists.Map(o.refused("").Records[0].KPIs, func(k refusal.KPI) string { return k.Name })
+	}
+	o.equal(shown(), "[orders revenue]")
+	o.configure("{owner: finance,", "{owner: finance, columns: {revenue: {tags: [pii]}},")
+	o.equal(shown(), "[orders]")
 }
 
 func TestEachCommandKeepsWhatItRefusesAndEvalKeepsNothing(t *testing.T) {

@@ -60,6 +60,9 @@ func (p *provider) verify(ctx context.Context, raw, nonce string) (claimSet, *pr
 	}
 	// The library keeps only the text of the cause.
 	if err != nil && strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys") {
+		if !strings.Contains(err.Error(), errOutage.Error()) {
+			logOutage(p.log, "jwks_uri", "the answer is not a set of keys")
+		}
 		return nil, providerDown()
 	}
 	var claims claimSet

@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
@@ -13,7 +16,7 @@ import (
 // FigureMasks holds the KPI totals of many blocks to today's tags, as Remask does one report. It serves one call.
 type FigureMasks struct {
 	masks *Masks
-	// since has what restrictedSince said. Most blocks seal a table as the one before did.
+	// since has what restrictedSince and restrictedToday said. Most blocks seal a table as the one before did.
 	since map[string][]mask.Field
 }
 
@@ -38,6 +41,47 @@ func (f FigureMasks) Withhold(ctx context.Context, block *ledger.Block, kpi stri
 		}
 	}
 	return false, nil
+}
+
+// ReadsRestricted reports that a KPI may read a column of some tables that is restricted
+// today. It is for a figure of which nobody kept the tags that it was measured under.
+func (f FigureMasks) ReadsRestricted(ctx context.Context, tables []string, kpi string) (bool, error) {
+	for _, name := range tables {
+		fields, known := f.since[name]
+		if !known {
+			var err error
+			if fields, err = f.masks.restrictedToday(ctx, name); err != nil {
+				return false, err
+			}
+			f.since[name] = fields
+		}
+		if slices.ContainsFunc(fields, func(field mask.Field) bool { return f.mayRead(kpi, field.Name) }) {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// restrictedToday goes by the table's last block. Of a table with none, it knows only the config's tags.
+func (m *Masks) restrictedToday(ctx context.Context, table string) (fields []mask.Field, _ error) {
+	for block, err := range m.ledger.History(ctx, table) {
+		if err != nil {
+			return nil, err
+		}
+		untagged := *block.Table(table)
+		untagged.Tags = nil
+		if fields, err = m.restrictedSince(ctx, untagged); err != nil {
+			return nil, err
+		}
+		break
+	}
+	rules, _ := m.cfg.Table(table)
+	for name, column := range rules.Columns {
+		if len(column.Tags) > 0 {
+			fields = append(fields, mask.Field{NestedField: iceberg.NestedField{Name: name[strings.LastIndex(name, ".")+1:]}})
+		}
+	}
+	return fields, nil
 }
 
 // mayRead takes a KPI that is derived to read what any other does, and one that has left the config to read it all.
