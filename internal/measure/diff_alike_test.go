@@ -106,7 +106,7 @@ func randomReadings(r *rand.Rand) (before, after []reading) {
 }
 
 func withRule(t *Table, columns map[string]config.Column) *Table {
-	return &Table{TableChange: t.TableChange, Alike: must(alike.Of(t.Name, config.Table{Columns: columns}, t.Head.Schema, nil))}
+	return &Table{TableChange: t.TableChange, Alike: must(alike.Of(t.Name, config.Table{Columns: columns}, t.Head.Schema, t.Head.Schema))}
 }
 
 func TestTheRowsGainedAndLostAreThoseWithNoPartner(t *testing.T) {
