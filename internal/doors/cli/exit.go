@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -42,6 +43,9 @@ func (a *app) exitCode(err error) int {
 	code := exitError
 	if errors.As(err, &code) {
 		return int(code)
+	}
+	if errors.Is(err, context.Canceled) {
+		err = fmt.Errorf("interrupted: %w", err)
 	}
 	fmt.Fprint(a.stderr, "wapgate: ")
 	_ = printLines(a.stderr, linesOf(strings.TrimSpace(option.WithFlags(err)))...)
