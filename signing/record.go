@@ -18,6 +18,7 @@ type Record struct {
 	Lease      *Lease      `json:"lease,omitempty"`
 	Revocation *Revocation `json:"revocation,omitempty"`
 	Adoption   *Adoption   `json:"adoption,omitempty"`
+	Rotation   *Rotation   `json:"rotation,omitempty"`
 }
 
 // Expired reports whether the record has ended by now.
@@ -99,6 +100,17 @@ type Adoption struct {
 	Snapshots map[string]string `json:"snapshots"`
 }
 
+// Rotation allows a new key to take the place of one that can't consent to it.
+type Rotation struct {
+	// Key says which key is replaced, such as "gate". From and To name the old one and the new.
+	Key  string `json:"key"`
+	From string `json:"from,omitempty"`
+	To   string `json:"to"`
+	// Ledger is how many blocks the ledger had, and Root their hash.
+	Ledger int64  `json:"ledger"`
+	Root   string `json:"root,omitempty"`
+}
+
 // Audit returns the audit that an approval or a waiver names, and nil for other records.
 func (r *Record) Audit() *Audit {
 	switch {
@@ -112,14 +124,14 @@ func (r *Record) Audit() *Audit {
 
 func (r *Record) check() error {
 	kinds := 0
-	for _, set := range []bool{r.Approval != nil, r.Waiver != nil, r.Lease != nil, r.Revocation != nil, r.Adoption != nil} {
+	for _, set := range []bool{r.Approval != nil, r.Waiver != nil, r.Lease != nil, r.Revocation != nil, r.Adoption != nil, r.Rotation != nil} {
 		if set {
 			kinds++
 		}
 	}
 	switch audit := r.Audit(); {
 	case kinds != 1:
-		return errors.New("a record must be exactly one of approval, waiver, lease, revocation and adoption")
+		return errors.New("a record must be exactly one of approval, waiver, lease, revocation, adoption and rotation")
 	case audit != nil && (audit.Digest == "" || audit.ChangeDigest == ""):
 		return errors.New("the record names no audit")
 	case r.Expires.IsZero() && (r.Lease != nil || r.Waiver != nil || r.Approval != nil && !r.Approval.Reject):

@@ -1,6 +1,6 @@
 // Package signing holds wapgate's keys and what they sign: approvals, leases,
-// revocations, waivers and adoptions. Keys are cosign's, and a signed record is
-// an in-toto statement in a DSSE envelope in a Sigstore bundle, so cosign can
+// revocations, waivers, adoptions and rotations. Keys are cosign's, and a signed
+// record is an in-toto statement in a DSSE envelope in a Sigstore bundle, so cosign can
 // check any of them. The package stores nothing.
 //
 // A program that calls package engine needs only [LoadSigner], and one that

@@ -137,6 +137,8 @@ func kindOf(bundle *signing.Bundle) string {
 		return "waiver"
 	case bundle.Lease != nil:
 		return "lease"
+	case bundle.Rotation != nil:
+		return "rotation"
 	}
 	return "adoption"
 }

@@ -17,8 +17,8 @@ import (
 )
 
 func (a *app) keyCommand() *cobra.Command {
-	key := &cobra.Command{Use: "key", Short: "Make signing keys, and print their public halves", Example: "  wapgate key generate keys/cfo"}
-	key.AddCommand(a.keyGenerateCommand(), a.keyPublicCommand())
+	key := &cobra.Command{Use: "key", Short: "Make signing keys, print their public halves, and rotate keys", Example: "  wapgate key generate keys/cfo"}
+	key.AddCommand(a.keyGenerateCommand(), a.keyPublicCommand(), a.keyRotateCommand())
 	return key
 }
 

@@ -24,6 +24,8 @@ const (
 	Adopt Kind = "adopt"
 	// Access records that a lease unmasked restricted cells.
 	Access Kind = "access"
+	// KeyChange records that the gate's key or the mask key was replaced.
+	KeyChange Kind = "key"
 )
 
 // commits reports whether blocks of this kind moved main.
@@ -60,6 +62,8 @@ type Block struct {
 	// KPIs holds the delta_pct of each KPI that reads a changed table.
 	KPIs       map[string]string `json:"kpis,omitempty"`
 	Signatures []Signature       `json:"signatures,omitempty"`
+	// HandOver is set on a block of the kind KeyChange.
+	HandOver *HandOver `json:"hand_over,omitempty"`
 	// Command and Read say what an access ran, and on which tables.
 	Command string   `json:"command,omitempty"`
 	Read    []string `json:"read,omitempty"`
@@ -89,7 +93,7 @@ type SealedTable struct {
 // Signature is a signed record that a block relied on. It is copied in whole,
 // so that it can be checked after its signer has left the config.
 type Signature struct {
-	// Kind is approval, waiver, lease or adoption.
+	// Kind is approval, waiver, lease, adoption or rotation.
 	Kind   string `json:"kind"`
 	ID     string `json:"id"`
 	Signer string `json:"signer"`
@@ -108,6 +112,8 @@ type Signature struct {
 type Index struct {
 	Tables map[string]int64 `json:"tables,omitempty"`
 	KPIs   map[string]int64 `json:"kpis,omitempty"`
+	// Keys has the last hand-over of each key.
+	Keys map[string]int64 `json:"keys,omitempty"`
 }
 
 // Table returns the block's entry for a table, or nil.
@@ -129,9 +135,13 @@ func Names(tables []SealedTable) (names []string) {
 
 // index returns the Index of the block that follows b.
 func (b *Block) index() Index {
-	next := Index{Tables: map[string]int64{}, KPIs: map[string]int64{}}
+	next := Index{Tables: map[string]int64{}, KPIs: map[string]int64{}, Keys: map[string]int64{}}
 	maps.Copy(next.Tables, b.Earlier.Tables)
 	maps.Copy(next.KPIs, b.Earlier.KPIs)
+	maps.Copy(next.Keys, b.Earlier.Keys)
+	if b.HandOver != nil {
+		next.Keys[b.HandOver.Key] = b.Number
+	}
 	for _, table := range b.Tables {
 		next.Tables[table.Name] = b.Number
 	}
