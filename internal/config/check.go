@@ -38,6 +38,7 @@ func (c *Config) check(s *scope) {
 			s.d.fail(entry, "write a table as namespace.table, or a whole namespace as namespace.*")
 		}
 	}
+	c.checkSideTables(s)
 	for _, entry := range s.entries("kpis") {
 		for _, other := range c.kpiOrder {
 			if strings.EqualFold(other, entry.key) {

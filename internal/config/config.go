@@ -63,12 +63,15 @@ type Table struct {
 	Key          []string          `yaml:"key" config:"set"`
 	Routine      *Routine          `yaml:"routine"`
 	Watch        *Watch            `yaml:"watch"`
+	Quarantine   *Quarantine       `yaml:"quarantine"`
 	DirectWrites string            `yaml:"direct_writes" config:"oneof=deny|allow"`
 	Columns      map[string]Column `yaml:"columns"`
 	Expect       []Expectation     `yaml:"expect" config:"set"`
 	Place        Place             `yaml:"-"`
 	// Implied marks an entry that dbt added under a `namespace.*`: its table need not exist.
 	Implied bool `yaml:"-"`
+	// SideOf is set by [Config.Table] on a side table. It names the table whose `quarantine` it is.
+	SideOf string `yaml:"-"`
 }
 
 // Routine describes the deletes and updates that need no owner.

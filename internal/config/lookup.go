@@ -13,9 +13,10 @@ import (
 // defaultRevenueLimit is the max_change of the KPI named revenue. It holds for each direction that has no limit of its own.
 const defaultRevenueLimit Percent = "8.5"
 
-// Governed lists the table names and `namespace.*` patterns, sorted.
+// Governed lists the table names, with the side tables, and `namespace.*` patterns, sorted.
 func (c *Config) Governed() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Tables)), func(name string) bool { return c.Tables[name].Implied })
+	written := slices.DeleteFunc(slices.Collect(maps.Keys(c.Tables)), func(name string) bool { return c.Tables[name].Implied })
+	return slices.Compact(slices.Sorted(slices.Values(append(written, c.SideTables()...))))
 }
 
 // RolesOf returns the roles that `people` gives a name.
@@ -37,7 +38,15 @@ func namespacePattern(table string) string {
 // Table returns a table's rules, and whether it is governed. The table's own
 // entry is laid over its namespace's: its settings win, while tags and
 // expectations add up. DirectWrites and each column's Mask are never empty.
+// A side table has its source's owner and masks, and none of its checks.
 func (c *Config) Table(name string) (Table, bool) {
+	if source := c.sourceOf(name); source != "" {
+		return c.sideRules(name, source), true
+	}
+	return c.writtenRules(name)
+}
+
+func (c *Config) writtenRules(name string) (Table, bool) {
 	own, named := c.Tables[name]
 	shared, covered := c.Tables[namespacePattern(name)]
 	if name == namespacePattern(name) {
@@ -49,7 +58,8 @@ func (c *Config) Table(name string) (Table, bool) {
 		Routine:      cmp.Or(own.Routine, shared.Routine),
 		Watch:        cmp.Or(own.Watch, shared.Watch),
 		DirectWrites: cmp.Or(own.DirectWrites, shared.DirectWrites, "deny"),
-		Columns:      map[string]Column{},
+		Quarantine:   own.Quarantine,
+		Columns:      mergeColumns(shared.Columns, own.Columns),
 		Expect:       slices.Concat(shared.Expect, own.Expect),
 		Place:        cmp.Or(own.Place, shared.Place),
 	}
@@ -62,18 +72,22 @@ func (c *Config) Table(name string) (Table, bool) {
 	if t.Key == nil {
 		t.Key = shared.Key
 	}
-	// A column's name matches in any case, and the table's own spelling wins.
-	spellings := map[string]string{}
-	for _, columns := range []map[string]Column{shared.Columns, own.Columns} {
+	return t, named || covered
+}
+
+// mergeColumns lays own over shared. A column's name matches in any case, and the spelling in own wins.
+func mergeColumns(shared, own map[string]Column) map[string]Column {
+	all, spellings := map[string]Column{}, map[string]string{}
+	for _, columns := range []map[string]Column{shared, own} {
 		for _, written := range slices.Sorted(maps.Keys(columns)) {
 			earlier := cmp.Or(spellings[strings.ToLower(written)], written)
-			merged := columns[written].Over(t.Columns[earlier])
+			merged := columns[written].Over(all[earlier])
 			merged.Mask = cmp.Or(merged.Mask, MaskStored)
-			delete(t.Columns, earlier)
-			t.Columns[written], spellings[strings.ToLower(written)] = merged, written
+			delete(all, earlier)
+			all[written], spellings[strings.ToLower(written)] = merged, written
 		}
 	}
-	return t, named || covered
+	return all
 }
 
 // TableWith returns the first governed table, or pattern, whose rules have a key such as `watch`.

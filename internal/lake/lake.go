@@ -28,13 +28,21 @@ type Lake struct {
 	cat       catalog.Catalog
 	inspector Inspector
 	governed  []string
+	// optional are those of the governed tables that need not exist.
+	optional []string
 	// lenient passes over governed tables and namespaces that do not exist yet.
 	lenient bool
 }
 
 // New governs the named tables of a catalog. `ns.*` names every table of a namespace.
-func New(cat catalog.Catalog, governed []string) *Lake {
-	return &Lake{Now: time.Now, cat: cat, governed: slices.Clone(governed)}
+// Those that are also named as optional need not exist.
+func New(cat catalog.Catalog, governed []string, optional ...string) *Lake {
+	return &Lake{Now: time.Now, cat: cat, governed: slices.Clone(governed), optional: optional}
+}
+
+// mustExist reports whether it is an error that the catalog lacks a governed table.
+func (l *Lake) mustExist(name string) bool {
+	return !l.lenient && slices.Contains(l.governed, name) && !slices.Contains(l.optional, name)
 }
 
 // Inspector tells a replay what metadata cannot.
@@ -72,15 +80,25 @@ func (l *Lake) MayCreate(name string) bool {
 	return slices.ContainsFunc(l.governed, func(g string) bool { return namespaceOf(g) == namespaceOf(name) })
 }
 
-// Tables returns the sorted names of the governed tables: those that the config names, and those of main that its patterns match.
+// Tables returns the sorted names of the governed tables: those that must exist, and those of the others that main has.
 func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 	names, err := l.names(ctx)
-	matched := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(l.governed, name) })
-	hidden := l.Hidden(ctx, matched, table.MainBranch)
-	return slices.DeleteFunc(names, func(name string) bool { return hidden[name] }), err
+	if err != nil {
+		return nil, err
+	}
+	onMain, err := each(names, func(name string) (string, error) {
+		if slices.Contains(l.governed, name) && !slices.Contains(l.optional, name) {
+			return name, nil
+		}
+		if _, err := l.Load(ctx, name); errors.Is(err, catalog.ErrNoSuchTable) {
+			return "", nil
+		}
+		return name, nil // One that can't be loaded does exist.
+	})
+	return slices.DeleteFunc(onMain, func(name string) bool { return name == "" }), err
 }
 
-// names is Tables with the placeholders.
+// names is Tables with the placeholders, and the optional tables that don't exist.
 func (l *Lake) names(ctx context.Context) ([]string, error) {
 	var names []string
 	for _, g := range l.governed {
@@ -167,7 +185,7 @@ func (l *Lake) loadAll(ctx context.Context) ([]named, error) {
 	tables, err := each(names, func(name string) (named, error) {
 		tbl, err := l.load(ctx, name)
 		// A table that a pattern matched may have been another branch's, and gone since it was listed.
-		if (l.lenient || !slices.Contains(l.governed, name)) && errors.Is(err, catalog.ErrNoSuchTable) {
+		if !l.mustExist(name) && errors.Is(err, catalog.ErrNoSuchTable) {
 			err = nil
 		}
 		return named{name, tbl}, err

@@ -167,7 +167,7 @@ func (l *Lake) seenBy(tables []named, branch string) (seen []named, _ error) {
 		switch {
 		case !hiddenFrom(t.Metadata(), branch):
 			seen = append(seen, t)
-		case !l.lenient && slices.Contains(l.governed, t.name):
+		case l.mustExist(t.name):
 			return nil, notYet(t.name, t.Metadata())
 		}
 	}

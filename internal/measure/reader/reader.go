@@ -41,7 +41,7 @@ type Opener struct {
 
 // NewOpener returns an opener whose masks heed the tags that a ledger has sealed.
 func NewOpener(cfg *config.Config, cat catalog.Catalog, log *ledger.Ledger, memoryLimit string, progress func(string, int64, int64)) Opener {
-	governed := lake.New(cat, cfg.Governed())
+	governed := lake.New(cat, cfg.Governed(), cfg.SideTables()...)
 	masks := &Masks{cfg: cfg, lake: governed, ledger: log}
 	return Opener{Config: cfg, Masks: masks, Shelf: &Shelf{}, MemoryLimit: memoryLimit, Progress: progress, lake: governed}
 }

@@ -20,7 +20,7 @@ import (
 )
 
 func (d *examination) probeCatalog(ctx context.Context, cat catalog.Catalog) {
-	governed := lake.New(cat, d.cfg.Governed())
+	governed := lake.New(cat, d.cfg.Governed(), d.cfg.SideTables()...)
 	names, err := governed.Tables(ctx)
 	if d.failed("catalog", err) {
 		return

@@ -92,6 +92,9 @@ func (s Scenario) keepRules(c, from *config.Config) {
 		rules.Expect = slices.DeleteFunc(rules.Expect, func(e config.Expectation) bool {
 			return e.References != nil && !s.holds(e.References.Table)
 		})
+		if rules.Quarantine != nil && !s.holds(rules.Quarantine.Table) {
+			rules.Quarantine = nil
+		}
 		c.Tables[name] = rules
 	}
 }
