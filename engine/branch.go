@@ -1,13 +1,19 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/apache/iceberg-go/table"
+
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/support/option"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // Branch is a branch across the governed tables.
@@ -25,6 +31,8 @@ type Branch struct {
 	Ahead  int          `json:"ahead"`
 	Behind int          `json:"behind"`
 	Tables []BranchHead `json:"tables"`
+	// ChangedTables names those on which it has a commit that main lacks or, once it is published, those of its block.
+	ChangedTables []string `json:"changed_tables"`
 	BranchState
 }
 
@@ -51,7 +59,21 @@ type BranchOptions struct {
 // CreateBranch creates a branch on every governed table that exists, with the
 // actor as its author. It copies no data.
 func (e *Engine) CreateBranch(ctx context.Context, name string, opts BranchOptions) (Branch, error) {
-	err := e.lake.CreateBranch(ctx, lake.NewBranch{Name: name, Author: e.actor, From: opts.From, Lifetime: opts.Expires, Reset: opts.Reset})
+	return e.CreateBranchOn(ctx, name, nil, opts)
+}
+
+// CreateBranchOn is CreateBranch for some of the governed tables, or for all if it names none. If other
+// tables have the branch, these join it, and Reset drops no commit of the others.
+func (e *Engine) CreateBranchOn(ctx context.Context, name string, tables []string, opts BranchOptions) (Branch, error) {
+	if err := e.lake.CheckGoverned(ctx, tables); err != nil {
+		return Branch{}, err
+	}
+	for _, t := range tables {
+		if _, err := e.lake.LoadOn(ctx, t, cmp.Or(opts.From, table.MainBranch)); err != nil {
+			return Branch{}, err
+		}
+	}
+	err := e.lake.CreateBranch(ctx, lake.NewBranch{Name: name, Author: e.actor, Tables: tables, From: opts.From, Lifetime: opts.Expires, Reset: opts.Reset})
 	if errors.Is(err, lake.ErrBranchExists) {
 		err = option.Errorf("%w; choose another name, or drop its commits with %s", err, option.BranchReset)
 	}
@@ -68,36 +90,37 @@ func (e *Engine) Branches(ctx context.Context) ([]Branch, error) {
 	return e.describeBranches(ctx, found...), err
 }
 
-// DeleteBranch deletes a branch from every governed table, and returns what it
-// was. If it gains a commit meanwhile it is kept, and the error is a conflict.
-func (e *Engine) DeleteBranch(ctx context.Context, name string) (Branch, error) {
-	b, err := e.lake.Branch(ctx, name)
-	if err != nil {
-		return Branch{}, err
-	}
-	was := e.describeBranches(ctx, b)[0]
-	return was, e.lake.DeleteBranch(ctx, b)
-}
-
 func (e *Engine) describeBranches(ctx context.Context, found ...lake.Branch) []Branch {
 	// Branches are managed on machines that can't read the ledger too. Each state holds the error.
-	states, _ := e.statesOf(ctx, found)
+	fates, _ := e.fatesOf(ctx, found)
 	branches := make([]Branch, len(found))
 	for i, b := range found {
-		branches[i] = describeBranch(b, e.now())
-		branches[i].BranchState = states[i]
+		branches[i] = describeBranch(b, fates[i], e.now())
 	}
 	return branches
 }
 
-func describeBranch(b lake.Branch, now time.Time) Branch {
-	out := Branch{Name: b.Name, Authors: append([]string{}, b.Authors...), Created: b.Created, Updated: b.Updated, Tables: []BranchHead{}}
+func describeBranch(b lake.Branch, fate publish.Fate, now time.Time) Branch {
+	out := Branch{
+		Name: b.Name, Authors: append([]string{}, b.Authors...), Created: b.Created, Updated: b.Updated, Expired: b.Expired(now),
+		Tables: []BranchHead{}, ChangedTables: []string{}, BranchState: fate.BranchState,
+	}
 	if !b.Expires.IsZero() {
-		out.Expires, out.Expired = &b.Expires, now.After(b.Expires)
+		out.Expires = &b.Expires
 	}
 	for _, h := range b.Heads {
 		out.Tables = append(out.Tables, BranchHead{h.Table, strconv.FormatInt(h.Snapshot, 10), h.Ahead, h.Behind})
 		out.Ahead, out.Behind = out.Ahead+h.Ahead, out.Behind+h.Behind
+		if h.Ahead > 0 && !h.Unwritten {
+			out.ChangedTables = append(out.ChangedTables, h.Table)
+		}
+	}
+	// Once the commits are main's, only the block knows which of them were the branch's.
+	if fate.Block != nil {
+		out.ChangedTables = slices.Sorted(slices.Values(ledger.Names(fate.Block.Tables)))
+		out.Authors = append(out.Authors, fate.Block.Authors...)
+		slices.Sort(out.Authors)
+		out.Authors = slices.Compact(out.Authors)
 	}
 	return out
 }

@@ -39,14 +39,14 @@ func (e *Engine) BranchState(ctx context.Context, name string) (BranchState, err
 	} else if missing != nil {
 		return BranchState{}, missing
 	}
-	states, err := e.statesOf(ctx, []lake.Branch{b})
-	return states[0], err
+	fates, err := e.fatesOf(ctx, []lake.Branch{b})
+	return fates[0].BranchState, err
 }
 
-// statesOf gives each branch a state even after an error.
-func (e *Engine) statesOf(ctx context.Context, branches []lake.Branch) ([]BranchState, error) {
+// fatesOf gives each branch a state even after an error.
+func (e *Engine) fatesOf(ctx context.Context, branches []lake.Branch) ([]publish.Fate, error) {
 	states, err := publish.States(ctx, e.state.Ledger, branches)
-	if !slices.ContainsFunc(states, func(s BranchState) bool { return s.PublishedAs > 0 }) {
+	if !slices.ContainsFunc(states, func(s publish.Fate) bool { return s.PublishedAs > 0 }) {
 		return states, err
 	}
 	// No publish moves a table that the config doesn't govern.
@@ -57,7 +57,7 @@ func (e *Engine) statesOf(ctx context.Context, branches []lake.Branch) ([]Branch
 			if states[i].State == BranchPublished {
 				open.PartlyPublishedAs = states[i].PublishedAs
 			}
-			states[i] = open
+			states[i] = publish.Fate{BranchState: open}
 		}
 	}
 	return states, err

@@ -19,6 +19,8 @@ type RunOptions struct {
 	// Reset drops the commits of a branch that exists, and Resume keeps them.
 	// Without either, such a branch is an error.
 	Reset, Resume bool
+	// Tables, if there are any, are the only ones that the branch is created on. The job may create them.
+	Tables []string
 	// Once skips the job if the ledger shows that it has published a branch of this name.
 	Once bool
 	// Expires, if not zero, is how long the branch is kept if the run fails.
@@ -44,6 +46,9 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 	if err := lake.CheckBranchName(branch); err != nil {
 		return nil, err
 	}
+	if err := e.lake.CheckGoverned(ctx, opts.Tables); err != nil {
+		return nil, err
+	}
 	if _, err := e.policies(); err != nil {
 		return nil, err
 	}
@@ -60,7 +65,7 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 	}
 
 	j := job.Job{
-		Config: e.cfg, Lake: e.lake, Ledger: e.state.Ledger, SameRows: e.readers.SameRows, Actor: e.actor, Branch: branch,
+		Config: e.cfg, Lake: e.lake, Ledger: e.state.Ledger, SameRows: e.readers.SameRows, Actor: e.actor, Branch: branch, Tables: opts.Tables,
 		Command: opts.Job, Reset: opts.Reset, Resume: opts.Resume, Expires: opts.Expires, ExpectTables: opts.ExpectTables, Notice: opts.Notice,
 	}
 	if opts.Once {

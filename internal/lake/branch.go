@@ -18,6 +18,9 @@ import (
 // ErrBranchExists is wrapped by the error for creating a branch that a table already has.
 var ErrBranchExists = errors.New("already exists")
 
+// ErrNotGoverned is wrapped by the error for creating a branch on a table that the config doesn't list.
+var ErrNotGoverned = errors.New("not a governed table")
+
 // ErrNoTables is the error for creating a branch before any governed table exists.
 var ErrNoTables = errors.New("no governed table exists yet, so there is nothing to branch; `wapgate import --create` makes a table and its branch")
 
@@ -55,42 +58,125 @@ type NewBranch struct {
 	From string
 	// Lifetime, if not zero, is how long the branch is kept.
 	Lifetime time.Duration
+	// Tables are the governed tables to create it on, or all if there are none. One that doesn't exist
+	// is passed over. If other tables have the branch, these join it.
+	Tables []string
 	// Reset moves a branch that exists, dropping its commits.
 	Reset bool
+	// Alone also deletes the branch from the tables that Tables leaves out.
+	Alone bool
 	// Extend leaves alone the tables that have or had the branch.
 	Extend bool
 }
 
-// CreateBranch creates a branch on every governed table. It copies no data.
+func (b NewBranch) wants(t named) bool {
+	return len(b.Tables) == 0 || slices.Contains(b.Tables, t.name)
+}
+
+// CheckGoverned refuses the first name that is not a governed table's. The table need not exist.
+func (l *Lake) CheckGoverned(ctx context.Context, names []string) error {
+	for _, name := range names {
+		if !l.Governs(name) || strings.HasSuffix(name, ".*") {
+			governed, _ := l.existing().names(ctx) // They are only a hint.
+			if len(governed) == 0 {
+				governed = l.governed
+			}
+			return fmt.Errorf("%q is %w; the nearest are %s", name, ErrNotGoverned, nearest(name, governed))
+		}
+	}
+	return nil
+}
+
+// CreateBranch creates a branch. It copies no data.
 func (l *Lake) CreateBranch(ctx context.Context, b NewBranch) error {
 	if err := CheckBranchName(b.Name); err != nil {
 		return err
 	}
 	b.From = cmp.Or(b.From, table.MainBranch)
 	return l.commitAll(ctx, b.From, func(tables []named) ([]table.TableCommit, error) {
-		if len(tables) > 0 && b.From != table.MainBranch && !slices.ContainsFunc(tables, func(t named) bool { return startOf(t.Metadata(), b.From) != nil }) {
-			var refs []string
-			for _, t := range tables {
-				for name := range t.Metadata().Refs() {
-					refs = append(refs, name)
-				}
-			}
-			return nil, fmt.Errorf("no governed table has a branch, tag or snapshot %q; the nearest names are %s", b.From, nearest(b.From, append(refs, table.MainBranch)))
+		if err := checkStart(tables, b.From); err != nil {
+			return nil, err
+		}
+		others := slices.DeleteFunc(slices.Clone(tables), b.wants)
+		tables = slices.DeleteFunc(tables, func(t named) bool { return !b.wants(t) })
+		record, commits, err := l.join(b, tables, others)
+		if err != nil {
+			return nil, err
 		}
 		if b.Reset && b.From != b.Name {
-			if err := l.abandonAll(ctx, tables, b.Name); err != nil {
+			dropped := tables
+			if b.Alone || len(b.Tables) == 0 {
+				dropped = slices.Concat(tables, others, l.ungoverned(ctx, b.Name))
+			}
+			if err := l.abandonAll(ctx, dropped, b.Name); err != nil {
 				return nil, err
 			}
 		}
-		if tables = slices.DeleteFunc(tables, func(t named) bool { return hiddenFrom(t.Metadata(), b.From) }); len(tables) == 0 {
+		tables = slices.DeleteFunc(tables, func(t named) bool { return hiddenFrom(t.Metadata(), b.From) })
+		if len(tables)+len(commits) == 0 {
 			return nil, ErrNoTables
 		}
 		tables = slices.DeleteFunc(tables, func(t named) bool {
 			tip, _ := tipOf(t.Metadata(), b.Name)
 			return b.Extend && (tip != nil || t.Properties()[recordPrefix+b.Name] != "")
 		})
-		return each(tables, func(t named) (table.TableCommit, error) { return l.createCommit(ctx, t, b) })
+		created, err := each(tables, func(t named) (table.TableCommit, error) { return createCommit(ctx, t, b, record) })
+		return append(commits, created...), err
 	})
+}
+
+// checkStart refuses a starting point that no table has.
+func checkStart(tables []named, from string) error {
+	if len(tables) == 0 || from == table.MainBranch || slices.ContainsFunc(tables, func(t named) bool { return startOf(t.Metadata(), from) != nil }) {
+		return nil
+	}
+	refs := []string{table.MainBranch}
+	for _, t := range tables {
+		for name := range t.Metadata().Refs() {
+			refs = append(refs, name)
+		}
+	}
+	return fmt.Errorf("no governed table has a branch, tag or snapshot %q; the nearest names are %s", from, nearest(from, refs))
+}
+
+// join returns the record for the tables that get the branch, and the commits for the others. Either
+// the branch stays on those, and all have its expiry, or what is left of it there is cleared away.
+func (l *Lake) join(b NewBranch, tables, others []named) (record branchRecord, commits []table.TableCommit, _ error) {
+	record = branchRecord{Author: b.Author, Created: l.Now().UTC().Truncate(time.Second), From: b.From, SomeTables: len(b.Tables) > 0}
+	if b.Lifetime > 0 {
+		record.Expires = record.Created.Add(b.Lifetime)
+	}
+	rest, err := describe(b.Name, others)
+	if err != nil {
+		return record, nil, err
+	}
+	switch {
+	case b.Extend:
+		return record, nil, nil
+	case b.Alone || len(rest.Heads) == 0:
+		for _, t := range others {
+			if commit := newBranchIndex(t).deleteCommit(b.Name); len(commit.Updates) > 0 && !IsPlaceholder(t.Metadata()) {
+				commits = append(commits, commit)
+			}
+		}
+		return record, commits, nil
+	case rest.Expires.IsZero() && b.Lifetime > 0:
+		return record, nil, fmt.Errorf("branch %q never expires on %s, and a table that joins it can't change that", b.Name, rest.Heads[0].Table)
+	}
+	record.Expires = rest.Expires
+	return record, nil, checkStillWhole(tables, b.Name, l.Now())
+}
+
+// checkStillWhole keeps a table that an expired branch has lost from joining it again, as if nothing were missing.
+func checkStillWhole(tables []named, branch string, now time.Time) error {
+	for _, t := range tables {
+		record, errRecord := recordOf(t.Metadata(), branch)
+		tip, errTip := tipOf(t.Metadata(), branch)
+		if err := cmp.Or(errRecord, errTip, record.checkWhole(branch, tip, now)); err != nil {
+			return onTable(t.name, err)
+		}
+	}
+	return nil
 }
 
 // startOf finds the snapshot that a ref's name or a snapshot's id stands for.
@@ -104,8 +190,8 @@ func startOf(meta table.Metadata, from string) *table.Snapshot {
 	return nil
 }
 
-func (l *Lake) createCommit(ctx context.Context, t named, b NewBranch) (table.TableCommit, error) {
-	meta, now := t.Metadata(), l.Now().UTC().Truncate(time.Second)
+func createCommit(ctx context.Context, t named, b NewBranch, record branchRecord) (table.TableCommit, error) {
+	meta := t.Metadata()
 	var old *int64
 	if ref, ok := Ref(meta, b.Name); ok {
 		if ref.SnapshotRefType == table.TagRef {
@@ -117,7 +203,6 @@ func (l *Lake) createCommit(ctx context.Context, t named, b NewBranch) (table.Ta
 		old = &ref.SnapshotID
 	}
 	commit := commitAt(t.name, meta, b.Name, old)
-	record := branchRecord{Author: b.Author, Created: now, From: b.From}
 	start := startOf(meta, b.From)
 	if start == nil {
 		start, record.From = meta.CurrentSnapshot(), table.MainBranch
@@ -131,10 +216,9 @@ func (l *Lake) createCommit(ctx context.Context, t named, b NewBranch) (table.Ta
 	}
 	record.Start = start.SnapshotID
 	var maxAge int64
-	if b.Lifetime > 0 {
+	if !record.Expires.IsZero() {
 		// Engines count a ref's age from its snapshot's time, and must not drop it early.
-		record.Expires = now.Add(b.Lifetime)
-		maxAge = max(record.Expires.UnixMilli()-start.TimestampMs, b.Lifetime.Milliseconds())
+		maxAge = max(record.Expires.UnixMilli()-start.TimestampMs, record.Expires.Sub(record.Created).Milliseconds(), 1)
 	}
 	keep, err := record.update(b.Name)
 	commit.Updates = append(commit.Updates, table.NewSetSnapshotRefUpdate(b.Name, start.SnapshotID, table.BranchRef, maxAge, 0, 0), keep)
@@ -201,47 +285,4 @@ func (l *Lake) NoteJob(ctx context.Context, before Branch, author, job string) e
 		}
 		return commits, nil
 	})
-}
-
-// DeleteBranch deletes a branch from every governed table, if its heads are
-// still those that b lists, and drops the tables that only it has. Its files go when their snapshots expire.
-func (l *Lake) DeleteBranch(ctx context.Context, b Branch) error {
-	if b.Name == table.MainBranch {
-		return CheckBranchName(b.Name)
-	}
-	var seen []named
-	err := l.commitAll(ctx, b.Name, func(tables []named) ([]table.TableCommit, error) {
-		var commits []table.TableCommit
-		seen = tables
-		for _, t := range tables {
-			var head *int64
-			switch ref, ok := Ref(t.Metadata(), b.Name); {
-			case ok && ref.SnapshotRefType == table.TagRef:
-				continue
-			case ok && ref.SnapshotID != b.Head(t.name).Snapshot:
-				return nil, &ConflictError{Table: t.name, Reason: fmt.Sprintf("branch %q has just gained a commit, and was kept; look at it before deleting it", b.Name)}
-			case ok:
-				head = &ref.SnapshotID
-			}
-			if commit := deleteCommit(t, b.Name, head); len(commit.Updates) > 0 {
-				commits = append(commits, commit)
-			}
-		}
-		return commits, nil
-	})
-	if err != nil {
-		return err
-	}
-	return l.abandonAll(ctx, seen, b.Name)
-}
-
-func deleteCommit(t named, branch string, head *int64) table.TableCommit {
-	commit := commitAt(t.name, t.Metadata(), branch, head)
-	if head != nil {
-		commit.Updates = append(commit.Updates, table.NewRemoveSnapshotRefUpdate(branch))
-	}
-	if _, ok := t.Properties()[recordPrefix+branch]; ok {
-		commit.Updates = append(commit.Updates, table.NewRemovePropertiesUpdate([]string{recordPrefix + branch}))
-	}
-	return commit
 }

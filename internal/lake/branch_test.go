@@ -96,3 +96,26 @@ func TestHalfExpiredBranchIsRefused(t *testing.T) {
 	_, err := w.lake.Resolve(t.Context(), "b")
 	wantError(t, err, "sales.products", "expired", "branch delete b")
 }
+
+func TestATableThatJoinsABranchSharesItsExpiry(t *testing.T) {
+	w := newWorld(t)
+	w.main.Append(on("mon", 1))
+	products := w.Create("sales.products", columns)
+	products.Main().Append(on("mon", 7))
+	create := func(branch, name string, life time.Duration) error {
+		return w.lake.CreateBranch(t.Context(), lake.NewBranch{Name: branch, Tables: []string{name}, Lifetime: life})
+	}
+	w.ok(create("lasting", "sales.orders", 0))
+	wantError(t, create("lasting", "sales.products", time.Hour), "never expires on sales.orders")
+
+	w.ok(create("b", "sales.orders", time.Hour))
+	w.ok(create("b", "sales.products", 0))
+	w.lake.Now = func() time.Time { return time.Now().Add(2 * time.Hour) }
+	products.Branch("b").Remove()
+	wantError(t, create("b", "sales.products", 0), "sales.products", "not whole")
+
+	t.Log("Once engines have dropped all of it, the name is free, and no old record is in the way.")
+	w.b.Remove()
+	w.ok(create("b", "sales.orders", 0))
+	w.resolve("b")
+}

@@ -28,6 +28,8 @@ type Branch struct {
 	// Heads is sorted by table. It is empty if engines have dropped the branch
 	// and only wapgate's record is left.
 	Heads []Head
+	// Ours reports that wapgate created it, or that one of its own commits has a summary of wapgate's.
+	Ours bool
 	// Jobs are those that NoteJob recorded, and Landed those of them whose commits main holds on some table.
 	Jobs, Landed []string
 }
@@ -50,6 +52,14 @@ type Head struct {
 
 // Landed reports that main shows every commit of the branch on this table.
 func (h Head) Landed() bool { return h.UnlandedSince.IsZero() }
+
+// AllLanded reports that main shows every commit of the branch on the governed tables.
+func (b *Branch) AllLanded() bool {
+	return !slices.ContainsFunc(b.Heads, func(h Head) bool { return !h.Landed() })
+}
+
+// Expired reports that the branch has outlived the time that it was given.
+func (b *Branch) Expired(now time.Time) bool { return !b.Expires.IsZero() && now.After(b.Expires) }
 
 // Head returns the branch on one table. It is zero if the table lacks the branch.
 func (b *Branch) Head(name string) Head {
@@ -209,6 +219,7 @@ func (b *Branch) include(t branchIndex) error {
 		return err
 	}
 	b.note(record.Author, record.Created)
+	b.Ours = b.Ours || !record.Created.IsZero()
 	for job, head := range record.Jobs {
 		b.Jobs = append(b.Jobs, job)
 		if t.landed()[head] {
@@ -233,9 +244,14 @@ func (b *Branch) include(t branchIndex) error {
 	head.Ahead = len(own)
 	b.Heads = append(b.Heads, head)
 	if len(own) == 0 && record.Created.IsZero() {
-		b.note("", time.UnixMilli(tip.TimestampMs).UTC())
+		b.note("", head.Time.UTC())
+	}
+	// A commit that has been published is no longer the branch's own, but it was still its last.
+	if len(own) == 0 && !head.Unwritten && head.Time.After(b.Updated) {
+		b.Updated = head.Time.UTC()
 	}
 	for _, s := range own {
+		b.Ours = b.Ours || byWapgate(s)
 		b.note(summaryOf(s)[KeyAuthor], time.UnixMilli(s.TimestampMs).UTC())
 	}
 	return nil

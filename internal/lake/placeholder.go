@@ -123,7 +123,7 @@ func (l *Lake) Abandon(ctx context.Context, name, branch string) error {
 			return err
 		}
 		meta := tbl.Metadata()
-		commit := deleteCommit(named{name, tbl}, branch, IDOf(meta.SnapshotByName(branch)))
+		commit := newBranchIndex(named{name, tbl}).deleteCommit(branch)
 		last := len(otherBranches(meta, branch)) == 0
 		if last {
 			taken := iceberg.NewSchema(0, iceberg.NestedField{ID: meta.LastColumnID() + 1, Name: "dropping", Type: iceberg.PrimitiveTypes.Bool})
@@ -149,9 +149,9 @@ func (l *Lake) Abandon(ctx context.Context, name, branch string) error {
 	}
 }
 
-// abandonAll takes a branch off the placeholders among some tables and the ungoverned ones beside them.
+// abandonAll takes a branch off the placeholders among some tables.
 func (l *Lake) abandonAll(ctx context.Context, tables []named, branch string) error {
-	for _, t := range slices.Concat(tables, l.ungoverned(ctx, branch)) {
+	for _, t := range tables {
 		if IsPlaceholder(t.Metadata()) && !hiddenFrom(t.Metadata(), branch) {
 			if err := l.Abandon(ctx, t.name, branch); err != nil {
 				return err

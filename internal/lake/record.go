@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -25,6 +26,8 @@ type branchRecord struct {
 	// From is the ref or snapshot that the branch was cut from, and Start the snapshot that this gave.
 	From  string `json:"from,omitempty"`
 	Start int64  `json:"start,string"`
+	// SomeTables says that the branch was not created on every table, so Author also stands for the tables that have no record.
+	SomeTables bool `json:"some_tables,omitempty"`
 	// Jobs holds, for each command that ran to its end on the branch, the origin of the head that it left.
 	Jobs map[string]string `json:"jobs,omitempty"`
 }
@@ -69,6 +72,29 @@ func (r branchRecord) update(branch string) (table.Update, error) {
 	r.Version = recordVersion
 	text, err := json.Marshal(r)
 	return table.NewSetPropertiesUpdate(iceberg.Properties{recordPrefix + branch: string(text)}), err
+}
+
+// creditCreator names the creator of a branch that was made on some tables as the author of the unnamed commits on the others.
+func creditCreator(change *Change) {
+	var creators []string
+	var joined []*TableChange
+	for _, c := range change.Tables {
+		record, _ := recordOf(c.Table.Metadata(), change.Branch) // Resolving has read it.
+		if record.SomeTables {
+			creators = append(creators, record.Author)
+		} else if record.From == "" {
+			joined = append(joined, c)
+		}
+	}
+	// If several people added tables, it could have been any of them.
+	if creators = slices.Compact(creators); len(creators) != 1 {
+		return
+	}
+	for _, c := range joined {
+		for i := range c.Commits {
+			c.Commits[i].Author = cmp.Or(c.Commits[i].Author, creators[0])
+		}
+	}
 }
 
 // authorOf is the author that a commit names, or else the branch's creator.

@@ -40,6 +40,7 @@ func (l *Lake) Resolve(ctx context.Context, branch string) (*Change, error) {
 		return nil, noBranch(branch, tables, ungoverned)
 	}
 	change.Ungoverned = ungoverned
+	creditCreator(change)
 	return change, nil
 }
 

@@ -31,6 +31,16 @@ const (
 	keyPublishedWap = "published-wap-id"
 )
 
+// byWapgate reports that wapgate, or a job that follows its conventions, made a commit.
+func byWapgate(s *table.Snapshot) bool {
+	for key := range summaryOf(s) {
+		if strings.HasPrefix(key, ownProperty) {
+			return true
+		}
+	}
+	return false
+}
+
 func summaryOf(s *table.Snapshot) iceberg.Properties {
 	if s == nil || s.Summary == nil {
 		return nil

@@ -17,19 +17,26 @@ const clockSkew = 24 * time.Hour
 // oldRun is how many blocks in a row, all too old to matter, end a search. One alone may have been sealed late, or by a wrong clock.
 const oldRun = 8
 
+// Fate is what has become of a branch.
+type Fate struct {
+	report.BranchState
+	// Block is the one that it was PublishedAs, or nil.
+	Block *ledger.Block
+}
+
 // States says what has become of each branch. It goes through the ledger's index once for all of them.
 // After an error, the states that needed the ledger are unknown.
 //
 // A branch is published if a block under its name put one of its present heads on main,
 // and none of its heads holds a commit that was never there.
-func States(ctx context.Context, l *ledger.Ledger, branches []lake.Branch) ([]report.BranchState, error) {
+func States(ctx context.Context, l *ledger.Ledger, branches []lake.Branch) ([]Fate, error) {
 	return run(ctx, l, lists.Map(branches, searchFor))
 }
 
 // StateOfDeleted is the state of the last publish under a name that no table has. If there was none, it is open.
 func StateOfDeleted(ctx context.Context, l *ledger.Ledger, branch string) (report.BranchState, error) {
 	states, err := run(ctx, l, []*search{{branch: branch, deleted: true}})
-	return states[0], err
+	return states[0].BranchState, err
 }
 
 // search looks for the blocks that published one branch.
@@ -92,14 +99,14 @@ func publishes(t *ledger.SealedTable, uuid string, head int64, staged bool) bool
 	return t != nil && t.UUID == uuid && t.After != nil && (*t.After == head || staged)
 }
 
-func (s *search) state(undoings []ledger.Undoing) report.BranchState {
+func (s *search) fate(undoings []ledger.Undoing) Fate {
 	state := report.BranchState{State: report.BranchOpen}
 	undoneBy := ledger.Undone(undoings)
 	if left := slices.Concat(s.owed, lists.Map(s.unproven, func(h lake.Head) string { return h.Table })); len(left) > 0 {
 		if undoneBy == 0 && slices.ContainsFunc(s.found.Unlanded, func(name string) bool { return slices.Contains(left, name) }) {
 			state.PartlyPublishedAs = s.found.Number
 		}
-		return state
+		return Fate{BranchState: state}
 	}
 	state.State, state.PublishedAs, state.Deleted = report.BranchPublished, s.found.Number, s.deleted
 	if undoneBy > 0 {
@@ -107,10 +114,10 @@ func (s *search) state(undoings []ledger.Undoing) report.BranchState {
 	} else if len(undoings) > 0 {
 		state.RestoredBy = ledger.Undone(undoings[len(undoings)-1].UndoneBy)
 	}
-	return state
+	return Fate{state, s.found}
 }
 
-func run(ctx context.Context, l *ledger.Ledger, searches []*search) ([]report.BranchState, error) {
+func run(ctx context.Context, l *ledger.Ledger, searches []*search) ([]Fate, error) {
 	going := map[string]*search{}
 	for _, s := range searches {
 		if !s.done() {
@@ -122,14 +129,14 @@ func run(ctx context.Context, l *ledger.Ledger, searches []*search) ([]report.Br
 	if err == nil && len(found) > 0 {
 		undoings, err = l.UndoneByEach(ctx, found)
 	}
-	return lists.Map(searches, func(s *search) report.BranchState {
+	return lists.Map(searches, func(s *search) Fate {
 		switch {
 		case err != nil && (s.found != nil || !s.done()):
-			return report.BranchState{State: report.BranchUnknown, StateError: err.Error()}
+			return Fate{BranchState: report.BranchState{State: report.BranchUnknown, StateError: err.Error()}}
 		case s.found == nil:
-			return report.BranchState{State: report.BranchOpen}
+			return Fate{BranchState: report.BranchState{State: report.BranchOpen}}
 		}
-		return s.state(undoings[s.found.Number])
+		return s.fate(undoings[s.found.Number])
 	}), err
 }
 

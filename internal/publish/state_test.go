@@ -25,7 +25,7 @@ func TestBlocksWithAnOldTimeHideNoPublishBeforeThem(t *testing.T) {
 	})
 	branch := lake.Branch{Name: "etl/1", Heads: []lake.Head{{Table: "sales.orders", Snapshot: 1, Time: ledgertest.Start}}}
 	states, err := publish.States(t.Context(), s.Open(s), []lake.Branch{branch})
-	if want := (report.BranchState{State: report.BranchPublished, PublishedAs: 1}); err != nil || states[0] != want {
+	if want := (report.BranchState{State: report.BranchPublished, PublishedAs: 1}); err != nil || states[0].BranchState != want {
 		t.Fatalf("got %+v, %v", states, err)
 	}
 }
@@ -57,7 +57,7 @@ func BenchmarkStates(b *testing.B) {
 				for b.Loop() {
 					states, err := publish.States(b.Context(), reader(), branches)
 					testenv.Check(b, err)
-					if want := (report.BranchState{State: report.BranchPublished, PublishedAs: 1}); states[0] != want {
+					if want := (report.BranchState{State: report.BranchPublished, PublishedAs: 1}); states[0].BranchState != want {
 						b.Fatalf("the oldest branch is %+v", states[0])
 					}
 				}

@@ -3,8 +3,8 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,22 +29,28 @@ func (a *app) branchCommand() *cobra.Command {
 func (a *app) branchCreateCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create NAME",
-		Short: "Create a branch on every governed table, copying no data",
+		Short: "Create a branch on the governed tables, copying no data",
 		Example: `  wapgate branch create etl/2026-03-01 --as etl
+  wapgate branch create etl/2026-03-01 --table sales.orders    # commits to no other table
   wapgate branch create what-if --from etl/2026-03-01 --expires 7d`,
 		Args: takes("NAME"),
 	}
 	var opts engine.BranchOptions
 	formatName := formatFlag(cmd)
 	cmd.Flags().StringVar(&opts.From, "from", "main", "the `SNAPSHOT|REF` to start at; a table that lacks it starts at main")
+	tables := cmd.Flags().StringArray("table", nil, "create it only on this `TABLE`, or add that to a branch that exists (repeatable)")
 	cmd.Flags().BoolVar(&opts.Reset, "reset", false, "if the branch exists, drop its commits")
 	lifeFlag(cmd, &opts.Expires, "expires", "let the branch expire after this `DURATION`, such as 12h or 7d")
 	cmd.RunE = a.withEngine(func(ctx context.Context, e *engine.Engine, args []string) error {
-		b, err := e.CreateBranch(ctx, args[0], opts)
+		b, err := e.CreateBranchOn(ctx, args[0], *tables, opts)
 		if err != nil {
 			return err
 		}
-		return a.print(*formatName, b, fmt.Sprintf("Created %s on %s.", b.Name, format.Plural(int64(len(b.Tables)), "table")))
+		done := fmt.Sprintf("Created %s on %s.", b.Name, format.Plural(int64(len(b.Tables)), "table"))
+		if named := slices.Compact(slices.Sorted(slices.Values(*tables))); len(named) > 0 && len(named) < len(b.Tables) {
+			done = fmt.Sprintf("Created %s on %s. Other tables had it already, so it is now on %d.", b.Name, format.List(named, 3), len(b.Tables))
+		}
+		return a.print(*formatName, b, done)
 	})
 	return cmd
 }
@@ -52,7 +58,7 @@ func (a *app) branchCreateCommand() *cobra.Command {
 func (a *app) branchListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
-		Short: "Show each branch's heads, authors, age, and commits ahead of and behind main",
+		Short: "Show each branch's state, authors, age and changed tables",
 		Example: `  wapgate branch list
   wapgate branch list --format json`,
 		Args: takes(),
@@ -63,6 +69,9 @@ func (a *app) branchListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		if at := slices.IndexFunc(branches, func(b engine.Branch) bool { return b.StateError != "" }); at >= 0 {
+			a.remark("wapgate: the state of some branches is unknown: %s", branches[at].StateError)
+		}
 		return a.print(*formatName, map[string]any{"branches": branches}, branchLines(branches, time.Now())...)
 	})
 	return cmd
@@ -72,7 +81,7 @@ func branchLines(branches []engine.Branch, now time.Time) []string {
 	if len(branches) == 0 {
 		return []string{"There is no branch but main."}
 	}
-	rows := [][]string{{"BRANCH", "AUTHOR", "AGE", "EXPIRES", "TABLE", "HEAD", "AHEAD", "BEHIND"}}
+	rows := [][]string{{"BRANCH", "STATE", "AUTHORS", "UPDATED", "EXPIRES", "AHEAD", "BEHIND", "CHANGES"}}
 	for _, b := range branches {
 		expires := "never"
 		if b.Expired {
@@ -80,14 +89,14 @@ func branchLines(branches []engine.Branch, now time.Time) []string {
 		} else if b.Expires != nil {
 			expires = "in " + roughSpan(b.Expires.Sub(now))
 		}
-		lead := []string{b.Name, cmp.Or(strings.Join(b.Authors, ", "), "unknown"), roughSpan(now.Sub(b.Created)), expires}
-		if len(b.Tables) == 0 {
-			rows = append(rows, append(lead, "none", "-", "-", "-"))
+		ahead, behind := fmt.Sprint(b.Ahead), fmt.Sprint(b.Behind)
+		if b.PublishedAs > 0 {
+			ahead, behind = "-", "-"
 		}
-		for _, t := range b.Tables {
-			rows = append(rows, append(lead, t.Name, t.HeadSnapshot, fmt.Sprint(t.Ahead), fmt.Sprint(t.Behind)))
-			lead = make([]string, len(lead))
-		}
+		rows = append(rows, []string{
+			b.Name, strings.ToLower(b.Label()), cmp.Or(format.List(b.Authors, 3), "unknown"), roughSpan(now.Sub(b.Updated)) + " ago",
+			expires, ahead, behind, cmp.Or(format.List(b.ChangedTables, 3), "nothing"),
+		})
 	}
 	return columns(rows)
 }
@@ -103,67 +112,4 @@ func roughSpan(d time.Duration) string {
 		}
 	}
 	return fmt.Sprint(int64(max(d, 0)/time.Second), "s")
-}
-
-func (a *app) branchDeleteCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "delete NAME...",
-		Short: "Delete branches from every governed table",
-		Long: `Delete branches from every governed table. No file is removed: those that only a
-deleted branch held go when its snapshots expire.`,
-		Example: `  wapgate branch delete etl/2026-03-01
-  wapgate branch delete --expired`,
-	}
-	formatName := formatFlag(cmd)
-	expired := cmd.Flags().Bool("expired", false, "in place of names: every branch that has expired")
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if *expired {
-			return takes()(cmd, args)
-		}
-		return takes("NAME")(cmd, args[:min(len(args), 1)])
-	}
-	cmd.RunE = a.withEngine(func(ctx context.Context, e *engine.Engine, names []string) error {
-		if *expired {
-			branches, err := e.Branches(ctx)
-			if err != nil {
-				return err
-			}
-			for _, b := range branches {
-				if b.Expired {
-					names = append(names, b.Name)
-				}
-			}
-		}
-		deleted := []engine.Branch{}
-		var failures []error
-		for _, name := range names {
-			if b, err := e.DeleteBranch(ctx, name); err != nil {
-				failures = append(failures, err)
-			} else {
-				deleted = append(deleted, b)
-			}
-		}
-		if len(deleted) == 0 && len(failures) > 0 {
-			return errors.Join(failures...)
-		}
-		return errors.Join(append(failures, a.printDeleted(*formatName, deleted))...)
-	})
-	return cmd
-}
-
-// printDeleted gives the heads that were not on main, from which a branch can be created again.
-func (a *app) printDeleted(formatName string, deleted []engine.Branch) error {
-	var lines []string
-	if len(deleted) == 0 {
-		lines = append(lines, "No branch has expired.")
-	}
-	for _, b := range deleted {
-		lines = append(lines, fmt.Sprintf("Deleted %s.", b.Name))
-		for _, t := range b.Tables {
-			if t.Ahead > 0 {
-				lines = append(lines, fmt.Sprintf("  %s had %s that main lacks, up to snapshot %s.", t.Name, format.Plural(int64(t.Ahead), "commit"), t.HeadSnapshot))
-			}
-		}
-	}
-	return a.print(formatName, map[string]any{"deleted": deleted}, lines...)
 }

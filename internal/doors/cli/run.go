@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/publish/job"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -38,6 +39,7 @@ stays. Running again then needs --reset or --resume.
 	var opts engine.RunOptions
 	audit, flags := addPublishFlags(cmd, &opts.PublishOptions), cmd.Flags()
 	branch := flags.String("branch", "", "the `BRANCH` to write and publish")
+	flags.StringArrayVar(&opts.Tables, "table", nil, "create the branch only on this `TABLE` (repeatable)")
 	flags.BoolVar(&opts.Reset, "reset", false, "if the branch exists, drop its commits and start over")
 	flags.BoolVar(&opts.Resume, "resume", false, "if the branch exists, keep its commits; a command that had succeeded is not run again")
 	flags.BoolVar(&opts.Once, "once", false, "do nothing if the ledger shows that this job has published a branch of this name")
@@ -76,19 +78,19 @@ stays. Running again then needs --reset or --resume.
 			if err != nil {
 				return err
 			}
-			lock, err := lockRun(config, *branch)
+			lock, err := job.TakeLock(config, *branch)
 			if err != nil {
 				return err
 			}
-			defer func() { lock.release(cmd.Context().Err() != nil) }()
+			defer func() { lock.Release(cmd.Context().Err() != nil) }()
 			r, err := e.Run(cmd.Context(), *branch, opts, func(ctx context.Context) error {
-				job := func(env ...string) error {
+				work := func(env ...string) error {
 					return a.runJob(ctx, args, lock, append(env, "WAPGATE_BRANCH="+*branch, "WAPGATE_CONFIG="+config)...)
 				}
 				if *serve {
-					return a.whileServing(ctx, e, *branch, address, job)
+					return a.whileServing(ctx, e, *branch, address, work)
 				}
-				return job()
+				return work()
 			})
 			if err != nil {
 				return err
@@ -101,15 +103,15 @@ stays. Running again then needs --reset or --resume.
 
 // runJob runs the user's command in wapgate's own process group, so that a
 // terminal or a scheduler that signals the group reaches both.
-func (a *app) runJob(ctx context.Context, args []string, lock runLock, env ...string) error {
+func (a *app) runJob(ctx context.Context, args []string, lock job.Lock, env ...string) error {
 	if a.options.Actor != "" {
 		env = append(env, "WAPGATE_USER="+a.options.Actor)
 	}
-	job := exec.CommandContext(ctx, args[0], args[1:]...)
-	job.Env, job.ExtraFiles = append(os.Environ(), env...), lock.files()
-	job.Stdin, job.Stdout, job.Stderr = a.stdin, a.stderr, a.stderr
-	job.Cancel, job.WaitDelay = func() error { return job.Process.Signal(syscall.SIGTERM) }, 30*time.Second
-	switch err := job.Run(); {
+	process := exec.CommandContext(ctx, args[0], args[1:]...)
+	process.Env, process.ExtraFiles = append(os.Environ(), env...), lock.Files()
+	process.Stdin, process.Stdout, process.Stderr = a.stdin, a.stderr, a.stderr
+	process.Cancel, process.WaitDelay = func() error { return process.Process.Signal(syscall.SIGTERM) }, 30*time.Second
+	switch err := process.Run(); {
 	case ctx.Err() != nil:
 		// A command may exit 0 on a signal, with half of its work done.
 		return errors.New("the run was interrupted")

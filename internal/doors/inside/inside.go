@@ -47,8 +47,8 @@ type Branch struct {
 	Name    string
 	Authors []string
 	Updated time.Time
-	// Ahead names the tables on which it has a commit that main lacks.
-	Ahead []string
+	// Tables are those on which it has a commit that main lacks or, once it is published, those of its block.
+	Tables []string
 	report.BranchState
 	// Stamp changes with the branch's commits, authors and signatures, with the leases, and at an erasure.
 	Stamp string

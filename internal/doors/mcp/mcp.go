@@ -47,7 +47,7 @@ func newServer(e *engine.Engine, opts Options) *sdk.Server {
 	})
 	add(server, opts, t.create, &sdk.Tool{
 		Name: "create", Title: "Create a branch", Annotations: &sdk.ToolAnnotations{DestructiveHint: new(false)},
-		Description: "Create a branch on every governed table. It copies no data and doesn't change main.",
+		Description: "Create a branch on every governed table, or on some. It copies no data and doesn't change main.",
 	})
 	add(server, opts, t.audit, &sdk.Tool{
 		Name: "wap_audit", Title: "Audit a branch", Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true},

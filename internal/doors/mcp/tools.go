@@ -27,8 +27,9 @@ func (t tools) list(ctx context.Context, _ struct{}) (branchList, error) {
 }
 
 type createParams struct {
-	BranchName     string `json:"branch_name" jsonschema:"The new branch's name, such as agent/backfill-2026-01."`
-	SourceSnapshot string `json:"source_snapshot,omitempty" jsonschema:"Where it starts: a snapshot id as a string, a tag or a branch. The default is main."`
+	BranchName     string   `json:"branch_name" jsonschema:"The new branch's name, such as agent/backfill-2026-01."`
+	SourceSnapshot string   `json:"source_snapshot,omitempty" jsonschema:"Where it starts: a snapshot id as a string, a tag or a branch. The default is main."`
+	Tables         []string `json:"tables,omitempty" jsonschema:"The only tables to create it on, such as sales.orders. If other tables have the branch, these join it. The default is every governed table."`
 }
 
 // exactSnapshots lets source_snapshot be null or a number, as agents often send it.
@@ -53,7 +54,7 @@ func exactSnapshots(next sdk.MethodHandler) sdk.MethodHandler {
 }
 
 func (t tools) create(ctx context.Context, p createParams) (engine.Branch, error) {
-	return t.engine.CreateBranch(ctx, p.BranchName, engine.BranchOptions{From: p.SourceSnapshot})
+	return t.engine.CreateBranchOn(ctx, p.BranchName, p.Tables, engine.BranchOptions{From: p.SourceSnapshot})
 }
 
 type auditParams struct {

@@ -3,8 +3,11 @@ package server
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net/http"
 	"regexp"
+
+	"github.com/apache/iceberg-go/catalog"
 
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/doors/inside"
@@ -126,8 +129,9 @@ type branchList struct {
 }
 
 type branchRequest struct {
-	Branch string `json:"branch"`
-	From   string `json:"from"`
+	Branch string   `json:"branch"`
+	From   string   `json:"from"`
+	Tables []string `json:"tables"`
 }
 
 func (b branchRequest) check() *problem {
@@ -139,7 +143,10 @@ func (b branchRequest) check() *problem {
 
 func (s *generation) createBranch(r *http.Request, c caller, body branchRequest) reply {
 	return s.light.do(context.WithoutCancel(r.Context()), c.name, func(ctx context.Context) reply {
-		branch, err := s.engine.As(c.name).CreateBranch(ctx, body.Branch, engine.BranchOptions{From: body.From})
+		branch, err := s.engine.As(c.name).CreateBranchOn(ctx, body.Branch, body.Tables, engine.BranchOptions{From: body.From})
+		if errors.Is(err, lake.ErrNotGoverned) || errors.Is(err, catalog.ErrNoSuchTable) {
+			return (&problem{http.StatusNotFound, "no_such_table", err.Error()}).reply()
+		}
 		return outcome(ctx, http.StatusCreated, branch, err)
 	})
 }

@@ -85,7 +85,7 @@ func (b *board) standingOf(branch inside.Branch, basis string, now time.Time) st
 	case branch.Damaged:
 	case branch.State != engine.BranchOpen:
 		return standing{Summary: view.SummaryOfState(branch.BranchState), current: true}
-	case len(branch.Ahead) == 0 && branch.PartlyPublishedAs == 0:
+	case len(branch.Tables) == 0 && branch.PartlyPublishedAs == 0:
 		return standing{Summary: view.NothingChanged(), current: true}
 	}
 	e := b.entries[branch.Name]

@@ -26,7 +26,7 @@ type desk struct {
 func newDesk(branches int) *desk {
 	d := &desk{board: newBoard(""), survey: &inside.Survey{}, now: time.Date(2026, 3, 1, 9, 0, 0, 0, time.UTC)}
 	for i := range branches {
-		b := inside.Branch{Name: fmt.Sprint("b", i), Ahead: []string{"sales.orders"}, Updated: d.now.Add(time.Duration(i-branches) * time.Hour)}
+		b := inside.Branch{Name: fmt.Sprint("b", i), Tables: []string{"sales.orders"}, Updated: d.now.Add(time.Duration(i-branches) * time.Hour)}
 		b.State = engine.BranchOpen
 		d.survey.Branches = append(d.survey.Branches, b)
 	}

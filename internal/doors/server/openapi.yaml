@@ -104,7 +104,7 @@ paths:
         default: {$ref: "#/components/responses/Error"}
     post:
       operationId: createBranch
-      summary: Create a branch on every governed table
+      summary: Create a branch on every governed table, or on some
       requestBody:
         required: true
         content:
@@ -116,6 +116,7 @@ paths:
               properties:
                 branch: {$ref: "#/components/schemas/BranchName"}
                 from: {type: string, description: "A branch, a tag or a snapshot id. The default is main."}
+                tables: {type: array, items: {type: string}, description: "The only tables to create it on. If other tables have the branch, these join it. One that is missing or not governed is 404 no_such_table."}
       responses:
         "201":
           description: The new branch. The caller is its author.
@@ -564,7 +565,7 @@ components:
       required: [name, tables, authors, verdict, label, current, waiting_for_you]
       properties:
         name: {type: string}
-        tables: {type: array, items: {type: string}, description: Those on which it has a commit that main lacks.}
+        tables: {type: array, items: {type: string}, description: "Those on which it has a commit that main lacks or, once it is published, those of its block."}
         authors: {type: array, items: {type: string}}
         updated: {type: string, format: date-time}
         verdict: {enum: [needs_approval, ready, rejected, blocked, failed, checking, nothing_to_publish, rolled_back, published]}
@@ -656,6 +657,7 @@ components:
         restored_by: {type: integer, description: The block that undid its rollback.}
         partly_published_as: {type: integer, description: The block in which only some tables of an open branch landed.}
         state_error: {type: string, description: Why the state is unknown.}
+        changed_tables: {type: array, items: {type: string}, description: "Those on which it has a commit that main lacks or, once it is published, those of its block."}
         tables:
           type: array
           items:

@@ -105,7 +105,7 @@ func inboxRows(survey *inside.Survey, b *board, inbox page.Inbox) (rows []*page.
 	for i, known := range b.standings(survey, inbox.Time) {
 		branch := survey.Branches[i]
 		row := &page.InboxRow{
-			Name: branch.Name, Tables: append([]string{}, branch.Ahead...), Authors: branch.Authors, Updated: branch.Updated,
+			Name: branch.Name, Tables: append([]string{}, branch.Tables...), Authors: branch.Authors, Updated: branch.Updated,
 			PublishedAs: branch.PublishedAs, RolledBackBy: branch.RolledBackBy, PartlyPublishedAs: branch.PartlyPublishedAs,
 			Summary: known.Summary, Current: known.current, Audited: known.audited.UTC(), ForYou: slices.Contains(known.Awaited, inbox.Signer),
 		}

@@ -29,6 +29,7 @@ type Job struct {
 	Command       string
 	Reset, Resume bool
 	Expires       time.Duration
+	Tables        []string
 	ExpectTables  []string
 	Notice        func(string)
 }
@@ -77,7 +78,10 @@ func (j Job) Prepare(ctx context.Context, settled bool) (done bool, err error) {
 		j.Notice(fmt.Sprintf("this command has succeeded on %s before, so it was not run again", j.Branch))
 		return true, nil
 	}
-	err = j.Lake.CreateBranch(ctx, lake.NewBranch{Name: j.Branch, Author: j.Actor, Lifetime: j.Expires, Reset: exists && j.Reset, Extend: exists && j.Resume})
+	err = j.Lake.CreateBranch(ctx, lake.NewBranch{
+		Name: j.Branch, Author: j.Actor, Lifetime: j.Expires, Tables: j.Tables,
+		Reset: exists && j.Reset, Alone: exists && j.Reset, Extend: exists && j.Resume,
+	})
 	if errors.Is(err, lake.ErrNoTables) {
 		err = nil // the job may be the one that creates them
 	}

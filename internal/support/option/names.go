@@ -25,6 +25,11 @@ var (
 	RunReset    = Name{"RunOptions.Reset", "--reset"}
 	RunResume   = Name{"RunOptions.Resume", "--resume"}
 
+	DeleteExpired   = Name{"DeleteOptions.Expired", "--expired"}
+	DeletePublished = Name{"DeleteOptions.Published", "--published"}
+	DeleteOlderThan = Name{"DeleteOptions.OlderThan", "--older-than"}
+	DeleteForce     = Name{"DeleteOptions.Force", "--force"}
+
 	ApproveReason = Name{"ApproveOptions.Reason", "--reason"}
 	AllowRebase   = Name{"ApproveOptions.AllowRebase", "--allow-rebase"}
 	WaiveFinding  = Name{"WaiveOptions.Finding", "--finding"}

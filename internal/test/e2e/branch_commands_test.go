@@ -43,7 +43,7 @@ func TestBranchCommands(t *testing.T) {
 		if got := fmt.Sprintln(b.Name, b.Authors, b.Ahead, b.Behind, len(b.Tables), b.Tables[0].Head); got != "b [etl] 1 2 2 "+tip+"\n" || b.Created.Before(start) {
 			l.Errorf("got %+v", b)
 		}
-		contains(l, l.wapgate(pass, "branch", "list"), "etl", tip, "sales.refunds", "never")
+		contains(l, l.wapgate(pass, "branch", "list"), "etl", "open", "sales.orders", "never")
 		contains(l, l.wapgate(pass, "branch", "delete", "b"), "1 commit that main lacks", tip)
 		l.wantIDs("sales.orders", "b", "gone")
 		l.wantIDs("sales.orders", "main", "[1, 3, 4]")
