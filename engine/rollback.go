@@ -3,6 +3,9 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/apache/iceberg-go/table"
 
@@ -31,12 +34,37 @@ func (e *Engine) Rollback(ctx context.Context, block int64, opts PublishOptions)
 	if err != nil {
 		return nil, err
 	}
+	if r, err := p.repeatRollback(ctx, undone); r != nil || err != nil {
+		return r, err
+	}
 	if err := e.prepareRollback(ctx, undone); err != nil {
 		p.trail.tables = ledger.Names(undone.Tables)
 		p.keepRefusal(ctx, p.trail, err)
 		return nil, err
 	}
 	return p.run(ctx, func(ctx context.Context) (*lake.Change, error) { return e.lake.Resolve(ctx, branch) })
+}
+
+// repeatRollback answers for a rollback that was published and whose branch has been deleted, as Publish would if it were there. Else it returns nil.
+func (p *publishing) repeatRollback(ctx context.Context, undone *Block) (*Report, error) {
+	undo, err := p.history.WhollyUndoneBy(ctx, undone)
+	if undo == nil || p.opts.Erasure {
+		return nil, err
+	}
+	if _, err := p.lake.Branch(ctx, publish.RollbackBranch(undone.Number)); !errors.Is(err, lake.ErrNoBranch) {
+		return nil, err
+	}
+	done := fmt.Sprintf("block %d was already rolled back, by block %d", undone.Number, undo.Number)
+	r := p.history.StoredReport(ctx, undo)
+	if r == nil {
+		return nil, fmt.Errorf("%s, whose report has been erased or can't be read", done)
+	}
+	if err := p.opts.admit(r); err != nil {
+		return nil, err
+	}
+	r.Block, r.Undoes = &undo.Number, undo.Undoes
+	r.Notes = slices.Concat(r.Notes, p.notes, []string{"Nothing moved this time: " + done + "."})
+	return r, nil
 }
 
 // RollbackPlan says what rolling a block back would do: its Branch and Tables, whether

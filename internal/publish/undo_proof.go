@@ -66,6 +66,15 @@ func (h History) isExactUndo(ctx context.Context, change *lake.Change, block *le
 	return true, nil
 }
 
+// WhollyUndoneBy returns the newest rollback of a block, if the block stands rolled back on all its tables, or else nil.
+func (h History) WhollyUndoneBy(ctx context.Context, block *ledger.Block) (*ledger.Block, error) {
+	standing, undoneBy, err := h.standing(ctx, block)
+	if err != nil || len(standing) > 0 || undoneBy == 0 {
+		return nil, err
+	}
+	return h.Ledger.Block(ctx, undoneBy)
+}
+
 // standing returns the tables on which a block has not been rolled back, and its newest rollback on the others.
 func (h History) standing(ctx context.Context, block *ledger.Block) (tables []ledger.SealedTable, undoneBy int64, _ error) {
 	for _, t := range ledger.Moved(block) {

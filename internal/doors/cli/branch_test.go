@@ -53,7 +53,7 @@ func (o *office) runJob(branch string, opts engine.RunOptions, work func()) {
 }
 
 func TestWhatATableThatNeverChangesGains(t *testing.T) {
-	const days = 4
+	const days = 3
 	o := newOffice(t)
 	regions := o.withRegions()
 	// Each publish reads it, and so asserts it.

@@ -87,7 +87,7 @@ func TestExactlyTheseToolsAndParameters(t *testing.T) {
 			}
 		}
 		if want := (map[string][]string{
-			prefix + "list": nil, prefix + "create": {"branch_name", "source_snapshot"},
+			prefix + "list": nil, prefix + "create": {"branch_name", "source_snapshot", "tables"},
 			prefix + "wap_audit": {"branch_name"}, prefix + "publish": {"approval_id", "branch_name"},
 		}); !reflect.DeepEqual(got, want) {
 			t.Errorf("got %v", got)
@@ -106,6 +106,12 @@ func TestBranchFromASnapshotKeepsAll64Bits(t *testing.T) {
 	a.call("list", nil, true, `"authors":["assistant","etl"]`)
 	a.call("wap_audit", args{"branch_name": "copy"}, true, `"verdict":"needs_approval"`)
 	a.call("wap_audit", args{"branch": "copy"}, false, "branch")
+}
+
+func TestBranchOnSomeTables(t *testing.T) {
+	a := newAgent(t, Options{})
+	a.call("create", args{"branch_name": "b", "tables": []string{"sales.ordres"}}, false, "not a governed table")
+	a.call("create", args{"branch_name": "b", "tables": []string{"sales.orders"}}, true, `"name":"sales.orders"`)
 }
 
 func TestAgentsPublishNeedsAPersonsApprovalOfThisAudit(t *testing.T) {

@@ -82,6 +82,7 @@ func TestLoginIsTheAuthorOfABranch(t *testing.T) {
 	r := newRig(t, servetest.Logins)
 	r.expect(r.call("cfo", "POST /v1/branches", about("mine")), 201, `"authors":["cfo"]`)
 	r.expect(r.call("cfo", "POST /v1/branches", about("mine")), 409, "branch_exists")
+	r.expect(r.call("cfo", "POST /v1/branches", `{"branch": "narrow", "tables": ["sales.orders"]}`), 201, `"name":"sales.orders"`)
 	r.expect(r.call("etl", "GET /v1/branches", ""), 200, `"mine"`, fmt.Sprintf(`"%d"`, r.Orders.Branch(good).Head()))
 	r.Orders.Branch("mine").Append([]any{9, 500})
 	r.expect(r.call("cfo", "POST /v1/approvals", r.signed("cfo", "mine")), 403, "refused", "author")
@@ -158,6 +159,7 @@ func TestBadRequestNamesItsCause(t *testing.T) {
 		{"POST /v1/rollback", `{"block": 1.5}`, 400, "whole number"},
 		{"POST /v1/rollback", `{"block": 99}`, 424, "99"},
 		{"POST /v1/branches", about("main"), 400, "main"},
+		{"POST /v1/branches", `{"branch": "b", "tables": ["sales.ordres"]}`, 404, "not a governed table"},
 		{"GET /v1/ledger?limit=-1", ``, 400, "limit must be"},
 		{"GET /v1/publish", ``, 405, "use POST"},
 		{"GET /v2", ``, 404, "openapi.yaml"},

@@ -98,6 +98,22 @@ func TestAPublishedBranchAndItsBlockTellWhatBecameOfThem(t *testing.T) {
 	r.expect(r.call("cfo", review, ""), http.StatusOK, ">Rolled back by block 2<", "No branch has this name now")
 }
 
+func TestAPublishedBranchKeepsItsPagesWhenItIsTidiedAway(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, servetest.Logins)
+	e := r.otherProcess()
+	e.land(servetest.Good, engine.PublishOptions{})
+	row := r.expect(r.call("cfo", "GET /v1/inbox?q="+servetest.Good, ""), http.StatusOK)
+	r.expect(row, http.StatusOK, `"tables":["sales.orders"]`, `"authors":["etl"]`, `"verdict":"published"`)
+
+	tidied, err := e.DeleteBranches(t.Context(), engine.DeleteOptions{Published: true})
+	must(t, err)
+	if len(tidied.Deleted) != 1 || tidied.Deleted[0].Name != servetest.Good {
+		t.Fatalf("got %+v", tidied)
+	}
+	r.expect(r.call("cfo", "GET /review?branch="+servetest.Good, ""), http.StatusOK, "Published as block 1", "No branch has this name now", "Undo this block")
+}
+
 func TestAnUndoIsStartedOnlyByAPersonOnThisSite(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, servetest.Logins)
