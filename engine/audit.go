@@ -15,6 +15,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/reader"
 	"github.com/wapgate/wapgate/internal/policy"
 	"github.com/wapgate/wapgate/internal/policy/facts"
+	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/support/option"
 	"github.com/wapgate/wapgate/internal/trust"
@@ -204,6 +205,10 @@ func (e *Engine) gather(ctx context.Context, gates *policy.Set, r *reader.Reader
 	}
 	return evaluators.Gather(ctx, evaluators.Request{
 		Config: e.cfg, Change: r.Change, Session: r.Session, RecentMoves: recentMoves, Standings: gates.Standings, Now: now,
+		IsExactUndo: func(ctx context.Context) (bool, error) {
+			undoing, err := publish.History{Ledger: e.state.Ledger}.UndoingOf(ctx, r.Change)
+			return undoing.Exact, err
+		},
 		Table: func(ctx context.Context, name string) (*measure.Table, *iceberg.Schema, error) {
 			t, err := r.Find(ctx, name)
 			if err != nil {

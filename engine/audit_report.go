@@ -56,6 +56,7 @@ func newReport(cfg *config.Config, r *reader.Reader, in *facts.Input, kpis []rep
 		}
 	}
 	tellLossesApart(rep, in)
+	reportSetAside(rep, in.Quarantine)
 	slices.Sort(rep.Authors)
 	rep.Authors = slices.Compact(rep.Authors)
 	for _, name := range slices.Sorted(maps.Keys(in.Downstream)) {

@@ -21,6 +21,9 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 		return r, err
 	}
 	r.Block.Erasure, r.Block.Run = p.opts.Erasure, p.opts.run
+	if err := p.sealSideTags(ctx, a.change, &r.Block); err != nil {
+		return r, err
+	}
 	r.Block.Undoes = a.undoes
 	if r.Block.Undoes > 0 {
 		r.Block.Kind = ledger.Rollback

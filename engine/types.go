@@ -42,6 +42,11 @@ type (
 	Drift = report.Drift
 	// Drivers are the segments and rows that explain most of a KPI's move.
 	Drivers = report.Drivers
+	// SetAside counts the rows that a branch adds to a side table, and Reason those that failed one check.
+	SetAside = report.SetAside
+	Reason   = report.Reason
+	// Forgone is what those rows would have added to a KPI.
+	Forgone = report.Forgone
 	// Consumer is a downstream reader of changed tables.
 	Consumer = report.Consumer
 	// Approval is a signed approval or rejection that names the branch.

@@ -33,7 +33,12 @@ func gatherKPIs(ctx context.Context, s *subject, in *facts.Input) error {
 			return err
 		}
 		impacts.Mark(ctx, standings)
-		s.then(func() { s.reported = impacts.Report() })
+		asked := s.lastRun.Measures
+		s.thenTry(func() error {
+			err := s.measureSetAside(ctx, impacts, asked, &in.Quarantine)
+			s.reported = impacts.Report()
+			return err
+		})
 		return nil
 	})
 	return nil

@@ -32,6 +32,8 @@ type Request struct {
 	RecentMoves func(ctx context.Context, kpi string, n int) ([]string, error)
 	// Standings asks Rego where the KPIs' moves stand against their limits.
 	Standings func(ctx context.Context, kpis map[string]*facts.KPI) (map[string]facts.Standings, error)
+	// IsExactUndo proves that the change rolls a block back, and does nothing else.
+	IsExactUndo func(ctx context.Context) (bool, error)
 	// Now is the wall clock.
 	Now time.Time
 }
@@ -101,7 +103,7 @@ func (s *subject) then(step func()) {
 // runRound measures what has been asked for, and takes the steps that waited for it.
 func (s *subject) runRound(ctx context.Context) error {
 	sheet, atWallClock, steps := s.sheet, s.atWallClock, s.waiting
-	s.sheet, s.atWallClock, s.waiting = plan.Sheet{}, plan.Sheet{}, nil
+	s.sheet, s.atWallClock, s.waiting, s.lastRun = plan.Sheet{}, plan.Sheet{}, nil, sheet
 	if len(atWallClock.Measures)+len(atWallClock.Queries) > 0 {
 		if err := s.Session.RunAt(ctx, s.Now, &atWallClock); err != nil {
 			return err

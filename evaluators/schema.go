@@ -39,7 +39,8 @@ func gatherSchema(ctx context.Context, s *subject, in *facts.Input) error {
 		if err := e.comparePartitioning(ctx, t); err != nil {
 			return err
 		}
-		if len(t.Added) > 0 && !t.emptyOnMain() {
+		// A side table's rows may well have been set aside for their nulls.
+		if len(t.Added) > 0 && !t.emptyOnMain() && t.rules.SideOf == "" {
 			e.watchNulls(t)
 		}
 	}

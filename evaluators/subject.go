@@ -36,6 +36,8 @@ type subject struct {
 	// SQL's now() is the newest head's commit time on sheet, and Now on atWallClock.
 	sheet, atWallClock plan.Sheet
 	waiting            []func() error
+	// lastRun is the sheet whose results the steps of this round take.
+	lastRun plan.Sheet
 }
 
 func newSubject(ctx context.Context, req Request) (*subject, error) {
@@ -122,8 +124,7 @@ func (s *subject) table(ctx context.Context, name string) (*table, error) {
 	if at := slices.IndexFunc(s.tables, func(t *table) bool { return t.Name == found.Name }); at >= 0 {
 		return s.tables[at], nil
 	}
-	rules, _ := s.Config.Table(found.Name)
-	t := &table{TableChange: found.TableChange, rules: rules, before: before, restricted: found.Restricted}
+	t := &table{TableChange: found.TableChange, rules: found.Rules, before: before, restricted: found.Restricted}
 	t.alike, t.gainedRows, t.lostRows = found.Alike, found.Gained(), found.Lost()
 	s.tables = append(s.tables, t)
 	return t, nil
@@ -197,7 +198,10 @@ func (s *subject) askFigures(ctx context.Context, m plan.Measure) (kpi.Measured,
 	if err != nil {
 		return kpi.Measured{}, fmt.Errorf("%s: %w", m.Name, err)
 	}
-	return kpi.Measured{Result: s.sheet.Measure(m), Withheld: cells.withheld, SumsRestricted: cells.uncounted || len(cells.sums) > 0}, nil
+	return kpi.Measured{
+		Result: s.sheet.Measure(m), Withheld: cells.withheld, SumsRestricted: cells.uncounted || len(cells.sums) > 0,
+		RepeatsRestricted: slices.ContainsFunc(cells.sums, func(sum countedSum) bool { return len(sum.ranges) > 0 }),
+	}, nil
 }
 
 // hasSubquery reports whether an expression reads rows other than its own. A

@@ -44,6 +44,7 @@ type impact struct {
 	drift       *report.Drift
 	pastLimit   bool
 	drivingRows *plan.Table
+	setAside    *report.Forgone
 
 	// teachNothing has the keys of the unusual periods, and of main's open ones that the branch changes.
 	teachNothing map[string]bool

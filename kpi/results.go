@@ -84,7 +84,7 @@ func (all *Impacts) Report() []report.KPI {
 			MaxChange: (*string)(k.MaxChange), MaxSegmentChange: (*string)(k.MaxSegmentChange), MaxPeriodChange: (*string)(k.period().MaxChange.Fixed()),
 			MaxRise: (*string)(k.MaxRise), MaxFall: (*string)(k.MaxFall), MinChange: (*string)(k.MinChange),
 			MaxPeriodRise: (*string)(k.period().MaxRise), MaxPeriodFall: (*string)(k.period().MaxFall), MaxRestatement: (*string)(k.period().MaxRestatement),
-			Tables: append([]string{}, k.Reads.Tables...), Place: new(report.Place(k.Place)),
+			Tables: append([]string{}, k.Reads.Tables...), Place: new(report.Place(k.Place)), SetAside: k.setAside,
 		}
 		// Where the earlier moves nearly cancel a withheld one, their sum would give more digits of it.
 		if k.drift != nil && (!k.total.withheld.any() || k.drift.Standing == report.Past) {

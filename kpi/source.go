@@ -44,4 +44,6 @@ type Measured struct {
 	Withheld func(base, head []plan.Value) Withheld
 	// SumsRestricted reports that some of its figures may be withheld, now or in another audit.
 	SumsRestricted bool
+	// RepeatsRestricted reports a sum whose rows may repeat one restricted cell, as after a join.
+	RepeatsRestricted bool
 }

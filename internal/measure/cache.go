@@ -230,7 +230,7 @@ func (ix *index) spare() []string {
 func (s *Session) saveIndexes(ctx context.Context) {
 	for _, ix := range s.indexes {
 		ix.finishPacking()
-		if !ix.dirty || ix.cache.Local == nil {
+		if !ix.dirty || ix.cache.Local == nil || s.supposing {
 			continue
 		}
 		ix.dirty = false

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/alike"
 	"github.com/wapgate/wapgate/internal/measure/mask"
@@ -28,6 +29,8 @@ const parallelTables = 8
 // Table is a table that SQL may read. Both sides are read with the head's schema.
 type Table struct {
 	*lake.TableChange
+	// Rules are the config's. A side table's also restrict what its source does.
+	Rules      config.Table
 	Restricted mask.Columns
 	// Leased holds the restricted fields that the actor may see in rows that are shown.
 	Leased map[int]bool
@@ -64,6 +67,8 @@ type Session struct {
 	// answers holds what DuckDB made of an expression for some figures. Many KPIs ask the same, as for a group with no rows.
 	answers map[string][]plan.Value
 	secrets map[*sharedQuery]bool
+	// supposing marks a session on rows that no table has, whose results aren't kept.
+	supposing bool
 	// While steps run side by side, shared guards fullScans and the indexes, and groupKeys the tallies of withoutNewGroups.
 	shared, groupKeys sync.Mutex
 	fullScans         []report.FullScan

@@ -88,6 +88,8 @@ type KPI struct {
 	Segments  []Segment `json:"segments,omitempty"`
 	Periods   []Period  `json:"periods,omitempty"`
 	Drift     *Drift    `json:"drift,omitempty"`
+	// SetAside is set if the branch set aside rows of a table that the KPI reads.
+	SetAside *Forgone `json:"set_aside,omitempty"`
 	// Drivers is set when the KPI is past one of its limits.
 	Drivers *Drivers `json:"drivers,omitempty"`
 	Place   *Place   `json:"place,omitempty"`

@@ -29,6 +29,8 @@ type Report struct {
 	KPIs         []KPI      `json:"kpis"`
 	Gates        []Gate     `json:"gates"`
 	Downstream   []Consumer `json:"downstream,omitempty"`
+	// SetAside has an entry for each side table that gains rows.
+	SetAside []SetAside `json:"set_aside,omitempty"`
 	// Authors are the known authors of the branch's commits.
 	Authors   []string   `json:"authors,omitempty"`
 	Approvals []Approval `json:"approvals,omitempty"`

@@ -168,6 +168,8 @@ guarded contains name if {
 
 guarded contains watched.table if some watched in input.anomaly.tables
 
+guarded contains aside.side_table if some aside in input.quarantine.tables
+
 touched(kpi) if {
 	some name in kpi.tables
 	input.tables[name].changed

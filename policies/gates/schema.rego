@@ -19,6 +19,15 @@ warn contains finding(change) if {
 	some change in input.schema.changes
 	not blocks(change)
 	not needs_owner(change)
+	not grows_side_table(change)
+}
+
+# A side table follows its source, whose change is reported.
+grows_side_table(change) if {
+	change.kind in {"added", "retyped"}
+	not change.replaced
+	some aside in input.quarantine.tables
+	aside.side_table == change.table
 }
 
 blocks(change) if count(change.broken) > 0

@@ -32,6 +32,14 @@ type Masks struct {
 // is compared with. Iceberg keeps no trustworthy "before": that is the last sealed
 // schema, else the one that main's snapshot records. A tag on any of them restricts.
 func (m *Masks) Columns(ctx context.Context, t *lake.TableChange) (mask.Columns, *iceberg.Schema, error) {
+	rules, err := m.rulesOf(ctx, t.Name, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	return m.columnsUnder(ctx, rules, t)
+}
+
+func (m *Masks) columnsUnder(ctx context.Context, rules config.Table, t *lake.TableChange) (mask.Columns, *iceberg.Schema, error) {
 	sealed, err := m.ledger.LastSealed(ctx, t.Name, t.UUID)
 	if err != nil {
 		return nil, nil, err
@@ -44,7 +52,6 @@ func (m *Masks) Columns(ctx context.Context, t *lake.TableChange) (mask.Columns,
 			return nil, nil, err
 		}
 	}
-	rules, _ := m.cfg.Table(t.Name)
 	restricted, err := mask.WithHistory(rules, t.Table.Metadata().Schemas(), t.Head.Schema, t.Base.Schema, before)
 	if err != nil {
 		return nil, nil, err

@@ -87,7 +87,10 @@ func (m *Masks) restrictedSince(ctx context.Context, t ledger.SealedTable) (fiel
 	if live != nil && live.TableUUID().String() == t.UUID {
 		history, schemas = live.Schemas(), append(schemas, live.CurrentSchema())
 	}
-	rules, _ := m.cfg.Table(t.Name)
+	rules, err := m.rulesOf(ctx, t.Name, nil)
+	if err != nil {
+		return nil, err
+	}
 	restricted, err := mask.WithHistory(rules, history, schemas...)
 	if err != nil {
 		return nil, err

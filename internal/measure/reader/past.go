@@ -89,8 +89,7 @@ func (p *past) checkNotErased(today *measure.Table, since *ledger.Since) error {
 // masks restricts what is restricted today or was then. A column that has been dropped since
 // has no tags today. It keeps all that it had until then, and takes those of today's column of its name.
 func (p *past) masks(today *measure.Table, schema *iceberg.Schema, sealed map[int][]string, since *ledger.Since) (mask.Columns, error) {
-	rules, _ := p.opener.Config.Table(today.Name)
-	history := today.Table.Metadata().Schemas()
+	rules, history := today.Rules, today.Table.Metadata().Schemas()
 	// Today's schema goes first, so that a column has the name by which a lease knows it.
 	restricted, err := mask.WithHistory(rules, history, today.Head.Schema, schema)
 	if err != nil {

@@ -75,11 +75,15 @@ func (m *Masks) learnGovernedFolders(ctx context.Context) error {
 
 // LearnFolders notes a table's restricted folders without opening any of its files.
 func (m *Masks) LearnFolders(ctx context.Context, name string, t *table.Table) {
-	main := lake.Side{Snapshot: t.CurrentSnapshot(), Schema: t.Schema()}
-	tc := &lake.TableChange{Name: name, UUID: t.Metadata().TableUUID().String(), Table: t, Base: main, Head: main}
-	if _, _, err := m.Columns(ctx, tc); err != nil {
+	if _, _, err := m.Columns(ctx, onMain(name, t)); err != nil {
 		m.RestrictFolders(t, t.Schema(), func(mask.Field) bool { return true })
 	}
+}
+
+// onMain returns as much of a table's main as its masks depend on, and opens no file.
+func onMain(name string, t *table.Table) *lake.TableChange {
+	main := lake.Side{Snapshot: t.CurrentSnapshot(), Schema: t.Schema()}
+	return &lake.TableChange{Name: name, UUID: t.Metadata().TableUUID().String(), Table: t, Base: main, Head: main}
 }
 
 // RestrictFolders notes a table's restricted fields, since files that were added from Hive's

@@ -143,16 +143,19 @@ func (r *Reader) Find(ctx context.Context, name string) (*measure.Table, error) 
 		slices.SortFunc(r.Change.Tables, func(a, b *lake.TableChange) int { return strings.Compare(a.Name, b.Name) })
 	}
 	if r.tables[tc.Name] == nil {
-		restricted, before, err := r.opener.Masks.Columns(ctx, tc)
+		rules, err := r.opener.Masks.rulesOf(ctx, tc.Name, r.Change)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", tc.Name, err)
 		}
-		rules, _ := r.opener.Config.Table(tc.Name)
+		restricted, before, err := r.opener.Masks.columnsUnder(ctx, rules, tc)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", tc.Name, err)
+		}
 		rule, err := alike.Of(tc.Name, rules, before, tc.Head.Schema)
 		if err != nil {
 			return nil, err
 		}
-		found := &measure.Table{TableChange: tc, Restricted: restricted, Alike: rule}
+		found := &measure.Table{TableChange: tc, Rules: rules, Restricted: restricted, Alike: rule}
 		if r.past != nil {
 			if found, err = r.past.table(ctx, found); err != nil {
 				return nil, err

@@ -117,6 +117,10 @@ func (db *DB) readFooter(fs iceio.IO, f *parquetFile, file iceberg.DataFile) (er
 	if file.FileFormat() != iceberg.ParquetFile {
 		return fmt.Errorf("it is in the %s format, and wapgate reads only Parquet; rewrite the table's files as Parquet", file.FileFormat())
 	}
+	saved, isSaved := file.(standIn)
+	if isSaved {
+		fs = iceio.LocalFS{}
+	}
 	src, err := fs.Open(f.location)
 	if err != nil {
 		return err
@@ -136,6 +140,13 @@ func (db *DB) readFooter(fs iceio.IO, f *parquetFile, file iceberg.DataFile) (er
 			cause = "its writer left the total out of its footer, so rewrite it"
 		}
 		return fmt.Errorf("it holds %d rows, but its manifest says %d; %s", footer.Rows, file.Count(), cause)
+	}
+	if isSaved {
+		// It is no file of the lake, so nothing of it is fetched or counted.
+		db.files.seen.Store(f.location, nil)
+		f.path, f.unread = f.location, make([][]parquetfile.Chunk, len(footer.Fields))
+		f.layout = &layout{withMapping(fieldsOf(footer.Fields), saved.names)}
+		return nil
 	}
 	db.files.count(f.location, int64(len(footer.Stored)))
 	if f.path = db.inPlace(f.location); f.path == "" || footer.Quirky {

@@ -191,6 +191,7 @@ func TestNoTextHoldsACellUnlessItIsGuarded(t *testing.T) {
 	fromConfigOrSchema := []string{
 		"ratio.misuses", "ratio.stored.ratio", "ratio.stored.lost", "schema.changes.from", "schema.changes.to", "schema.changes.broken", "schema.changes.rebound",
 		"expectations.checks.name", "expectations.checks.scope", "expectations.checks.missing",
+		"quarantine.tables.side_table", "quarantine.tables.reasons.check",
 		"anomaly.tables.grain", "anomaly.tables.role", "anomaly.tables.signals.measure", "anomaly.tables.signals.subject",
 		"anomaly.tables.signals.chart.title", "anomaly.tables.signals.chart.unit",
 	}

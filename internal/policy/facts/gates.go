@@ -13,6 +13,7 @@ type Gates struct {
 	Expectations Expectations `gate:"expectations" json:"expectations" jsonschema:"The facts of the expectations gate."`
 	Schema       Schema       `gate:"schema" json:"schema" jsonschema:"The facts of the schema gate."`
 	Anomaly      Anomaly      `gate:"anomaly" json:"anomaly" optin:"watch" jsonschema:"The facts of the anomaly gate."`
+	Quarantine   Quarantine   `gate:"quarantine" json:"quarantine" optin:"quarantine" jsonschema:"The facts of the quarantine gate."`
 }
 
 // None marks a gate that has no evaluator: it judges what all gates share, such as the KPIs.
@@ -127,7 +128,7 @@ type Routine struct {
 type Share struct {
 	Amount  Number `json:"amount" jsonschema:"The amount, in the limit's unit."`
 	Limit   Number `json:"limit" jsonschema:"The limit."`
-	Percent bool   `json:"percent" jsonschema:"Whether both are in percent of main's rows that meet the where, and not in rows."`
+	Percent bool   `json:"percent" jsonschema:"Whether both are in percent, and not in rows: of main's rows that meet a routine's where, or of all that a branch brought."`
 }
 
 // Expectations holds the facts of the expectations gate.

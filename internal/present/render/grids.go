@@ -136,6 +136,22 @@ func detailGrids(v *view.Report) []grid {
 	return slices.DeleteFunc(grids, func(g grid) bool { return len(g.rows) == 0 })
 }
 
+// setAsideGrids count the rows that were set aside, and give what they would have added to the KPIs.
+func setAsideGrids(v *view.Report) (grids []grid) {
+	add := func(title, first, second string, figures []view.Figure) {
+		g := grid{title: title, columns: []column{{name: first}, {name: second, right: true}}}
+		for _, f := range figures {
+			g.rows = append(g.rows, []cell{{text: f.Name}, {text: f.Text}})
+		}
+		grids = append(grids, g)
+	}
+	for _, aside := range v.SetAside {
+		add(aside.Sentence, "Failed check", "Rows", aside.Reasons)
+	}
+	add("What the rows set aside would have added", "KPI", "Amount", v.Forgone)
+	return grids
+}
+
 func downstreamGrid(v *view.Report) grid {
 	g := grid{columns: []column{{name: "Downstream"}, {name: "Owner"}, {name: "Reads"}, {}}}
 	for _, c := range v.Downstream {

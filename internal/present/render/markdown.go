@@ -25,6 +25,9 @@ func asMarkdown(v *view.Report, o Options) string {
 	}
 	d.grid("", matrixGrid(v))
 	d.grid("", tablesGrid(v))
+	for _, g := range setAsideGrids(v) {
+		d.grid("", g)
+	}
 	d.gates(v.Gates)
 	d.asides(v)
 	if grids := detailGrids(v); len(grids) > 0 {

@@ -15,7 +15,7 @@ func asText(v *view.Report, o Options) string {
 	s.line(s.Paint(Strong, v.Branch), s.Paint(Faint, " → main"), s.Paint(Faint, byline(v)))
 	s.section(tablesGrid(v))
 	s.section(matrixGrid(v))
-	for _, g := range detailGrids(v) {
+	for _, g := range slices.Concat(setAsideGrids(v), detailGrids(v)) {
 		s.section(g)
 	}
 	s.section(downstreamGrid(v))

@@ -27,7 +27,7 @@ func (v *Report) Gist() string {
 	if warnings := len(v.Warnings) + len(v.FindingsAt(report.Warn)); warnings > 0 {
 		gist = "This change can be published, but has " + format.Plural(int64(warnings), "warning") + "."
 	}
-	return gist + v.releasedBy()
+	return gist + v.setAsideSentence() + v.releasedBy()
 }
 
 // releasedBy names those who approved a change that passes, or waived what blocked it.

@@ -42,7 +42,7 @@ const Rejected report.Status = "rejected"
 // nothingChanged opens both a verdict and the engine's note to the same effect.
 const nothingChanged = "Nothing changed:"
 
-// Report is a report, arranged for reading. Its own KPIs, Gates and Notes take the place of the embedded ones.
+// Report is a report, arranged for reading. Its own KPIs, Gates, SetAside and Notes take the place of the embedded ones.
 type Report struct {
 	*report.Report
 	// State is the verdict, or Published, and Sentence explains it.
@@ -52,6 +52,10 @@ type Report struct {
 	Changed                []report.Table
 	Unchanged              []string
 	RowsAdded, RowsRemoved int64
+	// RowsSetAside are among the RowsAdded. Forgone has what they would have added to each KPI that reads their tables.
+	RowsSetAside int64
+	SetAside     []SetAside
+	Forgone      []Figure
 	// Behind reports that main has moved, so that publishing needs a rebase.
 	Behind bool
 
@@ -91,7 +95,8 @@ func Of(r *report.Report, depth Depth) *Report {
 		v.addGate(g, depth)
 	}
 	v.Signers, v.Rejections = signersOf(r), rejectionsOf(r)
-	v.Sentence = v.sentence()
+	v.addSetAside()
+	v.Sentence = v.sentence() + v.setAsideSentence()
 	v.addNotes()
 	if r.BranchState != nil {
 		v.tellFate(*r.BranchState)

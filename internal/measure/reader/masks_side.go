@@ -1,0 +1,153 @@
+package reader
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/iceberg-go/catalog"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/lake/catalogs"
+	"github.com/wapgate/wapgate/internal/measure/mask"
+)
+
+// rulesOf returns a table's rules. A side table has field ids of its own, and keeps its source's old names.
+// So its rules restrict every name that a restricted field of the source has had, wherever the tag comes from.
+// The source is as a change has it or, if that is nil or lacks it, as main does.
+func (m *Masks) rulesOf(ctx context.Context, name string, change *lake.Change) (config.Table, error) {
+	rules, _ := m.cfg.Table(name)
+	if rules.SideOf == "" {
+		return rules, nil
+	}
+	source, err := m.sourceIn(ctx, change, rules.SideOf)
+	if err != nil || source == nil {
+		return rules, err
+	}
+	inherited, err := m.restrictedNames(ctx, source, name)
+	if err != nil {
+		return rules, fmt.Errorf("the masks of %s: %w", source.Name, err)
+	}
+	return rules.WithColumns(inherited), nil
+}
+
+// sourceIn returns nil for a table that isn't there to ask.
+func (m *Masks) sourceIn(ctx context.Context, change *lake.Change, name string) (*lake.TableChange, error) {
+	if change != nil && change.Table(name) != nil {
+		return change.Table(name), nil
+	}
+	t, err := m.lake.Load(ctx, name)
+	if errors.Is(err, catalog.ErrNoSuchTable) || errors.Is(err, catalogs.ErrOffline) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return onMain(name, t), nil
+}
+
+// restrictedNames returns a rule for each name that a restricted field of a side table's source has had.
+func (m *Masks) restrictedNames(ctx context.Context, source *lake.TableChange, side string) (map[string]config.Column, error) {
+	restricted, _, err := m.Columns(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	if err := m.addDropped(ctx, restricted, source, side); err != nil {
+		return nil, err
+	}
+	names := map[string]config.Column{}
+	for _, schema := range append(slices.Clone(source.Table.Metadata().Schemas()), source.Head.Schema) {
+		for _, f := range mask.Fields(schema) {
+			name := strings.ToLower(f.Path)
+			if c, ok := restricted[f.ID]; ok {
+				names[name] = ruleOf(c).Over(names[name])
+			}
+		}
+	}
+	// A name may have passed to a column that is open. Its plain values then lie beside the old restricted ones.
+	for _, f := range mask.Fields(source.Head.Schema) {
+		name := strings.ToLower(f.Path)
+		if _, covered := restricted.Covering(f); !covered && len(names[name].Tags) > 0 {
+			names[name] = config.Column{Tags: names[name].Tags, Mask: config.MaskOnRead}
+		}
+	}
+	return names, nil
+}
+
+func ruleOf(c mask.Column) config.Column {
+	if c.OnRead {
+		return config.Column{Tags: c.Tags, Mask: config.MaskOnRead}
+	}
+	return config.Column{Tags: c.Tags, Mask: config.MaskStored, MaskPattern: c.Pattern}
+}
+
+// addDropped adds to a source's restricted fields those that it no longer has, whose cells its side table may still hold.
+// They keep each tag of their docs, and each that was sealed since the side table's last block, which has the earlier ones.
+func (m *Masks) addDropped(ctx context.Context, restricted mask.Columns, source *lake.TableChange, side string) error {
+	rules, _ := m.cfg.Table(source.Name)
+	history := source.Table.Metadata().Schemas()
+	dropped := map[int][]string{}
+	for _, schema := range history {
+		for _, f := range mask.Fields(schema) {
+			if _, kept := source.Head.Schema.FindFieldByID(f.ID); !kept {
+				dropped[f.ID] = append(dropped[f.ID], mask.DocTags(f.Doc)...)
+			}
+		}
+	}
+	if len(dropped) == 0 {
+		return nil
+	}
+	if err := m.addSealedSince(ctx, dropped, source, side); err != nil {
+		return err
+	}
+	for _, schema := range slices.Backward(history) {
+		restricted.Keep(rules, schema, dropped)
+	}
+	return nil
+}
+
+// addSealedSince adds to some fields' tags those that the source's blocks hold since its side table's last one.
+func (m *Masks) addSealedSince(ctx context.Context, tags map[int][]string, source *lake.TableChange, side string) error {
+	var since int64
+	for block, err := range m.ledger.History(ctx, side) {
+		if err != nil {
+			return err
+		}
+		since = block.Number
+		break
+	}
+	if since == 0 {
+		return nil
+	}
+	for block, err := range m.ledger.History(ctx, source.Name) {
+		if err != nil || block.Table(source.Name).UUID != source.UUID {
+			return err
+		}
+		for id := range tags {
+			tags[id] = append(tags[id], block.Table(source.Name).Tags[id]...)
+		}
+		if block.Number <= since {
+			break
+		}
+	}
+	return nil
+}
+
+// SideTags returns the tags with which a publish seals a side table, by field id.
+// Those of its source are among them, so that they outlast the key `quarantine`.
+func (m *Masks) SideTags(ctx context.Context, change *lake.Change, side *lake.TableChange) (map[int][]string, error) {
+	rules, err := m.rulesOf(ctx, side.Name, change)
+	if err != nil {
+		return nil, err
+	}
+	restricted, err := mask.WithHistory(rules, side.Table.Metadata().Schemas(), side.NextSchema())
+	tags := map[int][]string{}
+	for _, f := range mask.Fields(side.NextSchema()) {
+		if c, ok := restricted[f.ID]; ok {
+			tags[f.ID] = c.Tags
+		}
+	}
+	return tags, err
+}
