@@ -12,10 +12,8 @@ func (e forDoors) BlockRecord(ctx context.Context, number int64) (*inside.BlockR
 		return nil, err
 	}
 	record := &inside.BlockRecord{Block: block, Previous: number - 1}
-	if r != nil {
-		if record.Report, record.RestrictedSince, err = e.readers.Masks.Remask(ctx, block, r); err != nil {
-			return nil, err
-		}
+	if record.Report, record.RestrictedSince, err = e.Remask(ctx, block, r); err != nil {
+		return nil, err
 	}
 	if record.UndoneBy, err = e.state.Ledger.UndoneBy(ctx, block); err != nil {
 		return nil, err
@@ -25,4 +23,11 @@ func (e forDoors) BlockRecord(ctx context.Context, number int64) (*inside.BlockR
 		record.Next = number + 1
 	}
 	return record, err
+}
+
+func (e forDoors) Remask(ctx context.Context, block *Block, r *Report) (*Report, []string, error) {
+	if r == nil {
+		return nil, nil, nil
+	}
+	return e.readers.Masks.Remask(ctx, block, r)
 }

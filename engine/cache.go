@@ -91,11 +91,6 @@ func (e *Engine) sealBaseline(ctx context.Context, a *audit, block *ledger.Block
 	} else if err := baseline.Prune(ctx, a.measured.Shapes(), ledger.Names(block.Tables), e.now()); err != nil {
 		warnf(a.report, "Aggregates that no audit uses may still be under %s in the state: %v.", trust.BaselineFolder, err)
 	}
-	// An erasure starts its era before it clears the baseline. So either it has cleared these files, or that shows here.
-	if errors.Is(e.checkEra(ctx, a.era), errErased) {
-		warnf(a.report, notSealed, errErased)
-		e.eraseAggregates(ctx, a.report)
-	}
 }
 
 var errErased = errors.New("rows were erased while this publish ran")
@@ -112,18 +107,4 @@ func (e *Engine) checkEra(ctx context.Context, era ledger.Era) error {
 		return errErased
 	}
 	return nil
-}
-
-// eraseAggregates clears the baseline and this machine's cache. Other machines clear theirs when they see the new era.
-func (e *Engine) eraseAggregates(ctx context.Context, r *Report) {
-	e.readers.Shelf.Clear()
-	if err := e.state.Baseline.Erase(ctx); err != nil {
-		warnf(r, "Sealed aggregates, which may hold values of erased rows, are still under %s in the state: %v.", trust.BaselineFolder, err)
-	}
-	if e.cacheDir.Path == "" {
-		return
-	}
-	if err := e.cacheDir.Clear(); err != nil {
-		warnf(r, "The cache, which may hold values of erased rows, was not cleared: %v.", err)
-	}
 }

@@ -53,7 +53,8 @@ func (e *Engine) SearchLog(ctx context.Context, filter LogFilter, paging LogPagi
 }
 
 // Block returns one block of the ledger, and the report on which it was
-// published. The report is nil if there was none, or it was erased.
+// published. After an erasure that is its kept record, which has Erased set. The
+// report is nil if there was none, or nothing was kept of it.
 func (e *Engine) Block(ctx context.Context, number int64) (*Block, *Report, error) {
 	block, err := e.state.Ledger.Block(ctx, number)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/internal/present/notify"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // Card is a notification in the outbox, and what has become of it.
@@ -37,6 +38,7 @@ func (e *Engine) Notify(ctx context.Context, r *Report) {
 		r.Warnings = append(r.Warnings, "no card was queued: "+err.Error())
 		return
 	}
+	defer e.eraseCardsAfter(ctx, box, e.era(ctx))
 	box.Announce(ctx, r, e.actor, e.cfg.Server.URL)
 }
 
@@ -66,6 +68,7 @@ func (e *Engine) Cards(ctx context.Context, opts CardOptions) ([]Card, error) {
 	}
 	var entries []notify.Entry
 	if opts.Send {
+		defer e.eraseCardsAfter(ctx, box, e.era(ctx))
 		entries, err = box.Flush(ctx, opts.Force)
 	} else {
 		entries, err = box.Pending(ctx)
@@ -76,6 +79,17 @@ func (e *Engine) Cards(ctx context.Context, opts CardOptions) ([]Card, error) {
 			State: string(entry.State), Created: entry.Created, Attempts: entry.Attempts, Next: entry.Next, Error: entry.Error}
 	}
 	return cards, err
+}
+
+// eraseCardsAfter follows the sending of cards. One that failed is stored as it was read, which may be from before an erasure.
+func (e *Engine) eraseCardsAfter(ctx context.Context, box *notify.Outbox, era ledger.Era) {
+	ctx = context.WithoutCancel(ctx)
+	if !errors.Is(e.checkEra(ctx, era), errErased) {
+		return
+	}
+	if err := box.Erase(ctx, e.opts.Warn); err != nil {
+		e.opts.Warn("a card may still hold values of erased rows: " + err.Error())
+	}
 }
 
 func (e *Engine) outbox(ctx context.Context) (*notify.Outbox, error) {

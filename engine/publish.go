@@ -32,7 +32,7 @@ type PublishOptions struct {
 	// NonAtomic lets tables land one by one on a catalog without transactions.
 	// So does `non_atomic` in the config.
 	NonAtomic bool
-	// Erasure gives up the tags and reports that could restore the deleted rows.
+	// Erasure gives up the tags that could restore the deleted rows, and leaves of their tables' reports only the kept records.
 	Erasure bool
 	// Digest, if set, is the only audit that may be published.
 	Digest string
@@ -101,6 +101,8 @@ func (p *publishing) run(ctx context.Context, resolve resolver) (_ *Report, err 
 		p.leaveQueue()
 		report.Notes = append(report.Notes, p.notes...)
 		p.Notify(ctx, report)
+		p.forgetAgain(context.WithoutCancel(ctx), report)
+		report.Warnings = append(report.Warnings, p.eraser.warnings...)
 		return report, nil
 	}
 }
@@ -112,6 +114,11 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 		return nil, err
 	}
 	era := p.era(ctx)
+	size, err := p.state.Ledger.Size(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p.lastEra, p.lastSize = era, size
 	change, err := resolve(ctx)
 	if err != nil {
 		p.trail.measuring = true

@@ -74,6 +74,11 @@ func (p *publishing) repeat(ctx context.Context, change *lake.Change, era ledger
 	if err != nil {
 		return nil, err
 	}
+	if block != nil {
+		if err := p.publisher.Recheck(ctx, block); err != nil {
+			return nil, err
+		}
+	}
 	opts := p.expecting(landed)
 	r := p.history.StoredReport(ctx, block)
 	if r == nil || len(opts.ExpectTables) > 0 {
@@ -105,11 +110,10 @@ func (p *publishing) repeat(ctx context.Context, change *lake.Change, era ledger
 		}
 		if p.opts.Erasure && !block.Erasure {
 			return nil, option.Errorf("%s was already published, as block %d, without %s, so nothing was erased. "+
-				"Publish any further change to its tables with %[3]s to give up their older tags and reports", p.history.Branch, block.Number, option.Erasure)
+				"Publish any further change to its tables with %[3]s to give up their older tags, and what their reports quote", p.history.Branch, block.Number, option.Erasure)
 		}
 		if p.opts.Erasure {
-			// The run that landed it may have died before it got to these.
-			p.eraseAggregates(ctx, r)
+			// The run that landed it may have died before it got to this.
 			p.noteErasedRows(ctx, r, block)
 		}
 	} else if p.opts.Erasure && r.Verdict == Pass {

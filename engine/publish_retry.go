@@ -13,6 +13,7 @@ import (
 	"github.com/wapgate/wapgate/internal/storage/store"
 	"github.com/wapgate/wapgate/internal/support/backoff"
 	"github.com/wapgate/wapgate/internal/support/option"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
@@ -25,11 +26,15 @@ type publishing struct {
 	history   publish.History
 	opts      PublishOptions
 	publisher *publish.Publisher
+	eraser    *eraser
 
 	// uuids are the tables as the first attempt found them.
 	uuids    map[string]string
 	attempts int
 	deadline time.Time
+	// lastEra and lastSize are the ledger's, from just before the last attempt resolved its change.
+	lastEra  ledger.Era
+	lastSize int64
 	// endTurn is nil unless this publish is at the head of the queue.
 	endTurn func()
 	notes   []string
@@ -49,9 +54,10 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 	opts.Timeout = cmp.Or(opts.Timeout, 5*time.Minute)
 	// The report is stored, so it must hold no restricted cell.
 	opts.Unmask = false
+	erases := &eraser{Engine: e}
 	p := &publish.Publisher{
 		Catalog: e.lake.Catalog(), Ledger: e.state.Ledger, RollbackWindow: time.Duration(e.cfg.RollbackWindow), TaggedPublishes: e.cfg.TaggedPublishes,
-		Timeout: opts.Timeout, Now: e.now, Sleep: backoff.Sleep,
+		Timeout: opts.Timeout, Eraser: erases, Now: e.now, Sleep: backoff.Sleep,
 	}
 	var err error
 	if opts.seen, err = e.openReceipt(ctx, opts.Receipt, opts.Digest); err != nil {
@@ -68,7 +74,7 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 	}
 	history := publish.History{Ledger: e.state.Ledger, Branch: branch}
 	start := trail{door: cmp.Or(opts.Door, refusal.DoorPublish), branch: branch}
-	return &publishing{Engine: e, history: history, opts: opts, publisher: p, uuids: map[string]string{}, trail: start}, nil
+	return &publishing{Engine: e, history: history, opts: opts, publisher: p, eraser: erases, uuids: map[string]string{}, trail: start}, nil
 }
 
 func (p *publishing) settle(ctx context.Context) error {

@@ -16,7 +16,7 @@ import (
 
 // request gathers the commits and the block of an audit that passed.
 func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, err error) {
-	r.NonAtomic = p.opts.NonAtomic
+	r.NonAtomic, r.Since = p.opts.NonAtomic, p.lastSize
 	if r.Block, err = p.clerk().Draft(ctx, changed(a.change), a.report); err != nil {
 		return r, err
 	}
@@ -57,14 +57,16 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 		}
 		r.Reads = append(r.Reads, assertions)
 	}
-	r.Report, err = json.Marshal(a.report)
+	if r.Report, err = json.Marshal(a.report); err != nil {
+		return r, err
+	}
+	r.Kept, err = p.eraser.Keep(ctx, r.Report)
 	return r, err
 }
 
 // afterSeal does what may fail without failing the publish.
 func (p *publishing) afterSeal(ctx context.Context, a *audit, block *ledger.Block) {
 	if block.Erasure {
-		p.eraseAggregates(ctx, a.report)
 		p.noteErasedRows(ctx, a.report, block)
 	}
 	if err := p.state.Baseline.DropPlain(ctx); err != nil {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/support/lists"
-	"github.com/wapgate/wapgate/internal/trust/quorum"
 	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
@@ -69,7 +68,8 @@ func (e *Engine) keepRefusal(ctx context.Context, t trail, failure error) {
 	defer cancel()
 	rec := refusal.Record{Time: e.now(), Actor: e.actor, Door: t.door, Branch: t.branch, Tables: t.tables}
 	if t.report != nil {
-		rec.Describe(t.report, refusal.Vocabulary{Rule: e.isWrittenRule, Role: e.isHeldRole})
+		known, _ := e.vocabulary(ctx) // After an error it knows less, and less is kept.
+		rec.Describe(t.report, known)
 	} else if t.branch != "" && !e.describeBranch(ctx, &rec) {
 		return
 	}
@@ -113,18 +113,4 @@ func (e *Engine) describeBranch(ctx context.Context, rec *refusal.Record) bool {
 	ahead := slices.DeleteFunc(b.Heads, func(h lake.Head) bool { return h.Ahead == 0 })
 	rec.Authors, rec.Tables = b.Authors, lists.Map(ahead, func(h lake.Head) string { return h.Table })
 	return !errors.Is(err, lake.ErrNoBranch)
-}
-
-func (e *Engine) isWrittenRule(gate string, f *Finding) bool {
-	gates, err := e.policies()
-	return quorum.Added(f) || err == nil && gates.Spells(gate, f.Rule)
-}
-
-func (e *Engine) isHeldRole(role string) bool {
-	for _, person := range e.cfg.People {
-		if slices.Contains(person.Roles, role) {
-			return true
-		}
-	}
-	return false
 }

@@ -103,7 +103,7 @@ func (h History) RollbackOf(ctx context.Context, published *ledger.Block, table 
 	return nil, err
 }
 
-// StoredReport returns nil if there is no block, or its report is gone.
+// StoredReport returns a block's report or its kept record; nil if there is no block, or both are gone.
 func (h History) StoredReport(ctx context.Context, block *ledger.Block) *report.Report {
 	if block == nil {
 		return nil

@@ -22,7 +22,8 @@ import (
 const (
 	intentVersion = 1
 	intentPurpose = "intent"
-	intentPrefix  = "intents/"
+	// IntentsFolder is the part of the state that holds intents.
+	IntentsFolder = "intents/"
 )
 
 // intent is a publish that may have been sent, and is not sealed yet.
@@ -30,8 +31,11 @@ type intent struct {
 	// Block.Intent is the intent's id.
 	Block  ledger.Block `json:"block"`
 	Report []byte       `json:"report"`
-	Steps  []step       `json:"steps"`
-	Reads  []commit     `json:"reads,omitempty"`
+	// Kept and Since are as in a Request. The first release's intents have neither.
+	Kept  []byte   `json:"kept,omitempty"`
+	Since *int64   `json:"since,omitempty"`
+	Steps []step   `json:"steps"`
+	Reads []commit `json:"reads,omitempty"`
 	// Abandoned is when its writer, if it lives, has given up.
 	Abandoned time.Time `json:"abandoned"`
 }
@@ -66,7 +70,7 @@ func names(steps []step) []string {
 }
 
 func (in *intent) id() string       { return in.Block.Intent }
-func (in *intent) key() string      { return intentPrefix + in.id() + ".json" }
+func (in *intent) key() string      { return IntentsFolder + in.id() + ".json" }
 func (in *intent) tables() []string { return names(in.Steps) }
 
 // prepare turns a request into an intent, adding the tags and the fence to each commit.
@@ -75,7 +79,7 @@ func (p *Publisher) prepare(request Request) (*intent, error) {
 		return nil, errors.New("publish: the request changes no table")
 	}
 	now := p.Now().UTC()
-	in := &intent{Block: request.Block, Report: request.Report, Abandoned: now.Add(2 * p.Timeout)}
+	in := &intent{Block: request.Block, Report: request.Report, Kept: request.Kept, Since: &request.Since, Abandoned: now.Add(2 * p.Timeout)}
 	// Ids sort by time, so intents are settled oldest first.
 	in.Block.Intent = now.Format("20060102t150405") + "-" + strings.ToLower(rand.Text()[:12])
 	in.Block.Time = now
@@ -125,7 +129,7 @@ func (p *Publisher) store(ctx context.Context, in *intent) (err error) {
 
 // pending returns the stored intents, oldest first.
 func pending(ctx context.Context, state store.Store, gate *signing.Verifier) ([]*intent, error) {
-	keys, err := state.List(ctx, intentPrefix)
+	keys, err := state.List(ctx, IntentsFolder)
 	if err != nil {
 		return nil, fmt.Errorf("look for unsettled publishes: %w", err)
 	}

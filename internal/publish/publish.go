@@ -47,6 +47,8 @@ type Publisher struct {
 	TaggedPublishes int
 	// Timeout bounds the sending of one intent, retries included.
 	Timeout time.Duration
+	// Eraser does what an erasure needs of the config and of the rest of the state.
+	Eraser Eraser
 	// Now and Sleep are the clock: time.Now and backoff.Sleep, outside tests.
 	Now   func() time.Time
 	Sleep func(context.Context, time.Duration) error
@@ -56,8 +58,10 @@ type Publisher struct {
 type Request struct {
 	// Block is sealed if the change lands. Its Tables must name each of Changes.
 	Block ledger.Block
-	// Report is the audit's report, in JSON.
-	Report []byte
+	// Report is the audit's report, and Kept its kept record, in JSON.
+	Report, Kept []byte
+	// Since is the ledger's size before the change was resolved. The report may hold the rows of any later erasure.
+	Since int64
 	// Changes land in this order when they cannot land together.
 	Changes []Change
 	// Reads assert the tables that the audit only read.
@@ -80,7 +84,7 @@ func (p *Publisher) Publish(ctx context.Context, request Request) (*ledger.Block
 		return nil, err
 	}
 	// Whatever landed before this change's base gets the lower block number.
-	if _, err := p.Settle(ctx, Scope{Tables: in.tables(), Erasure: in.Block.Erasure}); err != nil {
+	if _, err := p.Settle(ctx, Scope{Tables: in.tables(), Erasure: &in.Block}); err != nil {
 		return nil, err
 	}
 	if err := p.store(ctx, in); err != nil {

@@ -58,6 +58,11 @@ func (p *Publisher) seal(ctx context.Context, in *intent, s *survey) (_ *ledger.
 	if block.Report, err = p.Ledger.PutReport(ctx, in.Report); err != nil {
 		return nil, err
 	}
+	if in.Kept != nil {
+		if block.Kept, err = p.Ledger.PutKept(ctx, in.Kept); err != nil {
+			return nil, err
+		}
+	}
 	return p.Ledger.Seal(ctx, p.Signer, block)
 }
 
@@ -65,15 +70,16 @@ func (p *Publisher) seal(ctx context.Context, in *intent, s *survey) (_ *ledger.
 // leaves the rest to the next run. A partial block comes with an UnsettledError.
 func (p *Publisher) retire(ctx context.Context, in *intent, block *ledger.Block, cause error) (*ledger.Block, error) {
 	moved := ledger.Names(block.Tables)
-	if err := p.erase(ctx, block); err != nil {
-		return nil, &UnsettledError{Landed: moved, Waiting: block.Unlanded, Cause: fmt.Errorf("reports that may hold erased rows are still stored: %w", err)}
-	}
-	if block.Erasure {
-		if err := p.Ledger.StartEra(ctx); err != nil {
-			return nil, &UnsettledError{Landed: moved, Waiting: block.Unlanded, Cause: fmt.Errorf("aggregates that may hold erased rows are still in use: %w", err)}
+	erased, err := p.erase(ctx, in, block)
+	if err == nil {
+		// If it stays, a later run finds it sealed. That is soon enough, unless it holds an erased report.
+		if failure := p.State.Delete(ctx, in.key()); erased {
+			err = failure
 		}
 	}
-	_ = p.State.Delete(ctx, in.key()) // if it stays, a later run finds it sealed
+	if err != nil {
+		return nil, &UnsettledError{Landed: moved, Waiting: block.Unlanded, Cause: fmt.Errorf("the state may still hold values of erased rows: %w", err)}
+	}
 	if len(block.Unlanded) == 0 {
 		return block, nil
 	}

@@ -19,8 +19,8 @@ type Scope struct {
 	Branch string
 	// Tables are about to change, so whatever landed on them must be sealed first.
 	Tables []string
-	// Erasure voids the intents on Tables at once: they hold reports.
-	Erasure bool
+	// Erasure, if that block is one, voids at once the intents whose reports may hold its rows.
+	Erasure *ledger.Block
 }
 
 // Settle finishes what other runs left: it seals what landed, completes what
@@ -35,7 +35,13 @@ func (p *Publisher) Settle(ctx context.Context, scope Scope) (notes []string, er
 	for _, in := range intents {
 		same := scope.Branch != "" && in.Block.Branch == scope.Branch
 		overlaps := slices.ContainsFunc(in.tables(), func(name string) bool { return slices.Contains(scope.Tables, name) })
-		block, err := p.settle(ctx, in, same || overlaps && scope.Erasure || p.Now().After(in.Abandoned))
+		erased := in.holdsRowsOf(scope.Erasure)
+		block, err := p.settle(ctx, in, same || erased || p.Now().After(in.Abandoned))
+		if erased && !errors.Is(err, lake.ErrUnsettled) {
+			if err := p.State.Delete(ctx, in.key()); err != nil {
+				return notes, fmt.Errorf("the report of an earlier publish of %s is still stored: %w", in.Block.Branch, err)
+			}
+		}
 		switch {
 		case block != nil:
 			notes = append(notes, fmt.Sprintf("Settled an earlier publish of %s: it is block %d.", in.Block.Branch, block.Number))
@@ -43,7 +49,7 @@ func (p *Publisher) Settle(ctx context.Context, scope Scope) (notes []string, er
 			// It is void, or still its writer's business.
 		case same:
 			return notes, err
-		case overlaps:
+		case overlaps, erased:
 			return notes, fmt.Errorf("an earlier publish of %s comes first: %w", in.Block.Branch, err)
 		default:
 			notes = append(notes, fmt.Sprintf("An earlier publish of %s needs attention: %v.", in.Block.Branch, err))

@@ -45,9 +45,9 @@ func TestSimulation(t *testing.T) {
 	// The run proves little unless it reached each of these.
 	wanted := []string{
 		"409", "503", "timeout", "lost reply", "409 after landing", "half a transaction",
-		"a delayed commit lands", "a delayed commit fails", "unsettled", "stale", "partial block", "fence",
+		"a delayed commit lands", "a delayed commit fails", "unsettled", "stale", "partial block", "fence", "erased report",
 	}
-	for _, step := range []string{"load", "put intents", "commit", "put reports", "create ledger", "put ledger", "delete intents"} {
+	for _, step := range []string{"load", "put intents", "commit", "put reports", "put kept", "delete reports", "create ledger", "put ledger", "delete intents"} {
 		wanted = append(wanted, "killed before "+step, "killed after "+step)
 	}
 	for _, event := range wanted {
@@ -62,7 +62,8 @@ func TestSimulation(t *testing.T) {
 type job struct {
 	name          string
 	tables, reads []string
-	erasure       bool
+	// older seals no kept record, as the first release did.
+	erasure, older bool
 }
 
 type schedule struct {
@@ -77,6 +78,7 @@ type schedule struct {
 	acknowledged []*ledger.Block
 	lastSnapshot int64
 	faults       []error
+	warnings     []string
 }
 
 func allTables() []string { return []string{"db.a", "db.b", "db.c"} }
@@ -104,7 +106,7 @@ func newSchedule(seed int, signer *signing.Signer, seen map[string]int, dir stri
 		names := allTables()
 		r.Shuffle(len(names), func(a, b int) { names[a], names[b] = names[b], names[a] })
 		n := 1 + r.IntN(3)
-		s.jobs = append(s.jobs, job{fmt.Sprint("job", i), names[:n], names[n : n+r.IntN(4-n)], r.IntN(8) == 0})
+		s.jobs = append(s.jobs, job{fmt.Sprint("job", i), names[:n], names[n : n+r.IntN(4-n)], r.IntN(4) == 0, (seed+i)%3 == 0})
 	}
 	return s
 }
@@ -166,11 +168,16 @@ func (s *schedule) play() error {
 		}
 	}
 	s.checkLedger()
+	s.checkReports()
 	return errors.Join(s.faults...)
 }
 
 // taggedPublishes has some schedules set no tag, and some remove a witness with the very next publish.
 func (s *schedule) taggedPublishes() int { return []int{200, 0, 1}[s.seed%3] }
+
+func (s *schedule) ledger(state store.Store) *ledger.Ledger {
+	return ledger.New(state, func() (*signing.Verifier, error) { return s.signer.Public(), nil })
+}
 
 func (s *schedule) publisher(p *process) *publish.Publisher {
 	var cat catalog.Catalog = p
@@ -179,7 +186,7 @@ func (s *schedule) publisher(p *process) *publish.Publisher {
 	}
 	state := mortalStore{s.state, p}
 	return &publish.Publisher{
-		Catalog: cat, State: state, Ledger: ledger.New(state, func() (*signing.Verifier, error) { return s.signer.Public(), nil }),
+		Catalog: cat, State: state, Ledger: s.ledger(state), Eraser: eraser{&s.warnings},
 		Signer: s.signer, Verifier: s.signer.Public(),
 		RollbackWindow: 7 * 24 * time.Hour, TaggedPublishes: s.taggedPublishes(), Timeout: 5 * time.Minute,
 		Now:   func() time.Time { return s.now },
@@ -197,6 +204,11 @@ func (s *schedule) runCommand(j job, fuse int) bool {
 		}
 		request := s.request(j)
 		if len(request.Changes) == 0 {
+			for block, err := range s.ledger(s.state).Blocks(ctx) {
+				if must(block, err).Branch == j.name && publisher.Recheck(ctx, block) != nil {
+					return false
+				}
+			}
 			return true
 		}
 		block, err := publisher.Publish(ctx, request)
@@ -226,10 +238,8 @@ func (s *schedule) runCommand(j job, fuse int) bool {
 
 // request replays on main the part of a job that main lacks.
 func (s *schedule) request(j job) publish.Request {
-	request := publish.Request{
-		Block:  ledger.Block{Kind: ledger.Publish, Branch: j.name, Erasure: j.erasure},
-		Report: []byte(`{"branch":"` + j.name + `"}`), NonAtomic: true,
-	}
+	request := publish.Request{Block: ledger.Block{Kind: ledger.Publish, Branch: j.name, Erasure: j.erasure}, NonAtomic: true}
+	j.describe(&request, must(s.ledger(s.state).Size(context.Background())))
 	for _, name := range j.tables {
 		if s.count(name, j.name) > 0 {
 			continue
@@ -306,7 +316,7 @@ func (s *schedule) checkNoHalf() {
 // checkLedger compares the ledger with main's history.
 func (s *schedule) checkLedger() {
 	ctx := context.Background()
-	book := ledger.New(s.state, func() (*signing.Verifier, error) { return s.signer.Public(), nil })
+	book := s.ledger(s.state)
 	if left := must(s.state.List(ctx, "intents/")); len(left) > 0 {
 		s.failf("intents are left: %v", left)
 	}

@@ -117,6 +117,8 @@ type process struct {
 	// fuse counts the moments, before and after each request, until the kill. Negative: never.
 	fuse int
 	dead bool
+	// alone is for one that the world does not schedule.
+	alone bool
 }
 
 // request runs an operation, unless the process dies first; it may also die before it hears the answer.
@@ -124,7 +126,9 @@ func (p *process) request(kind string, operation func() error) error {
 	if p.dead {
 		return errKilled
 	}
-	p.w.pause()
+	if !p.alone {
+		p.w.pause()
+	}
 	if p.dies("before " + kind) {
 		return errKilled
 	}

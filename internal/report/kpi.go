@@ -73,6 +73,8 @@ type KPI struct {
 	Better   string `json:"better"`
 	// FirstLoad reports that the figure starts with the branch, so that no limit applies.
 	FirstLoad bool `json:"first_load,omitempty"`
+	// Erased reports that a kept record withholds the totals, since each may be one row's cell.
+	Erased bool `json:"erased,omitempty"`
 	// The limits are in percent.
 	MaxChange        *string `json:"max_change"`
 	MaxSegmentChange *string `json:"max_segment_change,omitempty"`

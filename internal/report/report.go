@@ -50,6 +50,9 @@ type Report struct {
 	ExactUndoOf int64 `json:"exact_undo_of,omitempty"`
 	// BranchState is set in the audit of a branch that changes nothing because it was published.
 	BranchState *BranchState `json:"branch_state,omitempty"`
+	// Erased marks a kept record: what an erasure leaves of a block's report. Removed names the parts that the report had and it lacks.
+	Erased  bool     `json:"erased,omitempty"`
+	Removed []string `json:"removed,omitempty"`
 }
 
 // Table is a table that has the branch, or that the audit read.

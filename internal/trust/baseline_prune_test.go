@@ -10,7 +10,7 @@ import (
 )
 
 func TestTheBaselineDropsOnlyShapesThatNoPublishAsksFor(t *testing.T) {
-	ctx, objects := t.Context(), &LazyStore{location: t.TempDir()}
+	ctx, objects := t.Context(), storeAt(t.TempDir())
 	check := func(err error) {
 		t.Helper()
 		if err != nil {

@@ -32,7 +32,7 @@ type State struct {
 
 // NewState opens nothing yet.
 func NewState(ctx context.Context, cfg *config.Config) *State {
-	objects := &LazyStore{location: cfg.State}
+	objects := storeAt(cfg.State)
 	key := &GateKey{cfg: cfg, store: objects}
 	log := ledger.New(objects, func() (*signing.Verifier, error) { return key.Public(context.WithoutCancel(ctx)) })
 	return &State{Config: cfg, Store: objects, Ledger: log, Refusals: refusal.NewBook(objects, key), Key: key, Baseline: Baseline{store: objects}}
@@ -84,13 +84,17 @@ func (l *lazy[T]) get(open func() (T, error)) (T, error) {
 
 // LazyStore is a store.Store that is opened on first use.
 type LazyStore struct {
-	location string
-	opened   lazy[store.Store]
+	Connect func(context.Context) (store.Store, error)
+	opened  lazy[store.Store]
+}
+
+func storeAt(location string) *LazyStore {
+	return &LazyStore{Connect: func(ctx context.Context) (store.Store, error) { return store.Open(ctx, location) }}
 }
 
 // Open is for a caller that must know now whether the store can be opened.
 func (l *LazyStore) Open(ctx context.Context) (store.Store, error) {
-	return l.opened.get(func() (store.Store, error) { return store.Open(context.WithoutCancel(ctx), l.location) })
+	return l.opened.get(func() (store.Store, error) { return l.Connect(context.WithoutCancel(ctx)) })
 }
 
 func (l *LazyStore) Get(ctx context.Context, key string) ([]byte, error) {

@@ -14,6 +14,7 @@ import (
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/publish"
+	"github.com/wapgate/wapgate/internal/report/format"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
 	"github.com/wapgate/wapgate/signing"
@@ -59,6 +60,10 @@ func (c Clerk) Verify(ctx context.Context, checkpoint string, ledgerOnly bool) (
 			message = fmt.Sprintf("block %d: %s", fault.Block, message)
 		}
 		result.Faults = append(result.Faults, Fault{Kind: "ledger", Block: fault.Block, Message: message, Remedy: fault.Remedy})
+	}
+	if n := len(proof.Unkept); n > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("%s sealed a kept record that is missing, first block %d; wapgate deletes none, so restore %s from a backup",
+			format.Plural(int64(n), "block"), proof.Unkept[0], ledger.KeptFolder))
 	}
 	if err := c.verifySignatures(ctx, proof.Blocks, result); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -34,6 +35,11 @@ func TestHistoryFollowsAKPIThroughARollbackAndAnErasure(t *testing.T) {
 	o.run(0, "publish forget --erasure")
 	o.sell("friday", 5, "5.00")
 	o.run(0, "publish friday")
+	o.run(0, "history revenue", "monday 1,010 +10 (+1.0%)", "forget 1,000 -10 (-1.0%) Erasure", "friday 1,005")
+
+	t.Log("A block of which nothing is kept still has its percentage.")
+	o.ok(os.RemoveAll(".wapgate/kept"))
+	o.run(0, "verify", "5 blocks sealed a kept record", "first block 1")
 	o.run(0, "history revenue", "monday erased +1.0%", "forget erased -1.0% Erasure", "friday 1,005", "revenue ····▅", "A dot has no figure")
 	var h engine.KPIHistory
 	o.decode(&h, 0, "history revenue")

@@ -130,7 +130,7 @@ func (a *app) showBlock(ctx context.Context, e *engine.Engine, formatName string
 		return err
 	}
 	if asReport {
-		return a.printSealedReport(formatName, block, report)
+		return a.printSealedReport(ctx, e, formatName, block, report)
 	}
 	undoneBy, err := inside.Of(e).Ledger().UndoneBy(ctx, block)
 	if err != nil {
@@ -177,7 +177,7 @@ func blockFields(b *engine.Block, undoneBy []engine.Undoing) (rows [][]string) {
 		}
 	}
 	if b.Erasure {
-		add("Erasure", "older tags and reports were given up")
+		add("Erasure", "older tags were given up, and older reports cut to their kept records")
 	}
 	add("Time", utcTime(b.Time))
 	add("Actor", b.Actor)
@@ -212,12 +212,35 @@ func blockFields(b *engine.Block, undoneBy []engine.Undoing) (rows [][]string) {
 	return rows
 }
 
-func (a *app) printSealedReport(formatName string, block *engine.Block, r *engine.Report) error {
+func (a *app) printSealedReport(ctx context.Context, e *engine.Engine, formatName string, block *engine.Block, r *engine.Report) error {
 	switch {
 	case block.Report == "":
 		return fmt.Errorf("block %d (%s) has no report", block.Number, block.Kind)
 	case r == nil:
-		return fmt.Errorf("the report of block %d was erased", block.Number)
+		return fmt.Errorf("the report of block %d was erased, and nothing was kept of it", block.Number)
+	}
+	r, restricted, err := a.remask(ctx, e, block, r)
+	switch {
+	case err != nil:
+		return err
+	case r == nil:
+		return fmt.Errorf("the report of block %d is not shown: it may hold values of %s, which became restricted after it was stored", block.Number, view.Series(restricted))
+	case len(restricted) > 0 && !r.Erased:
+		r.Notes = append(r.Notes, "The sample rows are left out, because "+view.Series(restricted)+" became restricted after the report was stored.")
 	}
 	return render.Write(a.stdout, formatName, r, render.Detect(a.stdout))
+}
+
+// remask asks the catalog, which alone has the tags in the columns' docs. If that fails, it goes by the config and the ledger.
+func (a *app) remask(ctx context.Context, offline *engine.Engine, block *engine.Block, r *engine.Report) (masked *engine.Report, restricted []string, err error) {
+	a.options.Offline = false
+	err = a.open(ctx, func(e *engine.Engine) (err error) {
+		masked, restricted, err = inside.Of(e).Remask(ctx, block, r)
+		return err
+	})
+	if err == nil {
+		return masked, restricted, nil
+	}
+	a.remark("wapgate: warning: a tag that only the catalog has is not heeded: %v", err)
+	return inside.Of(offline).Remask(ctx, block, r)
 }

@@ -20,7 +20,7 @@ Only 0 and 5 can have moved a table.`
 func addPublishFlags(cmd *cobra.Command, opts *engine.PublishOptions) *auditFlags {
 	flags := cmd.Flags()
 	flags.BoolVar(&opts.NonAtomic, "non-atomic", false, "on a catalog without transactions, let tables land one by one")
-	flags.BoolVar(&opts.Erasure, "erasure", false, "give up the tags and reports that could restore the deleted rows")
+	flags.BoolVar(&opts.Erasure, "erasure", false, "give up the tags that could restore the deleted rows, and all that could quote them")
 	flags.StringVar(&opts.Digest, "digest", "", "publish only if the audit has this `DIGEST`")
 	flags.DurationVar(&opts.Timeout, "timeout", 5*time.Minute, "how long to keep retrying after the first audit")
 	return addAuditFlags(cmd, &opts.AuditOptions)

@@ -24,6 +24,12 @@ type Engine interface {
 	// BlockRecord is a block for showing to a reader: it adds what has become of the block,
 	// and holds its report to today's masks. A report that doesn't match its block is an error.
 	BlockRecord(ctx context.Context, number int64) (*BlockRecord, error)
+	// Remask holds a block's report, if it has one, to today's masks. It returns the Report and RestrictedSince of a BlockRecord.
+	Remask(context.Context, *ledger.Block, *report.Report) (*report.Report, []string, error)
+	// Kept returns what an erasure leaves of a report.
+	Kept(context.Context, *report.Report) *report.Report
+	// LeaveEarlierEras removes the comparisons, and this machine's aggregates, from before an era.
+	LeaveEarlierEras(ledger.Era)
 	// Choices says, for each person who can sign, whether their approval or rejection would have any effect on an audit.
 	Choices(context.Context, *report.Report) (map[string]quorum.Choice, error)
 	// KeepHookRefusal takes the outcome of the pre-merge hook's audit. Any but a pass is kept as a refused publish, once a day.
@@ -59,7 +65,7 @@ type Branch struct {
 // BlockRecord is all that is kept about a block.
 type BlockRecord struct {
 	Block *ledger.Block `json:"block"`
-	// Report is nil if the block has none, if it was erased, or if it names a column of RestrictedSince.
+	// Report is nil if the block has none, if nothing was kept of it, or if it names a column of RestrictedSince.
 	Report *report.Report `json:"report"`
 	// RestrictedSince names the columns of the block's tables that were restricted after its
 	// report was stored. If there are any, the report has no sample rows.

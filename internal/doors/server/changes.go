@@ -141,7 +141,7 @@ func (s *generation) compare(r *http.Request, c caller, branch, table, version s
 			return j, nil
 		}
 		s.comparisons.Remove(key)
-		if p, failed := j.reply.body.(*problem); failed {
+		if p, failed := j.result().body.(*problem); failed {
 			return nil, p
 		}
 	}

@@ -13,6 +13,7 @@ import (
 
 // start queues work that outlives its request, and keeps it for polling.
 func (s *generation) start(r *http.Request, c caller, do work) (*job, *problem) {
+	era := s.era(r.Context())
 	j, p := s.heavy.submit(context.WithoutCancel(r.Context()), c.key(), func(ctx context.Context) reply {
 		answer := do(ctx)
 		if fault, failed := answer.body.(*problem); failed {
@@ -24,6 +25,7 @@ func (s *generation) start(r *http.Request, c caller, do work) (*job, *problem) 
 	if p != nil {
 		return nil, p
 	}
+	j.era = era
 	s.jobs.Add(j.id, j)
 	s.hold() // The request holds it too, so this can't fail.
 	go func() {
@@ -59,8 +61,9 @@ func (s *generation) startOnce(r *http.Request, c caller, body request, do work)
 		if earlier.request != fingerprint {
 			return nil, &problem{http.StatusConflict, "key_reused", "this Idempotency-Key was used for a different request; use a new one"}
 		}
-		if j := earlier.job; !j.finished() || j.reply.status == http.StatusOK {
+		if j := earlier.job; !j.finished() || j.result().status == http.StatusOK {
 			s.jobs.Add(j.id, j)
+			s.eraseReply(r.Context(), j, s.era(r.Context()))
 			return j, nil
 		}
 	}
@@ -84,13 +87,13 @@ func jobReply(r *http.Request, j *job, p *problem) reply {
 		return reply{http.StatusAccepted, j}
 	}
 	<-j.done
-	return j.reply
+	return j.result()
 }
 
 func (s *generation) describe(j *job) map[string]any {
 	switch {
 	case j.finished():
-		return map[string]any{"id": j.id, "state": "done", "status": j.reply.status, "result": s.public(j.reply.body)}
+		return map[string]any{"id": j.id, "state": "done", "status": j.result().status, "result": s.public(j.result().body)}
 	case j.started.Load():
 		return map[string]any{"id": j.id, "state": "running"}
 	}
@@ -98,15 +101,19 @@ func (s *generation) describe(j *job) map[string]any {
 }
 
 // jobOf finds a caller's own job.
-func (s *generation) jobOf(c caller, id string) (*job, bool) {
+func (s *generation) jobOf(ctx context.Context, c caller, id string) (*job, bool) {
 	// Polling an old job must not push out a newer one, which may still be running.
 	j, ok := s.jobs.Peek(id)
-	return j, ok && j.owner == c.key()
+	if !ok || j.owner != c.key() {
+		return nil, false
+	}
+	s.eraseReply(ctx, j, s.era(ctx))
+	return j, true
 }
 
 func (s *generation) poll(r *http.Request, c caller) reply {
 	seconds, p := queryNumber(r, "wait", 0, 0, 60)
-	j, ok := s.jobOf(c, r.PathValue("id"))
+	j, ok := s.jobOf(r.Context(), c, r.PathValue("id"))
 	if p == nil && !ok {
 		p = &problem{http.StatusNotFound, "no_such_job", "you have no job with this id; it may be old, or from before a restart, so send the request again"}
 	}

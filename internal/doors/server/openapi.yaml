@@ -332,7 +332,7 @@ paths:
                 properties:
                   block: {$ref: "#/components/schemas/Block"}
                   report:
-                    description: Null if there is none, if it was erased, or if it names a column of restricted_since.
+                    description: After an erasure, the kept record. Null if there is neither, or if it names a column of restricted_since.
                     oneOf: [{$ref: "#/components/schemas/Report"}, {type: "null"}]
                   restricted_since:
                     description: Columns that became restricted after the report was stored. The report then has no sample rows.
@@ -678,6 +678,7 @@ components:
         actor: {type: string}
         branch: {type: string}
         digest: {type: string}
+        kept: {type: string, description: The hash of the report's kept record.}
     RollbackPlan:
       type: object
       required: [branch, tables, started]
@@ -767,6 +768,11 @@ components:
         digest: {type: string}
         block: {type: integer}
         warnings: {type: array, items: {type: string}}
+        erased: {type: boolean, description: "This is a kept record, which is what an erasure leaves of a report."}
+        removed:
+          description: The parts that the report had, and its kept record lacks.
+          type: array
+          items: {enum: [charts, drivers, figures, messages, notes, periods, samples, segments]}
         tables:
           type: array
           items:
@@ -792,6 +798,7 @@ components:
               branch: {$ref: "#/components/schemas/Figure"}
               delta: {$ref: "#/components/schemas/Figure"}
               delta_pct: {$ref: "#/components/schemas/Figure"}
+              erased: {type: boolean, description: "A kept record withholds the totals, since each may be one row's cell."}
         gates:
           type: array
           items:

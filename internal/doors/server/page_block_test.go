@@ -157,8 +157,8 @@ func TestABlockWithNoSoundReportSaysWhy(t *testing.T) {
 
 	r.Orders.Branch("forget").As("etl").Delete(laketest.Where("id", 2))
 	e.land("forget", engine.PublishOptions{Erasure: true}, "cfo")
-	r.expect(r.call("cfo", "GET /blocks/2", ""), http.StatusOK, "Block 3 was an erasure", "Block 3 later erased rows of sales.orders", "revenue", "5.0%")
-	r.expect(r.call("cfo", "GET /blocks/3", ""), http.StatusOK, "This block is an erasure", ">Erasure<", "would bring the erased rows back")
+	r.expect(r.call("cfo", "GET /blocks/2", ""), http.StatusOK, "what was kept of the report", "Block 3 later erased rows of sales.orders", "revenue", "5.0%")
+	r.expect(r.call("cfo", "GET /blocks/3", ""), http.StatusOK, "What could hold a person was removed", "the sample rows", ">Erasure<", "would bring the erased rows back")
 }
 
 func TestAStoredReportKeepsBackWhatHasBeenRestrictedSince(t *testing.T) {

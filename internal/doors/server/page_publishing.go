@@ -16,7 +16,7 @@ func (s *generation) publishingPage(v visit) {
 		return
 	}
 	shown := page.Publishing{Branch: branch, Title: "Nothing was published"}
-	j, known := s.jobOf(v.caller, v.r.URL.Query().Get("job"))
+	j, known := s.jobOf(v.r.Context(), v.caller, v.r.URL.Query().Get("job"))
 	if !known {
 		shown.Title = "This server has no record of that publish"
 		shown.Text = "It may have been restarted since. The branch's page says whether it was published."
@@ -28,7 +28,7 @@ func (s *generation) publishingPage(v visit) {
 		s.show(v.w, http.StatusOK, v.frame.Publishing(shown))
 		return
 	}
-	switch body := j.reply.body.(type) {
+	switch body := j.result().body.(type) {
 	case *report.Report:
 		if body.Block != nil {
 			http.Redirect(v.w, v.r, view.BlockPath(*body.Block), http.StatusSeeOther)
@@ -44,7 +44,7 @@ func (s *generation) publishingPage(v visit) {
 		http.Redirect(v.w, v.r, view.ReviewPath(branch), http.StatusSeeOther)
 		return
 	}
-	s.show(v.w, j.reply.status, v.frame.Publishing(shown))
+	s.show(v.w, j.result().status, v.frame.Publishing(shown))
 }
 
 // whyHeld explains the report of a publish that sealed no block.

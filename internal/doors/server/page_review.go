@@ -28,7 +28,7 @@ func (s *generation) reviewPage(v visit) {
 		s.showPublished(v, branch, state)
 		return
 	}
-	j, ok := s.jobOf(v.caller, v.r.URL.Query().Get("job"))
+	j, ok := s.jobOf(v.r.Context(), v.caller, v.r.URL.Query().Get("job"))
 	if !ok {
 		var p *problem
 		if j, p = s.start(v.r, v.caller, s.auditing(v.caller, auditRequest{Branch: branch}, false)); p != nil {
@@ -41,7 +41,7 @@ func (s *generation) reviewPage(v visit) {
 		s.show(v.w, http.StatusOK, v.frame.Notice(waiting))
 		return
 	}
-	switch body := j.reply.body.(type) {
+	switch body := j.result().body.(type) {
 	case *report.Report:
 		s.showReport(v, body, state)
 	case *problem:

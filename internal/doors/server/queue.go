@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // Spare work that has found no worker for spareWait borrows one for spareLoan.
@@ -38,13 +40,18 @@ type queue struct {
 	abort   context.CancelFunc
 }
 
-// job is one piece of work. Its reply may be read once done is closed.
+// job is one piece of work. Its result may be read once done is closed.
 type job struct {
 	id, owner string
 	started   atomic.Bool
 	done      chan struct{}
-	reply     reply
+	reply     atomic.Pointer[reply]
+	// era is the one in which a job that is kept for polling began. Once another has begun, its reply is erased.
+	era    ledger.Era
+	erased atomic.Bool
 }
+
+func (j *job) result() reply { return *j.reply.Load() }
 
 // work is what a job does.
 type work func(context.Context) reply
@@ -75,7 +82,7 @@ func (q *queue) submit(ctx context.Context, owner string, do work) (*job, *probl
 	q.jobs.Go(func() {
 		defer close(j.done)
 		defer func() { <-q.places }()
-		j.reply = q.run(ctx, j, do)
+		j.reply.Store(new(q.run(ctx, j, do)))
 	})
 	return j, nil
 }
@@ -106,7 +113,7 @@ func (q *queue) do(ctx context.Context, owner string, do work) reply {
 		return p.reply()
 	}
 	<-j.done
-	return j.reply
+	return j.result()
 }
 
 // hold takes a worker for work that runs elsewhere, until release is called.

@@ -154,6 +154,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	var running sync.WaitGroup
 	var failure error
 	running.Go(func() { s.sendCards(ctx) })
+	running.Go(func() { s.watchEras(ctx) })
 	running.Go(func() { s.fillInbox(ctx) })
 	running.Go(func() { s.reloader.watch(ctx) })
 	running.Go(func() {

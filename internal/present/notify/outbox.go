@@ -21,9 +21,9 @@ const version = 1
 // The outbox's folders. A claim is one attempt at a card; a receipt in done/
 // keeps the same news from being queued again.
 const (
-	pendingDir = "outbox/pending/"
-	claimsDir  = "outbox/claims/"
-	doneDir    = "outbox/done/"
+	PendingFolder = "outbox/pending/"
+	claimsDir     = "outbox/claims/"
+	doneDir       = "outbox/done/"
 )
 
 // State says where a card is.
@@ -89,7 +89,7 @@ func (o *Outbox) Queue(ctx context.Context, c Card) error {
 		e := Entry{Version: version, ID: hash(name, c.Key), Channel: name, State: Waiting, Created: o.Now().UTC(), Card: c}
 		done, err := o.isDone(ctx, e.ID)
 		if err == nil && !done {
-			err = write(ctx, o.Store.Create, pendingDir+e.ID+".json", e)
+			err = write(ctx, o.Store.Create, PendingFolder+e.ID+".json", e)
 		}
 		if err != nil && !errors.Is(err, store.ErrExists) {
 			errs = append(errs, fmt.Errorf("queueing a card for %s: %w", name, err))
@@ -101,7 +101,7 @@ func (o *Outbox) Queue(ctx context.Context, c Card) error {
 // Pending returns the cards that are still to go, oldest first. A file that
 // can't be read is left in place and named in the error; the rest are returned.
 func (o *Outbox) Pending(ctx context.Context) ([]Entry, error) {
-	keys, err := o.Store.List(ctx, pendingDir)
+	keys, err := o.Store.List(ctx, PendingFolder)
 	if err != nil {
 		return nil, fmt.Errorf("listing the outbox: %w", err)
 	}
@@ -120,16 +120,20 @@ func (o *Outbox) Pending(ctx context.Context) ([]Entry, error) {
 }
 
 func (o *Outbox) read(ctx context.Context, key string) (Entry, error) {
-	var e Entry
 	data, err := o.Store.Get(ctx, key)
 	if err != nil {
-		return e, err
+		return Entry{}, err
 	}
-	err = json.Unmarshal(data, &e)
+	return decode(key, data)
+}
+
+func decode(key string, data []byte) (Entry, error) {
+	var e Entry
+	err := json.Unmarshal(data, &e)
 	if e.Version > version {
 		return e, fmt.Errorf("%s has outbox version %d, and this wapgate reads version %d; upgrade wapgate", key, e.Version, version)
 	}
-	if err != nil || e.Version < 1 || key != pendingDir+e.ID+".json" {
+	if err != nil || e.Version < 1 || key != PendingFolder+e.ID+".json" {
 		return e, fmt.Errorf("%s in the state is damaged; delete it", key)
 	}
 	return e, nil
@@ -157,7 +161,7 @@ func (o *Outbox) forget(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	for _, key := range append(claims, pendingDir+id+".json") {
+	for _, key := range append(claims, PendingFolder+id+".json") {
 		if err := o.Store.Delete(ctx, key); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}

@@ -205,7 +205,7 @@ func TestRepliesAreJudgedAndNeverLeakTheURL(t *testing.T) {
 		f.fail(tc.fault)
 		r := newRig(t, f)
 		e := r.deliver(card(t, overLimit("etl/1")))
-		stored, err := r.open().Store.Get(t.Context(), pendingDir+e.ID+".json")
+		stored, err := r.open().Store.Get(t.Context(), PendingFolder+e.ID+".json")
 		r.must(err)
 		if all := fmt.Sprint(Troubles([]Entry{e}), string(stored)); e.State != tc.state || !strings.Contains(all, tc.says) ||
 			strings.Contains(all, urlSecret) || strings.Contains(all, signSecret) {
@@ -259,8 +259,8 @@ func TestNewerOrDamagedFileIsNamedAndHoldsNothingUp(t *testing.T) {
 	f := newFake(t, "webhook")
 	r := newRig(t, f)
 	o := r.open()
-	r.must(o.Store.Put(t.Context(), pendingDir+"new.json", []byte(`{"version":2,"id":"new"}`)))
-	r.must(o.Store.Put(t.Context(), pendingDir+"cut.json", []byte(`{"vers`)))
+	r.must(o.Store.Put(t.Context(), PendingFolder+"new.json", []byte(`{"version":2,"id":"new"}`)))
+	r.must(o.Store.Put(t.Context(), PendingFolder+"cut.json", []byte(`{"vers`)))
 	r.must(o.Queue(t.Context(), card(t, overLimit("etl/1"))))
 	_, err := o.Flush(t.Context(), false)
 	if said := fmt.Sprint(err); !strings.Contains(said, "version 2") || !strings.Contains(said, "cut.json") || len(f.cards()) != 1 {

@@ -117,12 +117,8 @@ func (b Block) WhyNoReport() string {
 		return "The report is not shown. It may hold values of " + view.Series(b.RestrictedSince) + ", which became restricted after it was stored."
 	case b.Entry.Report == "":
 		return "No report was stored with this block."
-	case b.Entry.Erasure:
-		return "This block is an erasure, so its report was deleted: it could have held the erased rows."
-	case b.Plan != nil && b.Plan.Obstacle != nil && b.Plan.Obstacle.Kind == publish.Erased:
-		return fmt.Sprintf("The report is no longer stored. Block %d was an erasure, which deletes the earlier reports of its tables.", b.Plan.Obstacle.Block)
 	}
-	return "The report is no longer stored. An erasure deletes the earlier reports that name its tables."
+	return "The report is no longer stored, and nothing was kept of it. An erasure by an older version of wapgate deleted reports whole."
 }
 
 // signature is one of a block's signatures, with the words for its kind.

@@ -57,7 +57,7 @@ func historyRemarks(h ledger.KPIHistory) (remarks []string) {
 		return slices.ContainsFunc(h.Points, func(p ledger.KPIPoint) bool { return p.State == state })
 	}
 	if has(ledger.Erased) {
-		remarks = append(remarks, "An erased figure was in a report that has since been deleted.")
+		remarks = append(remarks, "An erased figure could have been one person's value, or was in a report of which nothing was kept.")
 	}
 	if has(ledger.Withheld) {
 		remarks = append(remarks, "A withheld figure could give restricted data away.")

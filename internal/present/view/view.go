@@ -166,6 +166,9 @@ func (v *Report) addNotes() {
 	v.Notes = slices.DeleteFunc(slices.Clone(v.Report.Notes), func(note string) bool {
 		return strings.HasPrefix(note, nothingChanged) && strings.HasPrefix(v.Sentence, nothingChanged)
 	})
+	if v.Erased {
+		v.Notes = append(v.Notes, whatWasErased(v.Removed))
+	}
 	if v.Behind {
 		v.Notes = append(v.Notes, "Main has moved since the branch left it. The figures are those of the branch's own change on today's main.")
 	}

@@ -81,7 +81,31 @@ func (f folder) write(ctx context.Context, key string, data []byte, place func(t
 	if err != nil {
 		return err
 	}
-	return writeFile(name, data, 0o666, place)
+	err = writeFile(name, data, 0o666, place)
+	if errors.Is(err, fs.ErrNotExist) { // RemoveLeftovers can't tell a live writer's file from a dead one's.
+		err = writeFile(name, data, 0o666, place)
+	}
+	return err
+}
+
+// RemoveLeftovers deletes, in some folders of a state, the files of writes that a kill cut short. A bucket has none.
+func RemoveLeftovers(location string, folders ...string) (err error) {
+	dir, local := Folder(location)
+	if !local {
+		return nil
+	}
+	for _, folder := range folders {
+		err = errors.Join(err, fs.WalkDir(os.DirFS(dir), path.Clean(folder), func(key string, entry fs.DirEntry, err error) error {
+			if err == nil && strings.HasPrefix(entry.Name(), tempPrefix) {
+				err = os.Remove(filepath.Join(dir, key))
+			}
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil
+			}
+			return err
+		}))
+	}
+	return err
 }
 
 func writeFile(name string, data []byte, mode fs.FileMode, place func(temp, name string) error) (err error) {

@@ -48,6 +48,8 @@ type Block struct {
 	ChangeDigest string   `json:"change_digest,omitempty"`
 	// Report is the hash that PutReport gave.
 	Report string `json:"report,omitempty"`
+	// Kept is the hash that PutKept gave. The first release's blocks have none.
+	Kept string `json:"kept,omitempty"`
 	// Run is set if `wapgate run` published it.
 	Run Run `json:"run,omitzero"`
 	// Undoes is the block that a rollback undid.

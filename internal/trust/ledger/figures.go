@@ -19,7 +19,7 @@ const (
 	Measured FigureState = "measured"
 	// Withheld could give a restricted cell away.
 	Withheld FigureState = "withheld"
-	// Erased was in a report that is gone.
+	// Erased may have been one row's cell, or was in a report of which nothing was kept.
 	Erased FigureState = "erased"
 )
 
@@ -63,14 +63,14 @@ type KPI struct {
 	Withheld func(*Block) (bool, error)
 }
 
-// totals returns the KPIs' totals as a block sealed them, or reports that they were erased.
+// totals returns the KPIs' totals as a block sealed them, or reports that neither its report nor a kept record is left.
 func (l *Ledger) totals(ctx context.Context, b *Block) (kpis []report.KPI, erased bool, _ error) {
 	r, err := l.ReportOf(ctx, b)
 	if r == nil {
 		return nil, err == nil && b.Report != "", err
 	}
 	for _, k := range r.KPIs {
-		kpis = append(kpis, report.KPI{Name: k.Name, Move: k.Move, Format: k.Format, Currency: k.Currency, Tables: k.Tables})
+		kpis = append(kpis, report.KPI{Name: k.Name, Move: k.Move, Format: k.Format, Currency: k.Currency, Tables: k.Tables, Erased: k.Erased})
 	}
 	return kpis, false, nil
 }
@@ -194,7 +194,9 @@ func (f *figures) point(b *Block, name string) (KPIPoint, bool) {
 	}
 	k := f.read[b.Number].kpis[name]
 	p.State, p.Value, p.Delta, p.DeltaPct, p.Format, p.Currency = Measured, k.Branch, k.Delta, k.DeltaPct, k.Format, k.Currency
-	if k.BranchWithheld {
+	if k.Erased {
+		p.State = Erased
+	} else if k.BranchWithheld {
 		p.State, p.Value = Withheld, nil
 	}
 	for _, table := range b.Unlanded {

@@ -17,6 +17,8 @@ type Proof struct {
 	// Blocks are the sound blocks, oldest first.
 	Blocks []*Block
 	Faults []Fault
+	// Unkept numbers the blocks that sealed a kept record which is gone.
+	Unkept []int64
 	// Checkpoint is the newest block's. Kept elsewhere, it can later prove that nothing was cut off.
 	Checkpoint string
 }
@@ -82,16 +84,17 @@ type check struct {
 	last *entry
 }
 
-// reading is a block as the store gave it, and what came of reading its report.
+// reading is a block as the store gave it, and what came of reading its report and its kept record.
 type reading struct {
-	entry          *entry
-	err, reportErr error
+	entry                   *entry
+	err, reportErr, keptErr error
 }
 
 func (c *check) readBlock(ctx context.Context, number int64) (r reading) {
 	r.entry, r.err = panics.Read(fmt.Sprint("block ", number), func() (*entry, error) { return c.fetch(ctx, number) })
 	if r.err == nil && r.entry.block.Report != "" {
 		_, r.reportErr = c.Report(ctx, r.entry.block.Report)
+		_, r.keptErr = c.kept(ctx, &r.entry.block)
 	}
 	return r
 }
@@ -117,14 +120,27 @@ func (c *check) upTo(ctx context.Context, listed int64, ahead reading) error {
 			c.Faults = append(c.Faults, *fault)
 		case err != nil:
 			return err
-		case errors.Is(r.reportErr, ErrReportAltered):
-			c.sound(r.entry)
-			c.fault(c.seen, "%v", r.reportErr)
-		case r.reportErr != nil && !errors.Is(r.reportErr, store.ErrNotFound):
-			return r.reportErr
 		default:
 			c.sound(r.entry)
+			if err := c.checkReports(r); err != nil {
+				return err
+			}
 		}
+	}
+	return nil
+}
+
+// checkReports finds no fault in what is absent: a person may have had to delete it.
+func (c *check) checkReports(r reading) error {
+	for _, err := range []error{r.reportErr, r.keptErr} {
+		if errors.Is(err, ErrReportAltered) {
+			c.fault(c.seen, "%v", err)
+		} else if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	}
+	if r.entry.block.Kept != "" && errors.Is(r.keptErr, store.ErrNotFound) {
+		c.Unkept = append(c.Unkept, c.seen)
 	}
 	return nil
 }

@@ -85,14 +85,9 @@ type KPI struct {
 	report.Move
 }
 
-// Vocabulary tells the names that a person wrote from those that a gate may have made of a cell.
-type Vocabulary struct {
-	Rule func(gate string, f *report.Finding) bool
-	Role func(role string) bool
-}
-
 // Describe copies into the record what may be kept for good of an audit's report.
-func (rec *Record) Describe(r *report.Report, written Vocabulary) {
+func (rec *Record) Describe(whole *report.Report, known report.Vocabulary) {
+	r := report.Kept(whole, known)
 	rec.Branch, rec.Authors, rec.Digest, rec.ChangeDigest = r.Branch, r.Authors, r.Digest, r.ChangeDigest
 	rec.Tables = nil
 	for _, t := range r.Tables {
@@ -102,7 +97,7 @@ func (rec *Record) Describe(r *report.Report, written Vocabulary) {
 	}
 	for _, gate := range r.Gates {
 		for i := range gate.Findings {
-			rec.addFinding(&gate, &gate.Findings[i], written)
+			rec.addFinding(&gate, &gate.Findings[i])
 		}
 	}
 	slices.SortStableFunc(rec.Stops, func(a, b Stop) int { return report.WorstFirst(a.Status, b.Status) })
@@ -128,18 +123,15 @@ func (rec *Record) Describe(r *report.Report, written Vocabulary) {
 	}
 }
 
-func (rec *Record) addFinding(gate *report.Gate, f *report.Finding, written Vocabulary) {
-	stop := Stop{Gate: gate.Name, Title: gate.Title, Status: f.Status()}
+func (rec *Record) addFinding(gate *report.Gate, f *report.Finding) {
+	stop := Stop{Gate: gate.Name, Title: gate.Title, Rule: f.Rule, Status: f.Status()}
 	if stop.Status != report.Blocked && stop.Status != report.NeedsApproval {
 		return
-	}
-	if written.Rule(gate.Name, f) {
-		stop.Rule = f.Rule
 	}
 	if !slices.Contains(rec.Stops, stop) {
 		rec.Stops = append(rec.Stops, stop)
 	}
-	if stop.Status != report.NeedsApproval || !written.Role(f.Role) {
+	if stop.Status != report.NeedsApproval || f.Role == "" {
 		return
 	}
 	// One signature answers every finding of its role.

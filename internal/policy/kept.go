@@ -1,0 +1,59 @@
+package policy
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/wapgate/wapgate/internal/report"
+)
+
+// cellFree lists the built-in rules whose subjects and messages hold only names, counts, the
+// config's text and their own KPI's totals. Any other loses its words at an erasure.
+var cellFree = map[string]string{
+	"blast_radius": "max_change drift not_finite expect_table learning first_load no_figure unguarded",
+	"hitl":         "rows_removed column_dropped column_replaced rollback",
+	"schema":       "added dropped renamed retyped relaxed tightened partitioning gone_null",
+	"abac":         "plain_cells leased_cells tag_removed untagged_data",
+	"anomaly":      "learning",
+	"quarantine":   "max",
+}
+
+// Wording says how much of a finding is known to come from no cell. It may be that of an older report.
+func (s *Set) Wording(gate string, f *report.Finding) report.Wording {
+	programs, err := s.programs(gate)
+	if err != nil {
+		return report.Foreign
+	}
+	if !slices.ContainsFunc(programs, func(p *program) bool { return p.builtIn }) || !givenByBuiltIn(gate, f) {
+		if userSpells(programs, f.Rule) {
+			return report.NamedRule
+		}
+		return report.Foreign
+	}
+	// An expectation's magnitude counts the rows that fail. One without it may quote a bound's cell, such as the newest time.
+	if slices.Contains(strings.Fields(cellFree[gate]), f.Rule) || gate == "expectations" && f.Magnitude != nil {
+		return report.CellFree
+	}
+	return report.BuiltIn
+}
+
+// givenByBuiltIn tells a built-in finding by its id, which no user's addition can have. The place
+// tells those of a user's gate that had the name before it was built in.
+func givenByBuiltIn(gate string, f *report.Finding) bool {
+	own := finding{Finding: *f, named: true}
+	id, _, _ := strings.Cut(f.ID, "-")
+	return id == own.baseID(gate) && (f.Place == nil || !strings.HasSuffix(f.Place.File, ".rego"))
+}
+
+// userSpells reports that a user's Rego has a rule's name as a literal. Nothing is known of the names that a check gives.
+func userSpells(programs []*program, rule string) bool {
+	for _, p := range programs {
+		for _, text := range p.modules {
+			if !p.builtIn && strings.Contains(text, strconv.Quote(rule)) {
+				return true
+			}
+		}
+	}
+	return false
+}
