@@ -199,12 +199,13 @@ func (e *Engine) gather(ctx context.Context, gates *policy.Set, r *reader.Reader
 	if err != nil {
 		return nil, err
 	}
-	recentMoves := e.state.Ledger.RecentMoves
+	recentMoves, maskKeys := e.state.Ledger.RecentMoves, e.maskKeys
 	if req.past {
+		maskKeys = nil
 		recentMoves = func(context.Context, string, int) ([]string, error) { return nil, nil }
 	}
 	return evaluators.Gather(ctx, evaluators.Request{
-		Config: e.cfg, Change: r.Change, Session: r.Session, RecentMoves: recentMoves, Standings: gates.Standings, Now: now,
+		Config: e.cfg, Change: r.Change, Session: r.Session, RecentMoves: recentMoves, MaskKeys: maskKeys, Standings: gates.Standings, Now: now,
 		IsExactUndo: func(ctx context.Context) (bool, error) {
 			undoing, err := publish.History{Ledger: e.state.Ledger}.UndoingOf(ctx, r.Change)
 			return undoing.Exact, err

@@ -106,6 +106,7 @@ func (e *Engine) Import(ctx context.Context, files []string, opts ImportOptions)
 	}
 	o.Finder = source.Finder{Properties: amazon.ForSources(storage), Stdin: opts.Stdin}
 	o.MaskKey, _ = token.KeyFromEnv() // Its absence is an error at the first cell that needs it.
+	o.AdmitKey = func(ctx context.Context, use ingest.KeyUse) ([]string, error) { return e.admitMaskKey(ctx, o, use) }
 
 	done, err := ingest.Run(ctx, e.lake, o)
 	if errors.Is(err, ingest.ErrUnsettled) {

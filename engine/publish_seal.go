@@ -24,6 +24,7 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 	if err := p.sealSideTags(ctx, a.change, &r.Block); err != nil {
 		return r, err
 	}
+	sealMaskKeys(&r.Block, a.input.ABAC.Tokens)
 	r.Block.Undoes = a.undoes
 	if r.Block.Undoes > 0 {
 		r.Block.Kind = ledger.Rollback

@@ -68,6 +68,9 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 		Config: e.cfg, Lake: e.lake, Ledger: e.state.Ledger, SameRows: e.readers.SameRows, Actor: e.actor, Branch: branch, Tables: opts.Tables,
 		Command: opts.Job, Reset: opts.Reset, Resume: opts.Resume, Expires: opts.Expires, ExpectTables: opts.ExpectTables, Notice: opts.Notice,
 	}
+	if j.MaskKey, err = jobMaskKey(); err != nil {
+		return nil, err
+	}
 	if opts.Once {
 		if report, err := j.Earlier(ctx); report != nil || err != nil {
 			return report, err

@@ -12,6 +12,8 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/policy/facts"
+	"github.com/wapgate/wapgate/internal/support/lists"
+	"github.com/wapgate/wapgate/internal/trust/maskkey"
 )
 
 func init() { registry["abac"] = gatherABAC }
@@ -19,7 +21,8 @@ func init() { registry["abac"] = gatherABAC }
 // gatherABAC counts the plain cells of restricted columns, and what looks like
 // personal data in the others. It judges the rows that each commit added, not the
 // head's: a fast-forward puts every commit in main's history.
-func gatherABAC(_ context.Context, s *subject, in *facts.Input) error {
+func gatherABAC(ctx context.Context, s *subject, in *facts.Input) error {
+	keys := &keyTrace{subject: s}
 	for _, t := range s.tables {
 		if !t.audited() {
 			continue
@@ -30,8 +33,14 @@ func gatherABAC(_ context.Context, s *subject, in *facts.Input) error {
 		if err := checkNothingHidden(t); err != nil {
 			return err
 		}
-		screenCells(s, t, &in.ABAC)
+		if err := keys.follow(ctx, t, screenCells(s, t, &in.ABAC)); err != nil {
+			return err
+		}
 	}
+	s.thenTry(func() (err error) {
+		in.ABAC.Tokens, err = keys.describe(ctx)
+		return err
+	})
 	return nil
 }
 
@@ -76,8 +85,8 @@ func findRemovedTags(t *table, out *facts.ABAC) error {
 }
 
 // screenCells counts the plain cells of the fields that must hold tokens, and
-// finds the untagged fields that call for a closer look.
-func screenCells(s *subject, t *table, out *facts.ABAC) {
+// finds the untagged fields that call for a closer look. It returns each commit's counts, with those of its tokens.
+func screenCells(s *subject, t *table, out *facts.ABAC) []*counts {
 	var stored, untagged []mask.Field
 	var plain, screens []string
 	for _, f := range mask.Fields(t.Head.Schema) {
@@ -92,13 +101,14 @@ func screenCells(s *subject, t *table, out *facts.ABAC) {
 			untagged, screens = append(untagged, f), append(screens, f.Screen())
 		}
 	}
-	commits := askCommits(s, t, append(plain, screens...))
+	commits := askCommits(s, t, slices.Concat(plain, screens, lists.Map(maskkey.Fields(t.Head.Schema, t.restricted), tokenCells)))
 	s.then(func() {
 		for _, f := range stored {
 			out.Plain = append(out.Plain, plainByAuthor(t, f, commits)...)
 		}
 		findSuspects(s, t, slices.DeleteFunc(untagged, func(f mask.Field) bool { return total(commits, f.Screen()) == 0 }), out)
 	})
+	return commits
 }
 
 func findSuspects(s *subject, t *table, fields []mask.Field, out *facts.ABAC) {

@@ -19,6 +19,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/trust/maskkey"
 )
 
 // Request is what Gather works from.
@@ -30,6 +31,8 @@ type Request struct {
 	Table func(ctx context.Context, name string) (*measure.Table, *iceberg.Schema, error)
 	// RecentMoves returns a KPI's moves, in percent, in the last n publishes that moved it.
 	RecentMoves func(ctx context.Context, kpi string, n int) ([]string, error)
+	// MaskKeys reads the mask key's hand-overs. If it is nil, as for a change of the past, tokens' keys aren't traced.
+	MaskKeys func(ctx context.Context) (*maskkey.History, error)
 	// Standings asks Rego where the KPIs' moves stand against their limits.
 	Standings func(ctx context.Context, kpis map[string]*facts.KPI) (map[string]facts.Standings, error)
 	// IsExactUndo proves that the change rolls a block back, and does nothing else.

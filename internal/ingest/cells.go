@@ -56,6 +56,7 @@ func (cv *converter) text(c *column, b *array.StringBuilder) appender {
 		default:
 			if cv.tokens == nil {
 				cv.tokens = token.NewMaker(cv.MaskKey)
+				cv.madeToken.Store(true)
 			}
 			cv.scratch = cv.tokens.Append(cv.scratch[:0], plainDigits(text))
 			text = cv.scratch

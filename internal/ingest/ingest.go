@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -52,6 +53,8 @@ type Options struct {
 	Rules    config.Table
 	MaskKey  []byte
 	NoTokens bool
+	// AdmitKey, if set, may refuse MaskKey, or warn of it.
+	AdmitKey func(context.Context, KeyUse) (warnings []string, err error)
 	// Restricted, if set, decides in place of Rules and the docs for a table that
 	// exists, whose past may hold tags that its schema has lost.
 	Restricted func(tbl *table.Table, planned *iceberg.Schema) (mask.Columns, error)
@@ -119,7 +122,10 @@ type importer struct {
 	schema  *iceberg.Schema
 	// quotable reports that no column is restricted, so messages may show cells.
 	quotable bool
-	result   Imported
+	// madeToken reports that a cell needed the mask key, and so that keyWarnings apply.
+	madeToken   atomic.Bool
+	keyWarnings []string
+	result      Imported
 }
 
 // errStale reports that another writer changed what the plan was made from.
@@ -193,6 +199,9 @@ func (im *importer) run(ctx context.Context, files []*source.File) (err error) {
 		return err
 	}
 	if err := im.plan(); err != nil {
+		return err
+	}
+	if err := im.checkKey(ctx); err != nil {
 		return err
 	}
 	filter, err := im.newFilter(ctx)

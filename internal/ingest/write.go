@@ -67,6 +67,9 @@ func (im *importer) write(ctx context.Context, filter *filter) (err error) {
 		return err
 	}
 	w.Summary = map[string]string{keyImport: string(text)}
+	if err := im.stateKey(w.Summary); err != nil {
+		return err
+	}
 	return im.commit(ctx, w)
 }
 

@@ -256,7 +256,7 @@ func (c *TableChange) storeEmpty(ctx context.Context, after *draft) (*draft, err
 
 // NoteJob records on a branch that a job has written all that it had to. Before
 // is the branch as the job found it.
-func (l *Lake) NoteJob(ctx context.Context, before Branch, author, job string) error {
+func (l *Lake) NoteJob(ctx context.Context, before Branch, author, job, maskKey string) error {
 	return l.commitAll(ctx, before.Name, func(tables []named) ([]table.TableCommit, error) {
 		var commits []table.TableCommit
 		for _, t := range tables {
@@ -276,6 +276,9 @@ func (l *Lake) NoteJob(ctx context.Context, before Branch, author, job string) e
 				record.Jobs = map[string]string{}
 			}
 			record.Jobs[job] = originOf(tip)
+			if err := record.noteMaskKey(t.Metadata(), before.Name, before.Head(t.name).Snapshot, maskKey); err != nil {
+				return nil, onTable(t.name, err)
+			}
 			keep, err := record.update(before.Name)
 			if err != nil {
 				return nil, err

@@ -296,7 +296,9 @@ func (c *viewCommit) checkStaging(st staging, before shape) error {
 func claimsRemoved(s *table.Snapshot) *table.Summary {
 	properties := iceberg.Properties{}
 	maps.Copy(properties, summaryOf(s))
-	maps.DeleteFunc(properties, func(key, _ string) bool { return strings.HasPrefix(key, ownProperty) && key != KeyAuthor })
+	maps.DeleteFunc(properties, func(key, _ string) bool {
+		return strings.HasPrefix(key, ownProperty) && key != KeyAuthor && key != KeyMaskKey
+	})
 	return &table.Summary{Operation: operationOf(s), Properties: properties}
 }
 

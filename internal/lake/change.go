@@ -155,6 +155,8 @@ type Commit struct {
 	Operation string
 	// Summary holds the summary's other properties, which are claims too.
 	Summary map[string]string
+	// JobMaskKey is the id of the mask key that the job which wrote it was run with, if that was noted.
+	JobMaskKey string
 	// Added and Removed compare the snapshot with its parent.
 	Added, Removed []Unit
 }

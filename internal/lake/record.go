@@ -30,6 +30,8 @@ type branchRecord struct {
 	SomeTables bool `json:"some_tables,omitempty"`
 	// Jobs holds, for each command that ran to its end on the branch, the origin of the head that it left.
 	Jobs map[string]string `json:"jobs,omitempty"`
+	// MaskKeys holds, for the id of each mask key that such a command had, the origins of its commits.
+	MaskKeys map[string][]string `json:"mask_keys,omitempty"`
 }
 
 // recordOf returns a branch's record, which is zero if it has none.

@@ -212,7 +212,9 @@ func (c *TableChange) steps(ctx context.Context, f fork, record branchRecord) ([
 		if err != nil {
 			return st, err
 		}
-		return r.step(ctx, before, s, record.authorOf(s))
+		st, err = r.step(ctx, before, s, record.authorOf(s))
+		st.JobMaskKey = record.maskKeyOf(s)
+		return st, err
 	})
 	return slices.DeleteFunc(steps, func(st step) bool {
 		return st.Summary[keyStart] != "" && len(st.before.manifests)+len(st.after.manifests) == 0

@@ -28,6 +28,29 @@ deny contains untagged(suspect) if {
 	fills(suspect)
 }
 
+deny contains finding if {
+	some column in input.abac.tokens
+	some added in written(column)
+	added.standing == "other"
+	finding := object.union(about(column, "other_mask_key", added.key), {
+		"message": sprintf(
+			"%s gets tokens made under the mask key %s, which is not %s, so one person would count as two.",
+			[name(column), added.key, expected_key(column)],
+		),
+		"next": "Write them on a new branch, under the right key. To replace the key, run `wapgate key rotate mask` first.",
+	})
+}
+
+deny contains finding if {
+	some column in input.abac.tokens
+	some added in written(column)
+	added.standing == "retired"
+	finding := object.union(about(column, "retired_mask_key", added.key), {
+		"message": retired_message(column, added),
+		"next": "Write them on a new branch, under the new key. If the column still holds old tokens, load all of it again.",
+	})
+}
+
 warn contains finding if {
 	some plain in input.abac.plain
 	some tag in plain.tags
@@ -50,6 +73,91 @@ warn contains untagged(suspect) if {
 	not fills(suspect)
 }
 
+warn contains finding if {
+	some column in input.abac.tokens
+	some added in written(column)
+	added.standing == "new"
+	finding := object.union(about(column, "new_mask_key", added.key), {"message": sprintf(
+		"%s gets tokens made under the mask key %s, which no other column has, so they join with none.",
+		[name(column), added.key],
+	)})
+}
+
+# If each token is known by its own chance, a load that should repeat 10 repeats none once in 20,000 times.
+warn contains finding if {
+	some column in input.abac.tokens
+	column.unfamiliar.loads >= 2
+	column.unfamiliar.expected >= 10
+	finding := object.union(about(column, "unfamiliar_tokens", ""), {
+		"message": sprintf(
+			"None of the %d tokens added to %s is in main's last loads, where %d or more would be usual. %s",
+			[
+				column.unfamiliar.tokens, name(column), column.unfamiliar.expected,
+				"Either they are all new people, or they were made under another mask key.",
+			],
+		),
+		"next": "Check the writer's mask key, and have it state the key's id.",
+	})
+}
+
+warn contains object.union(mixed(column), {"next": "Load all of the table again, under the key in force."}) if {
+	some column in input.abac.tokens
+	count(column.after) > 1
+	not gains_key(column)
+}
+
+warn contains finding if {
+	some column in input.abac.tokens
+	column.retired
+	count(column.after) == 1
+	not refused(column)
+	not restores(column)
+	finding := object.union(about(column, "not_rewritten", ""), {
+		"message": sprintf("%s still holds tokens under a retired mask key.", [name(column)]),
+		"next": "Load all of the table again, under the new key.",
+	})
+}
+
+approve contains for_security(mixed(column), "Load all of the table again on this branch") if {
+	some column in input.abac.tokens
+	count(column.after) > 1
+	gains_key(column)
+	not refused(column)
+}
+
+approve contains for_security(finding, "Load those tables again on this branch too") if {
+	some column in input.abac.tokens
+	count(column.left_behind) > 0
+	count(column.after) == 1
+	not refused(column)
+	finding := object.union(about(column, "tokens_left_behind", ""), {
+		"magnitude": count(column.left_behind),
+		"message": sprintf(
+			"%s gets tokens under the new mask key, which won't join with the old ones in %s.",
+			[name(column), concat(", ", column.left_behind)],
+		),
+	})
+}
+
+approve contains for_security(finding, "Have the writer state its key's id, on a new branch") if {
+	some column in input.abac.tokens
+	column.named != ""
+	some added in column.added
+	added.source == "none"
+	not refused(column)
+	finding := object.union(about(column, "unstated_mask_key", ""), {"message": sprintf(
+		"%s gets tokens whose writer states no mask key, and nothing shows that they were made under the right one.",
+		[name(column)],
+	)})
+}
+
+approve contains for_security(finding, "Correct the rows under the new key instead") if {
+	some column in input.abac.tokens
+	restores(column)
+	message := sprintf("The rollback brings tokens under a retired mask key back into %s.", [name(column)])
+	finding := object.union(about(column, "retired_tokens_restored", ""), {"message": message})
+}
+
 approve contains finding if {
 	some removed in input.abac.tags_removed
 	finding := {
@@ -62,6 +170,54 @@ approve contains finding if {
 		"next": "Put the tag back, or have `security` run `wapgate approve`.",
 	}
 }
+
+name(column) := sprintf("%s.%s", [column.table, column.column])
+
+about(column, rule, key) := {
+	"rule": rule,
+	"table": column.table,
+	"subject": trim_space(sprintf("%s %s", [name(column), key])),
+}
+
+for_security(finding, otherwise) := object.union(finding, {
+	"role": "security",
+	"count": 1,
+	"next": sprintf("%s, or have `security` sign with `wapgate approve`.", [otherwise]),
+})
+
+written(column) := [added | some added in column.added; added.source != "rollback"]
+
+refused(column) if {
+	some added in written(column)
+	added.standing in {"other", "retired"}
+}
+
+restores(column) if {
+	some added in column.added
+	added.source == "rollback"
+	added.retired_by > 0
+}
+
+gains_key(column) if {
+	some key in column.after
+	not key in column.before
+}
+
+mixed(column) := object.union(about(column, "mixed_mask_keys", ""), {"message": sprintf(
+	"%s mixes tokens under %d mask keys, so one person may count as two.",
+	[name(column), count(column.after)],
+)})
+
+expected_key(column) := "the lake's" if {
+	column.named != ""
+} else := "that of its other tokens"
+
+retired_message(column, added) := sprintf(
+	"%s holds tokens under the mask key that block %d retired, and gets more whose writer states no other key.",
+	[name(column), added.retired_by],
+) if {
+	added.source == "none"
+} else := sprintf("%s gets tokens made under the mask key that block %d retired.", [name(column), added.retired_by])
 
 # Cells with no known author are judged by the actor's leases.
 writer(plain) := plain.author if plain.author != ""

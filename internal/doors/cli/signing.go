@@ -18,7 +18,7 @@ import (
 
 func (a *app) keyCommand() *cobra.Command {
 	key := &cobra.Command{Use: "key", Short: "Make signing keys, print their public halves, and rotate keys", Example: "  wapgate key generate keys/cfo"}
-	key.AddCommand(a.keyGenerateCommand(), a.keyPublicCommand(), a.keyRotateCommand())
+	key.AddCommand(a.keyGenerateCommand(), a.keyPublicCommand(), a.maskIDCommand(), a.keyRotateCommand())
 	return key
 }
 

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/trust"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
@@ -32,6 +33,8 @@ type Engine interface {
 	LeaveEarlierEras(ledger.Era)
 	// Choices says, for each person who can sign, whether their approval or rejection would have any effect on an audit.
 	Choices(context.Context, *report.Report) (map[string]quorum.Choice, error)
+	// RotateMask seals a hand-over of the mask key.
+	RotateMask(context.Context, trust.MaskRequest) (*trust.MaskRotation, error)
 	// KeepHookRefusal takes the outcome of the pre-merge hook's audit. Any but a pass is kept as a refused publish, once a day.
 	KeepHookRefusal(ctx context.Context, branch string, r *report.Report, failure error)
 }

@@ -121,6 +121,8 @@ func TestTheDigestHoldsEveryFactButThoseListedHere(t *testing.T) {
 		"anomaly.tables.signals.text", "anomaly.tables.signals.chart",
 		// A routine may read the clock.
 		"hitl.losses.routine",
+		// A retired key's time of grace runs out.
+		"abac.tokens.added.standing",
 	}
 	for _, move := range []string{"kpis", "kpis.segments", "kpis.periods", "kpis.periods.vs_median", "kpis.periods.segments"} {
 		leftOut = append(leftOut, move+".text", move+".limit.figure", move+".limit.usual", move+".limit.chart")
@@ -189,6 +191,7 @@ func TestNoTextHoldsACellUnlessItIsGuarded(t *testing.T) {
 	// Fields of these names hold the names of things, wherever they are.
 	names := []string{"table", "column", "kind", "kpi", "kpis", "tag", "tags", "author", "commits", "consumers", "severity"}
 	fromConfigOrSchema := []string{
+		"abac.tokens", // And keys' ids, whose form is checked.
 		"ratio.misuses", "ratio.stored.ratio", "ratio.stored.lost", "schema.changes.from", "schema.changes.to", "schema.changes.broken", "schema.changes.rebound",
 		"expectations.checks.name", "expectations.checks.scope", "expectations.checks.missing",
 		"quarantine.tables.side_table", "quarantine.tables.reasons.check",

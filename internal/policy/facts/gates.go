@@ -57,9 +57,40 @@ type StoredRatio struct {
 
 // ABAC holds the facts of the abac gate. It holds counts, and never a cell.
 type ABAC struct {
-	Plain       []PlainCells `json:"plain" jsonschema:"The plain cells that the branch's commits wrote to columns that must hold tokens."`
-	Suspects    []Suspect    `json:"suspects" jsonschema:"The untagged text columns in which added cells look like personal data."`
-	TagsRemoved []RemovedTag `json:"tags_removed" jsonschema:"The tags that columns had before and no longer have."`
+	Plain       []PlainCells  `json:"plain" jsonschema:"The plain cells that the branch's commits wrote to columns that must hold tokens."`
+	Suspects    []Suspect     `json:"suspects" jsonschema:"The untagged text columns in which added cells look like personal data."`
+	TagsRemoved []RemovedTag  `json:"tags_removed" jsonschema:"The tags that columns had before and no longer have."`
+	Tokens      []TokenColumn `json:"tokens" jsonschema:"The columns of the changed tables that may hold tokens, with the mask keys of those."`
+}
+
+// TokenColumn says under which mask keys a column's tokens were made. It knows a key only by its id.
+type TokenColumn struct {
+	Table  string `json:"table" jsonschema:"The table."`
+	Column string `json:"column" jsonschema:"The column, with dots for a nested field."`
+	// Field is the column's id, under which a publish seals After.
+	Field      int           `json:"-"`
+	Before     []string      `json:"before" jsonschema:"The ids of the keys of main's tokens. The word unrecorded stands for a key that nobody stated."`
+	After      []string      `json:"after" jsonschema:"The same for the head."`
+	Added      []AddedTokens `json:"added" jsonschema:"The keys of the tokens that the branch's commits add."`
+	Retired    bool          `json:"retired" jsonschema:"Whether the head has tokens under a retired key."`
+	Named      string        `json:"named" jsonschema:"The key that the ledger's newest hand-over names; empty if it has none."`
+	LeftBehind []string      `json:"left_behind" jsonschema:"If the column gains a key that is in force, the lake's other columns that still hold a retired one."`
+	Unfamiliar *Unfamiliar   `json:"unfamiliar" jsonschema:"Set if tokens whose key is in doubt repeat none of main's, although its last loads all did."`
+}
+
+// AddedTokens says what is known of the key of some added tokens.
+type AddedTokens struct {
+	Key       string `json:"key" jsonschema:"The key's id."`
+	Source    string `json:"source" jsonschema:"How it is known: summary or run if the writer stated it, repeats if main has one of the tokens, rollback, or none if it is only presumed."`
+	Standing  string `json:"standing" nodigest:"clock" jsonschema:"One of in_force, in_grace, retired, new for a key that no column holds, and other for one that differs from the column's or the named one."`
+	RetiredBy int64  `json:"retired_by" jsonschema:"The block that retired the key, or 0."`
+}
+
+// Unfamiliar describes added tokens of which main's last loads hold none.
+type Unfamiliar struct {
+	Tokens   int64 `json:"tokens" jsonschema:"How many distinct tokens are added."`
+	Loads    int   `json:"loads" jsonschema:"How many of main's loads were compared, each with those before it."`
+	Expected int64 `json:"expected" jsonschema:"How many would be known, at the lowest share that one of those loads had."`
 }
 
 // PlainCells counts one author's plain cells in one restricted column.

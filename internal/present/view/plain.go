@@ -90,6 +90,7 @@ var plainAdvice = rewording(
 	"^Fix the load or, if it is right, have .* run `wapgate approve`\\.$", "If the load is right, it needs approving. If not, it needs fixing.",
 	"have the owner, `(.*)`, run `wapgate approve`", "the table's owner, $1, can approve it",
 	"have `security` run `wapgate approve`", "have security approve its removal",
+	"have `security` sign with `wapgate approve`", "have security approve it",
 	"^Write tokens on a new branch .*", "The values have to be masked, on a new branch. Or security can allow them for a time, with a lease.",
 	"^Create the branch with `wapgate branch create .*", "Have the branch written again, by a job that names its author.",
 	"under `people`", "to the config",
@@ -99,6 +100,7 @@ var plainAdvice = rewording(
 var plainMessage = rewording(
 	`under the lease \S+\.$`, "under a lease.",
 	`The lease [0-9a-f]+ `, "There is a lease, but it ",
+	`the mask key wgk1_[0-9a-f]+, which`, "a mask key that",
 	`([^.])$`, "$1.",
 	"signed by `security`", "signed by security",
 	`^the approval can never be met: it needs (\d+) of the role (.*), and the config has (\d+) .*`, "Too few people have the role $2: it takes $1, and the config has $3.",

@@ -25,6 +25,8 @@ type Job struct {
 	SameRows func(ctx context.Context, c *lake.TableChange, a, b []lake.Unit) (bool, error)
 
 	Actor, Branch string
+	// MaskKey is the id of the mask key that the work inherits, or empty.
+	MaskKey string
 	// Command identifies the work. The rest are the fields of engine.RunOptions.
 	Command       string
 	Reset, Resume bool
@@ -115,7 +117,7 @@ func (j Job) Do(ctx context.Context, work func(context.Context) error) ([]string
 		err = j.checkNotDoubled(ctx, before)
 	}
 	if err == nil && j.Command != "" {
-		err = j.Lake.NoteJob(ctx, before, j.Actor, j.commandDigest())
+		err = j.Lake.NoteJob(ctx, before, j.Actor, j.commandDigest(), j.MaskKey)
 	}
 	return strays, err
 }

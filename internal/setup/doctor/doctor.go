@@ -79,9 +79,10 @@ func Run(ctx context.Context, state trust.Clerk, policyFault error, opts Options
 	d.probeSettings(cat)
 	d.probeState(ctx)
 	d.probeKeys(ctx)
-	masks := reader.NewOpener(d.cfg, cat, state.Ledger, "", nil).Masks
+	readers := reader.NewOpener(d.cfg, cat, state.Ledger, "", nil)
+	d.probeMaskKey(ctx, readers.Lake(), readers.Masks)
 	for i, probe := range d.Probes {
-		d.Probes[i].Message = masks.HideInText(ctx, probe.Message)
+		d.Probes[i].Message = readers.Masks.HideInText(ctx, probe.Message)
 	}
 	return d.Diagnosis
 }

@@ -90,6 +90,8 @@ type SealedTable struct {
 	// Schema is the Iceberg schema as sealed, and Tags its tags by field id.
 	Schema json.RawMessage  `json:"schema,omitempty"`
 	Tags   map[int][]string `json:"tags,omitempty"`
+	// MaskKeys has, by field id, the ids of the keys that made a column's tokens. A column is left out if nobody stated one.
+	MaskKeys map[int][]string `json:"mask_keys,omitempty"`
 }
 
 // Signature is a signed record that a block relied on. It is copied in whole,

@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"iter"
+	"time"
 )
 
 // The keys that can be handed over.
@@ -21,6 +22,15 @@ type HandOver struct {
 	Reason string `json:"reason,omitempty"`
 
 	Gate *GateHandOver `json:"gate,omitempty"`
+	Mask *MaskHandOver `json:"mask,omitempty"`
+}
+
+// MaskHandOver has the terms of a mask key's hand-over, if it has any.
+type MaskHandOver struct {
+	// GraceUntil is how long the old key's tokens may still join columns that hold no others.
+	GraceUntil time.Time `json:"grace_until,omitzero"`
+	// Adopted names tables whose tokens are all vouched to be under the key. From is then the same as To.
+	Adopted []string `json:"adopted,omitempty"`
 }
 
 // GateHandOver has all that a reader with only the new key needs to check the blocks before it.
