@@ -76,3 +76,41 @@ test_removing_a_tag_needs_security if {
 	some finding in abac.approve with input.abac.tags_removed as [{"table": "a.b", "column": "c", "tag": "pii"}]
 	[finding.role, finding.message] == ["security", "a.b.c is no longer tagged pii."]
 }
+
+column := {
+	"table": "crm.people", "column": "email", "before": ["A"], "after": ["A"], "added": [],
+	"retired": false, "named": "", "left_behind": [], "unfamiliar": null,
+}
+
+adding(key, source, standing, retired_by) := [{
+	"key": key, "source": source,
+	"standing": standing, "retired_by": retired_by,
+}]
+
+test_mask_keys[name] if {
+	rotated := {"named": "B", "retired": true}
+	some name, [changes, want] in {
+		"the column's key": [{"added": adding("A", "summary", "in_force", 0)}, set()],
+		"no statement": [{"added": adding("A", "none", "in_force", 0)}, set()],
+		"another key": [{"added": adding("B", "run", "other", 0), "after": ["A", "B"]}, {"deny other_mask_key"}],
+		"not the lake's": [{"added": adding("C", "run", "other", 0), "named": "A"}, {"deny other_mask_key"}],
+		"a second key": [{"added": adding("B", "run", "new", 0), "before": [], "after": ["B"]}, {"warn new_mask_key"}],
+		"unusual": [{"unfamiliar": {"tokens": 60, "loads": 2, "expected": 10}}, {"warn unfamiliar_tokens"}],
+		"a few new people": [{"unfamiliar": {"tokens": 60, "loads": 4, "expected": 9}}, set()],
+		"a short history": [{"unfamiliar": {"tokens": 60, "loads": 1, "expected": 60}}, set()],
+		"retired": [object.union(rotated, {"added": adding("A", "summary", "retired", 2)}), {"deny retired_mask_key"}],
+		"presumed retired": [object.union(rotated, {"added": adding("A", "none", "retired", 2)}), {"deny retired_mask_key"}],
+		"in grace": [object.union(rotated, {"added": adding("A", "run", "in_grace", 2)}), {"warn not_rewritten"}],
+		"starts to mix": [object.union(rotated, {"after": ["A", "B"]}), {"approve mixed_mask_keys"}],
+		"still mixed": [object.union(rotated, {"before": ["A", "B"], "after": ["A", "B"]}), {"warn mixed_mask_keys"}],
+		"alone": [{"named": "B", "after": ["B"], "left_behind": ["crm.visits.email"]}, {"approve tokens_left_behind"}],
+		"unstated": [{"named": "A", "added": adding("A", "none", "in_force", 0)}, {"approve unstated_mask_key"}],
+		"restored": [
+			object.union(rotated, {"before": ["B"], "added": adding("A", "rollback", "retired", 2)}),
+			{"approve retired_tokens_restored"},
+		],
+	}
+	tokens := {"abac": {"tokens": [object.union(column, changes)]}}
+	kinds := {"deny": abac.deny, "approve": abac.approve, "warn": abac.warn} with input as tokens
+	want == {sprintf("%s %s", [kind, finding.rule]) | some kind, findings in kinds; some finding in findings}
+}

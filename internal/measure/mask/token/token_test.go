@@ -59,3 +59,19 @@ func TestAnEmptyKeyIsNoKey(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTheDocumentedIDsHold(t *testing.T) {
+	page, err := os.ReadFile("../../../../docs/mask-keys.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	vectors := regexp.MustCompile("(?m)^\\| `\"(.*)\"` \\| `(.*)` \\|$").FindAllStringSubmatch(string(page), -1)
+	if len(vectors) < 2 {
+		t.Fatalf("found only %d vectors", len(vectors))
+	}
+	for _, v := range vectors {
+		if got, err := KeyID([]byte(strings.ReplaceAll(v[1], `\n`, "\n"))); got != v[2] || !IsKeyID(got) {
+			t.Errorf("the id of %s is %s (%v), want %s", v[1], got, err, v[2])
+		}
+	}
+}
