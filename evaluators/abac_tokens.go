@@ -112,20 +112,22 @@ func (k *keyTrace) describe(ctx context.Context) (all []facts.TokenColumn, _ err
 	for i, c := range k.columns {
 		// Only a column that moves on to a key in force parts with the others.
 		movesOn := slices.ContainsFunc(c.added, func(key string) bool { return !slices.Contains(c.Keys, key) && !k.keys.IsRetired(key) })
-		if !movesOn || k.keys.Named() == "" {
+		if !movesOn || k.keys.Named() == "" || k.isSide(c.Table) {
 			continue
 		}
 		others, err := k.lake(ctx)
 		if err != nil {
 			return nil, err
 		}
-		all[i].LeftBehind = k.keys.Behind(slices.DeleteFunc(others, func(other maskkey.Column) bool { return other.Name() == c.Name() }))
+		all[i].LeftBehind = k.keys.Behind(slices.DeleteFunc(others, func(other maskkey.Column) bool { return other.Name() == c.Name() || k.isSide(other.Table) }))
 	}
 	return all, nil
 }
 
+func (k *keyTrace) isSide(table string) bool { return slices.Contains(k.Config.SideTables(), table) }
+
 func (k *keyTrace) describeColumn(ctx context.Context, c *tokenColumn) (facts.TokenColumn, error) {
-	f := facts.TokenColumn{Table: c.Table, Column: c.Path, Field: c.ID, Before: c.Keys}
+	f := facts.TokenColumn{Table: c.Table, Column: c.Path, Field: c.ID, Before: c.Keys, Quarantine: k.isSide(c.Table)}
 	claims, err := k.claimsOf(ctx, c)
 	if err != nil {
 		return f, err
@@ -162,33 +164,65 @@ func (k *keyTrace) claimsOf(ctx context.Context, c *tokenColumn) (claims []*clai
 		if c.commits[i].of(tokenCells(c.Field)) == 0 {
 			continue
 		}
-		source, keys := byNothing, []string{""}
-		undone, isRollback := undoneBy(commit)
-		switch stated := commit.Summary[lake.KeyMaskKey]; {
-		case isRollback:
-			var err error
-			if keys, err = k.keys.Before(ctx, c.table.TableChange, c.ID, undone); err != nil {
-				return nil, err
-			}
-			source = byRollback
-		case token.IsKeyID(stated):
-			source, keys = bySummary, []string{stated}
-		case stated != "":
-			// It isn't quoted, since it may be the key.
-			return nil, fmt.Errorf("%s: what commit %d has under %s is not a key's id, as `wapgate key mask-id` prints one. Write the branch again, and if that is the key itself, rotate it",
-				c.Table, commit.Snapshot, lake.KeyMaskKey)
-		case token.IsKeyID(commit.JobMaskKey):
-			source, keys = byRun, []string{commit.JobMaskKey}
+		stated, err := k.statedBy(ctx, c, commit)
+		if err != nil {
+			return nil, err
 		}
-		for _, key := range keys {
-			at := slices.IndexFunc(claims, func(c *claim) bool { return c.source == source && c.key == key })
+		for _, tokens := range stated {
+			at := slices.IndexFunc(claims, func(c *claim) bool { return c.source == tokens.Source && c.key == tokens.Key })
 			if at < 0 {
-				at, claims = len(claims), append(claims, &claim{source: source, key: key})
+				at, claims = len(claims), append(claims, &claim{source: tokens.Source, key: tokens.Key})
 			}
 			claims[at].commits = append(claims[at].commits, commit)
 		}
 	}
 	return claims, nil
+}
+
+// statedBy returns the keys that a commit's tokens are said to have, each with its Source.
+func (k *keyTrace) statedBy(ctx context.Context, c *tokenColumn, commit lake.Commit) (all []facts.AddedTokens, _ error) {
+	if undone, ok := undoneBy(commit); ok {
+		keys, err := k.keys.Before(ctx, c.table.TableChange, c.ID, undone)
+		return lists.Map(keys, func(key string) facts.AddedTokens { return facts.AddedTokens{Key: key, Source: byRollback} }), err
+	}
+	writers, err := k.writersOf(c.Table, commit)
+	for _, writer := range writers {
+		tokens := facts.AddedTokens{Source: byNothing}
+		switch stated := writer.Summary[lake.KeyMaskKey]; {
+		case token.IsKeyID(stated):
+			tokens.Source, tokens.Key = bySummary, stated
+		case stated != "":
+			// It isn't quoted, since it may be the key.
+			return nil, fmt.Errorf("%s: what commit %d has under %s is not a key's id, as `wapgate key mask-id` prints one. Write the branch again, and if that is the key itself, rotate it",
+				c.Table, writer.Snapshot, lake.KeyMaskKey)
+		case token.IsKeyID(writer.JobMaskKey):
+			tokens.Source, tokens.Key = byRun, writer.JobMaskKey
+		}
+		if !slices.Contains(all, tokens) {
+			all = append(all, tokens)
+		}
+	}
+	return all, err
+}
+
+// writersOf returns the commits that first wrote a commit's rows: for rows that were set aside, those that they were taken from.
+func (k *keyTrace) writersOf(table string, commit lake.Commit) (writers []lake.Commit, _ error) {
+	moves, err := commit.Moves()
+	for _, m := range moves {
+		from := k.Change.Table(m.From)
+		if m.To != table || from == nil {
+			continue
+		}
+		for _, writer := range from.Commits {
+			if its, _ := writer.Moves(); slices.Contains(its, m) {
+				writers = append(writers, writer)
+			}
+		}
+	}
+	if len(writers) == 0 {
+		writers = append(writers, commit)
+	}
+	return writers, err
 }
 
 // undoneBy returns the snapshot that a commit rolls back, if it does.
@@ -230,7 +264,7 @@ func (k *keyTrace) weigh(ctx context.Context, c *tokenColumn, claim *claim) ([]f
 func (k *keyTrace) search(ctx context.Context, c *tokenColumn, claim *claim) (repeats bool, _ *facts.Unfamiliar, _ error) {
 	// Until a block names a key, only an unusual load is of interest, and that takes a history.
 	unsure := claim.source == byNothing || k.keys.Anonymous(c.Keys)
-	if len(c.Keys) != 1 || c.InCollection() || unsure && k.keys.Named() == "" && len(c.table.Base.Groups) < fewestLoads {
+	if len(c.Keys) != 1 || k.isSide(c.Table) || c.InCollection() || unsure && k.keys.Named() == "" && len(c.table.Base.Groups) < fewestLoads {
 		return false, nil, nil
 	}
 	t, _, err := k.Table(ctx, c.Table)
@@ -241,21 +275,32 @@ func (k *keyTrace) search(ctx context.Context, c *tokenColumn, claim *claim) (re
 	if err != nil || added.Known > 0 {
 		return added.Known > 0, nil, err
 	}
+	return false, unfamiliarity(added, earlier), nil
+}
+
+// unfamiliarity compares a load that repeats no token with the last loads before it. It is nil unless each of those repeated some.
+func unfamiliarity(added measure.Repeats, earlier []measure.Repeats) *facts.Unfamiliar {
 	earlier = slices.DeleteFunc(earlier, func(load measure.Repeats) bool { return load.Tokens == 0 })
 	earlier = earlier[:min(len(earlier), comparedLoads)]
-	if len(earlier) == 0 {
-		return false, nil, nil
+	var usual measure.Repeats
+	for _, load := range earlier {
+		if load.Known == 0 {
+			return nil
+		}
+		usual.Tokens, usual.Known = usual.Tokens+load.Tokens, usual.Known+load.Known
 	}
-	expected := slices.Min(lists.Map(earlier, func(load measure.Repeats) int64 { return added.Tokens * load.Known / load.Tokens }))
-	if expected == 0 {
-		return false, nil, nil
+	if len(earlier) == 0 || added.Tokens*usual.Known < usual.Tokens {
+		return nil
 	}
-	return false, &facts.Unfamiliar{Tokens: added.Tokens, Loads: len(earlier), Expected: expected}, nil
+	return &facts.Unfamiliar{Tokens: added.Tokens, Loads: len(earlier), Expected: added.Tokens * usual.Known / usual.Tokens}
 }
 
 // presumed is the key of tokens that nothing speaks for: that of the tokens which they join, or else the lake's.
 func (k *keyTrace) presumed(c *tokenColumn) string {
 	switch kept := c.kept(); {
+	case k.isSide(c.Table) && k.keys.Named() != "":
+		// Its own old tokens say nothing of the table that the rows come from.
+		return k.keys.Named()
 	case len(kept) == 1:
 		return kept[0]
 	case k.keys.Named() != "":

@@ -18,7 +18,7 @@ import (
 
 const (
 	// recentLoads is how many of main's loads are searched for a token. A manifest stands for a load.
-	recentLoads = 12
+	recentLoads = 20
 	// The search may read as much as that many loads like this one, or else this much.
 	recentFiles = 64
 	recentRows  = 1_000_000

@@ -90,7 +90,7 @@ warn contains finding if {
 	column.unfamiliar.expected >= 10
 	finding := object.union(about(column, "unfamiliar_tokens", ""), {
 		"message": sprintf(
-			"None of the %d tokens added to %s is in main's last loads, where %d or more would be usual. %s",
+			"None of the %d tokens added to %s is in main's last loads, where about %d would be usual. %s",
 			[
 				column.unfamiliar.tokens, name(column), column.unfamiliar.expected,
 				"Either they are all new people, or they were made under another mask key.",
@@ -103,7 +103,8 @@ warn contains finding if {
 warn contains object.union(mixed(column), {"next": "Load all of the table again, under the key in force."}) if {
 	some column in input.abac.tokens
 	count(column.after) > 1
-	not gains_key(column)
+	not starts_to_mix(column)
+	not refused(column)
 }
 
 warn contains finding if {
@@ -121,7 +122,7 @@ warn contains finding if {
 approve contains for_security(mixed(column), "Load all of the table again on this branch") if {
 	some column in input.abac.tokens
 	count(column.after) > 1
-	gains_key(column)
+	starts_to_mix(column)
 	not refused(column)
 }
 
@@ -142,6 +143,7 @@ approve contains for_security(finding, "Load those tables again on this branch t
 approve contains for_security(finding, "Have the writer state its key's id, on a new branch") if {
 	some column in input.abac.tokens
 	column.named != ""
+	not column.quarantine
 	some added in column.added
 	added.source == "none"
 	not refused(column)
@@ -198,7 +200,9 @@ restores(column) if {
 	added.retired_by > 0
 }
 
-gains_key(column) if {
+# Nobody counts people in a quarantine table, and it has no source to be loaded from again.
+starts_to_mix(column) if {
+	not column.quarantine
 	some key in column.after
 	not key in column.before
 }

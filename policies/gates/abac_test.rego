@@ -79,7 +79,7 @@ test_removing_a_tag_needs_security if {
 
 column := {
 	"table": "crm.people", "column": "email", "before": ["A"], "after": ["A"], "added": [],
-	"retired": false, "named": "", "left_behind": [], "unfamiliar": null,
+	"quarantine": false, "retired": false, "named": "", "left_behind": [], "unfamiliar": null,
 }
 
 adding(key, source, standing, retired_by) := [{
@@ -102,6 +102,7 @@ test_mask_keys[name] if {
 		"presumed retired": [object.union(rotated, {"added": adding("A", "none", "retired", 2)}), {"deny retired_mask_key"}],
 		"in grace": [object.union(rotated, {"added": adding("A", "run", "in_grace", 2)}), {"warn not_rewritten"}],
 		"starts to mix": [object.union(rotated, {"after": ["A", "B"]}), {"approve mixed_mask_keys"}],
+		"set aside": [object.union(rotated, {"after": ["A", "B"], "quarantine": true}), {"warn mixed_mask_keys"}],
 		"still mixed": [object.union(rotated, {"before": ["A", "B"], "after": ["A", "B"]}), {"warn mixed_mask_keys"}],
 		"alone": [{"named": "B", "after": ["B"], "left_behind": ["crm.visits.email"]}, {"approve tokens_left_behind"}],
 		"unstated": [{"named": "A", "added": adding("A", "none", "in_force", 0)}, {"approve unstated_mask_key"}],

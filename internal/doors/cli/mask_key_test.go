@@ -122,7 +122,7 @@ func TestAnotherMaskKeyIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 	s.load(2, oldKey+"\n", "leads second --create", 0, 50, "white space around it")
 	s.equal(s.lake.Files(".parquet"), files)
 	s.run(2, "eval second")
-	s.under(oldKey+"\n", 1, "doctor", "the lake's mask key is "+oldID, "white space around it")
+	s.under(oldKey+"\n", 2, "doctor", "the lake's mask key is "+oldID, "white space around it")
 	s.under(oldKey, 0, "doctor", "WAPGATE_MASK_KEY is the key "+oldID)
 
 	s.on("stated").With(lake.KeyMaskKey, newID).Append(s.rows(newKey, 0, 50)...)
@@ -183,7 +183,7 @@ func TestTokensThatRepeatNoneAreNoticedOnlyWhereThatIsUnusual(t *testing.T) {
 	s.on("few-new").Append(s.rows(oldKey, 500, 519)...)
 	s.finds(0, "eval few-new")
 	s.on("rekeyed").Append(s.rows(newKey, 120, 180)...)
-	s.run(0, "eval rekeyed", "None of the 60 tokens added to crm.visits.email is in main's last loads, where 30 or more would be usual")
+	s.run(0, "eval rekeyed", "None of the 60 tokens added to crm.visits.email is in main's last loads, where about 30 would be usual")
 
 	// The first key to be stated becomes the column's only if the data doesn't speak against it.
 	s.load(0, newKey, "visits wrong", 120, 180)

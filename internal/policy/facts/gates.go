@@ -65,8 +65,9 @@ type ABAC struct {
 
 // TokenColumn says under which mask keys a column's tokens were made. It knows a key only by its id.
 type TokenColumn struct {
-	Table  string `json:"table" jsonschema:"The table."`
-	Column string `json:"column" jsonschema:"The column, with dots for a nested field."`
+	Table      string `json:"table" jsonschema:"The table."`
+	Column     string `json:"column" jsonschema:"The column, with dots for a nested field."`
+	Quarantine bool   `json:"quarantine" jsonschema:"Whether the table is one that holds rows set aside."`
 	// Field is the column's id, under which a publish seals After.
 	Field      int           `json:"-"`
 	Before     []string      `json:"before" jsonschema:"The ids of the keys of main's tokens. The word unrecorded stands for a key that nobody stated."`
@@ -90,7 +91,7 @@ type AddedTokens struct {
 type Unfamiliar struct {
 	Tokens   int64 `json:"tokens" jsonschema:"How many distinct tokens are added."`
 	Loads    int   `json:"loads" jsonschema:"How many of main's loads were compared, each with those before it."`
-	Expected int64 `json:"expected" jsonschema:"How many would be known, at the lowest share that one of those loads had."`
+	Expected int64 `json:"expected" jsonschema:"How many would be known, at the share that those loads had together."`
 }
 
 // PlainCells counts one author's plain cells in one restricted column.
