@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go"
 
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/reader"
@@ -82,25 +82,16 @@ func (e *Engine) Diff(ctx context.Context, branch string, opts DiffOptions) (*Di
 	return page, err
 }
 
-// ErrSeveralTables says that StreamDiff needs to be told which table.
-var ErrSeveralTables = errors.New("the branch changes several tables, and each has its own columns")
-
-// StreamDiff is Diff for any number of one table's rows. It hands them to use in batches that fit in
-// memory, after a first that has only the counts. A Limit of 0 is no limit, and Preview is ignored.
-func (e *Engine) StreamDiff(ctx context.Context, branch string, opts DiffOptions, use func(*Diff) error) error {
-	window := opts.window()
-	window.Preview = false
-	if window.Limit == 0 {
-		window.Limit = math.MaxInt64
-	}
+func (e forDoors) StreamDiff(ctx context.Context, branch string, rows inside.DiffRows, use func(*Diff) error) error {
+	opts := DiffOptions{Table: rows.Table, Kind: rows.Kind, Version: rows.Version, Offset: rows.Offset, Limit: rows.Limit, Masked: rows.Masked}
 	return e.diff(ctx, branch, opts, func(_ *reader.Reader, diff Diff, tables []*reader.Differ) error {
 		if len(tables) == 0 {
 			return use(&diff)
 		}
 		if len(tables) > 1 {
-			return fmt.Errorf("%w; name one of %s", ErrSeveralTables, strings.Join(diff.ChangedTables, ", "))
+			return fmt.Errorf("%w; name one of %s", inside.ErrSeveralTables, strings.Join(diff.ChangedTables, ", "))
 		}
-		return tables[0].Batches(ctx, window, func(rows TableDiff) error {
+		return tables[0].Batches(ctx, opts.window(), func(rows TableDiff) error {
 			batch := diff
 			batch.Tables = []TableDiff{rows}
 			return use(&batch)

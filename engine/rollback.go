@@ -9,6 +9,7 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
@@ -67,22 +68,11 @@ func (p *publishing) repeatRollback(ctx context.Context, undone *Block) (*Report
 	return r, nil
 }
 
-// RollbackPlan says what rolling a block back would do: its Branch and Tables, whether
-// it is Started already, and the Obstacle, if there is one, that rules it out.
-type RollbackPlan = publish.Plan
-
-// RollbackPlanOptions tune PlanRollback.
-type RollbackPlanOptions struct {
-	// Quick reads no manifest, and so doesn't find a later commit that is in the way.
-	Quick bool
-}
-
-// PlanRollback says whether a block can be rolled back on today's main. It writes nothing.
-func (e *Engine) PlanRollback(ctx context.Context, block int64, opts RollbackPlanOptions) (_ RollbackPlan, err error) {
+func (e forDoors) PlanRollback(ctx context.Context, block int64, opts inside.PlanOptions) (_ publish.Plan, err error) {
 	defer e.readers.Masks.HideInError(ctx, &err)
 	undone, err := e.state.Ledger.Block(ctx, block)
 	if err != nil {
-		return RollbackPlan{}, err
+		return publish.Plan{}, err
 	}
 	owner := func(name string) string {
 		rules, _ := e.cfg.Table(name)
@@ -91,11 +81,9 @@ func (e *Engine) PlanRollback(ctx context.Context, block int64, opts RollbackPla
 	return publish.Planner{Ledger: e.state.Ledger, Lake: e.lake, Owner: owner, NonAtomic: e.cfg.NonAtomic, Quick: opts.Quick}.Plan(ctx, undone)
 }
 
-// StartRollback prepares the branch that Rollback would, unless the plan has an Obstacle,
-// and leaves it to be approved and published. It never moves main.
-func (e *Engine) StartRollback(ctx context.Context, block int64) (_ RollbackPlan, err error) {
+func (e forDoors) StartRollback(ctx context.Context, block int64) (_ publish.Plan, err error) {
 	defer e.readers.Masks.HideInError(ctx, &err)
-	plan, err := e.PlanRollback(ctx, block, RollbackPlanOptions{})
+	plan, err := e.PlanRollback(ctx, block, inside.PlanOptions{})
 	if err != nil || plan.Obstacle != nil {
 		return plan, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/render"
 )
 
@@ -34,7 +35,7 @@ With --format csv it writes one table's rows, and all of them unless you give --
 	cmd.RunE = a.withEngine(func(ctx context.Context, e *engine.Engine, args []string) error {
 		if *formatName == "csv" {
 			if !cmd.Flags().Changed("limit") {
-				opts.Limit = 0
+				opts.Limit = inside.NoLimit
 			}
 			return a.writeDiffCSV(ctx, e, branch(args), opts)
 		}
@@ -53,13 +54,14 @@ With --format csv it writes one table's rows, and all of them unless you give --
 
 func (a *app) writeDiffCSV(ctx context.Context, e *engine.Engine, branch string, opts engine.DiffOptions) error {
 	csv := &render.DiffCSV{To: a.stdout, Options: render.Detect(a.stdout)}
-	err := e.StreamDiff(ctx, branch, opts, func(batch *engine.Diff) error {
+	rows := inside.DiffRows{Table: opts.Table, Kind: opts.Kind, Offset: opts.Offset, Limit: opts.Limit}
+	err := inside.Of(e).StreamDiff(ctx, branch, rows, func(batch *engine.Diff) error {
 		if !csv.Begun() {
 			a.sayUnmasked(batch.Leases)
 		}
 		return csv.Write(batch)
 	})
-	if errors.Is(err, engine.ErrSeveralTables) {
+	if errors.Is(err, inside.ErrSeveralTables) {
 		return fmt.Errorf("%w with --table", err)
 	}
 	if err != nil {

@@ -4,8 +4,11 @@ package inside
 
 import (
 	"context"
+	"errors"
+	"math"
 	"time"
 
+	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/trust"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
@@ -37,7 +40,35 @@ type Engine interface {
 	RotateMask(context.Context, trust.MaskRequest) (*trust.MaskRotation, error)
 	// KeepHookRefusal takes the outcome of the pre-merge hook's audit. Any but a pass is kept as a refused publish, once a day.
 	KeepHookRefusal(ctx context.Context, branch string, r *report.Report, failure error)
+	// PlanRollback says whether a block can be rolled back on today's main. It writes nothing.
+	PlanRollback(ctx context.Context, block int64, opts PlanOptions) (publish.Plan, error)
+	// StartRollback prepares the branch that Rollback would, unless the plan has an Obstacle,
+	// and leaves it to be approved and published. It never moves main.
+	StartRollback(ctx context.Context, block int64) (publish.Plan, error)
+	// StreamDiff is Diff for any number of one table's rows. It hands them to use in batches
+	// that fit in memory, after a first that has only the counts.
+	StreamDiff(ctx context.Context, branch string, rows DiffRows, use func(*report.Diff) error) error
 }
+
+// PlanOptions tune PlanRollback.
+type PlanOptions struct {
+	// Quick reads no manifest, and so doesn't find a later commit that is in the way.
+	Quick bool
+}
+
+// DiffRows says which rows StreamDiff gives. Its fields are those of engine.DiffOptions.
+type DiffRows struct {
+	Table, Kind, Version string
+	Offset               int64
+	Limit                int
+	Masked               bool
+}
+
+// NoLimit is the Limit that gives every row.
+const NoLimit = math.MaxInt
+
+// ErrSeveralTables says that StreamDiff needs to be told which table.
+var ErrSeveralTables = errors.New("the branch changes several tables, and each has its own columns")
 
 // Survey lists the branches for a caller that keeps verdicts, and must know when to drop one. While an
 // engine's Basis and a branch's Stamp stay the same, only these can change the branch's verdict: the clock,

@@ -14,6 +14,7 @@ import (
 	"github.com/apache/iceberg-go/catalog"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/report"
 )
 
@@ -98,7 +99,7 @@ func diffOutcome(ctx context.Context, diff *engine.Diff, err error) reply {
 	switch {
 	case errors.Is(err, engine.ErrDiffChanged):
 		return (&problem{http.StatusConflict, "diff_changed", err.Error()}).reply()
-	case errors.Is(err, engine.ErrSeveralTables):
+	case errors.Is(err, inside.ErrSeveralTables):
 		return badRequest("%v", err).reply()
 	case errors.Is(err, catalog.ErrNoSuchTable):
 		return tableNotChanged().reply()

@@ -10,6 +10,7 @@ import (
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/page"
+	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
@@ -19,7 +20,7 @@ type blockDetail struct {
 	// Rollback is the block by which it stands undone.
 	Rollback *engine.Block `json:"rollback,omitempty"`
 	// Undo is a quick plan. It is nil if none could be made, which the full plan then explains.
-	Undo *engine.RollbackPlan `json:"undo,omitempty"`
+	Undo *publish.Plan `json:"undo,omitempty"`
 }
 
 func blockNumber(r *http.Request) (int64, *problem) {
@@ -67,7 +68,7 @@ func (s *generation) detailOf(ctx context.Context, number int64) (detail blockDe
 			return detail, err
 		}
 	}
-	if plan, err := s.engine.PlanRollback(ctx, number, engine.RollbackPlanOptions{Quick: true}); err == nil {
+	if plan, err := inside.Of(s.engine).PlanRollback(ctx, number, inside.PlanOptions{Quick: true}); err == nil {
 		detail.Undo = s.withoutSecrets(plan)
 	}
 	return detail, nil

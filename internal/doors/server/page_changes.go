@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/page"
 	"github.com/wapgate/wapgate/internal/present/render"
 )
@@ -73,9 +74,10 @@ func (s *generation) downloadChanges(v visit) {
 		s.showProblem(v, p, "")
 		return
 	}
+	rows := inside.DiffRows{Table: req.Table, Kind: req.Kind, Version: req.Version, Limit: inside.NoLimit, Masked: req.Masked}
 	csv, control := &render.DiffCSV{To: v.w}, http.NewResponseController(v.w)
 	answer := s.downloads.do(v.r.Context(), v.name, func(ctx context.Context) reply {
-		return diffOutcome(ctx, nil, s.engine.As(v.name).StreamDiff(ctx, req.branch, req.DiffOptions, func(batch *engine.Diff) error {
+		return diffOutcome(ctx, nil, inside.Of(s.engine.As(v.name)).StreamDiff(ctx, req.branch, rows, func(batch *engine.Diff) error {
 			if p := checkTables(batch); p != nil {
 				return p
 			}

@@ -7,20 +7,21 @@ import (
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/present/view"
+	"github.com/wapgate/wapgate/internal/publish"
 )
 
 // undoDetail is the data of the page that asks before a rollback is started.
 type undoDetail struct {
-	*engine.RollbackPlan
+	*publish.Plan
 	block *engine.Block
 }
 
 // planner plans a block's rollback, and may start it.
-type planner func(ctx context.Context, block int64) (engine.RollbackPlan, error)
+type planner func(ctx context.Context, block int64) (publish.Plan, error)
 
 func (s *generation) undoPlan(r *http.Request, c caller) reply {
-	return s.planning(r.Context(), r, c, func(ctx context.Context, block int64) (engine.RollbackPlan, error) {
-		return s.engine.PlanRollback(ctx, block, engine.RollbackPlanOptions{})
+	return s.planning(r.Context(), r, c, func(ctx context.Context, block int64) (publish.Plan, error) {
+		return inside.Of(s.engine).PlanRollback(ctx, block, inside.PlanOptions{})
 	})
 }
 
@@ -39,7 +40,7 @@ func (s *generation) planning(ctx context.Context, r *http.Request, c caller, pl
 	})
 }
 
-func (s *generation) withoutSecrets(plan engine.RollbackPlan) *engine.RollbackPlan {
+func (s *generation) withoutSecrets(plan publish.Plan) *publish.Plan {
 	if plan.Obstacle != nil {
 		plan.Obstacle.Message = s.secrets.Replace(plan.Obstacle.Message)
 	}
@@ -51,7 +52,7 @@ func (s *generation) undoPage(v visit) {
 	case *problem:
 		s.showProblem(v, body, "")
 	case undoDetail:
-		s.show(v.w, http.StatusOK, v.frame.Undo(body.block, *body.RollbackPlan))
+		s.show(v.w, http.StatusOK, v.frame.Undo(body.block, *body.Plan))
 	}
 }
 
@@ -59,14 +60,14 @@ func (s *generation) undoPage(v visit) {
 func (s *generation) startUndo(v visit) {
 	start := func(r *http.Request, c caller) reply {
 		// A branch that is made on some tables only would be no undo, so this goes on if its caller hangs up.
-		return s.planning(context.WithoutCancel(r.Context()), r, c, s.engine.As(c.name).StartRollback)
+		return s.planning(context.WithoutCancel(r.Context()), r, c, inside.Of(s.engine.As(c.name)).StartRollback)
 	}
 	switch body := forPeople("roll back", start)(v.r, v.caller).body.(type) {
 	case *problem:
 		s.showProblem(v, body, "")
 	case undoDetail:
 		if body.Obstacle != nil {
-			s.show(v.w, http.StatusConflict, v.frame.Undo(body.block, *body.RollbackPlan))
+			s.show(v.w, http.StatusConflict, v.frame.Undo(body.block, *body.Plan))
 			return
 		}
 		s.log.Info("undo started", "actor", v.name, "block", body.block.Number)

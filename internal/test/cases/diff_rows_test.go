@@ -13,6 +13,7 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/support/lists"
 	"github.com/wapgate/wapgate/internal/test/laketest"
@@ -47,7 +48,7 @@ func sameLines(t testing.TB, got []string, want ...string) {
 
 func streamed(t testing.TB, e *engine.Engine, kind string) (lines []string) {
 	t.Helper()
-	must(t, e.StreamDiff(t.Context(), "b", engine.DiffOptions{}, func(batch *engine.Diff) error {
+	must(t, inside.Of(e).StreamDiff(t.Context(), "b", inside.DiffRows{Limit: inside.NoLimit}, func(batch *engine.Diff) error {
 		lines = append(lines, linesOf(batch, kind)...)
 		return nil
 	}))
@@ -228,7 +229,7 @@ func TestHugeCellsAreStreamedInSmallBatches(t *testing.T) {
 	table.Branch("b").Overwrite(laketest.All, rows("b")...)
 	w.configure("tables: {a.t: {key: [id]}}")
 	var sizes []int
-	must(t, w.open().StreamDiff(t.Context(), "b", engine.DiffOptions{}, func(batch *engine.Diff) error {
+	must(t, inside.Of(w.open()).StreamDiff(t.Context(), "b", inside.DiffRows{Limit: inside.NoLimit}, func(batch *engine.Diff) error {
 		sizes = append(sizes, len(batch.Tables[0].ChangedRows))
 		return nil
 	}))

@@ -9,6 +9,7 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/test/laketest"
@@ -206,7 +207,7 @@ func TestAPlanSaysWhyABlockCannotBeUndone(t *testing.T) {
 			o.loadBoth()
 			c.after(o)
 			manifests := len(o.Files(".avro"))
-			plan, err := o.e.StartRollback(t.Context(), 1)
+			plan, err := inside.Of(o.e).StartRollback(t.Context(), 1)
 			must(t, err)
 			if plan.Obstacle == nil {
 				t.Fatalf("got %+v", plan)
@@ -226,12 +227,12 @@ func TestStartingARollbackNeverMovesMain(t *testing.T) {
 	o := newOffice(t, ownedTables+"gates: {hitl: off}\n")
 	o.loadBoth()
 	for _, started := range []bool{false, true} {
-		plan, err := o.e.PlanRollback(t.Context(), 1, engine.RollbackPlanOptions{})
+		plan, err := inside.Of(o.e).PlanRollback(t.Context(), 1, inside.PlanOptions{})
 		must(t, err)
 		if plan.Started != started || plan.Obstacle != nil || len(plan.Tables) != 2 || plan.Tables[0].Owner != "finance" {
 			t.Errorf("got %+v", plan)
 		}
-		_, err = o.e.StartRollback(t.Context(), 1)
+		_, err = inside.Of(o.e).StartRollback(t.Context(), 1)
 		must(t, err)
 	}
 	judged(t, o.audit("rollback/1"), engine.Pass)
