@@ -75,6 +75,12 @@ func (g *Guard) serve(w http.ResponseWriter, r *http.Request, endpoint rest.Endp
 	return answer, err
 }
 
+// BearerToken returns the token in a request's Authorization header, and whether that has the scheme Bearer.
+func BearerToken(r *http.Request) (string, bool) {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	return token, strings.EqualFold(scheme, "Bearer")
+}
+
 // token serves engines that are given a `credential`, or that refresh their
 // token: the secret is a wapgate login, and is its own access token.
 func (g *Guard) token(w http.ResponseWriter, r *http.Request) {

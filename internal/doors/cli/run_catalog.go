@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
@@ -37,8 +36,8 @@ func loopback(address string) (*net.TCPAddr, error) {
 func (a *app) whileServing(ctx context.Context, e *engine.Engine, branch string, address *net.TCPAddr, job func(env ...string) error) error {
 	token, actor := rand.Text(), cmp.Or(a.options.Actor, os.Getenv("WAPGATE_USER"))
 	view, err := e.GuardedCatalog(ctx, engine.GuardOptions{Branch: branch, Login: func(r *http.Request) (string, error) {
-		scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
+		given, isBearer := guard.BearerToken(r)
+		if !isBearer || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
 			return "", errors.New("send this run's WAPGATE_CATALOG_TOKEN, in the header `Authorization: Bearer TOKEN`")
 		}
 		return actor, nil

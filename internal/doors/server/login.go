@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/golang-lru/v2/expirable"
 
 	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/guard"
 	"github.com/wapgate/wapgate/internal/support/address"
 )
 
@@ -116,7 +117,7 @@ func (l *logins) identify(r *http.Request) (caller, *problem) {
 // prove checks a request's token or session. A bad token is never made good by a cookie.
 func (l *logins) prove(r *http.Request) (caller, *problem) {
 	if r.Header.Get("Authorization") != "" {
-		token, ok := bearerToken(r)
+		token, ok := guard.BearerToken(r)
 		if !ok {
 			return caller{}, unauthorized("the Authorization header must read `Bearer TOKEN`")
 		}
@@ -138,14 +139,9 @@ func (l *logins) prove(r *http.Request) (caller, *problem) {
 	return caller{}, unauthorized("log in first: send the header `Authorization: Bearer TOKEN`")
 }
 
-func bearerToken(r *http.Request) (string, bool) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return token, strings.EqualFold(scheme, "Bearer")
-}
-
 // groupRoles returns the roles that a request's token has by its groups.
 func (l *logins) groupRoles(r *http.Request) ([]string, error) {
-	token, _ := bearerToken(r)
+	token, _ := guard.BearerToken(r)
 	if _, own := l.byToken(token); own || l.oidc == nil {
 		return nil, nil
 	}
