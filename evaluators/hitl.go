@@ -8,9 +8,12 @@ import (
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
+	"github.com/wapgate/wapgate/internal/measure/reader"
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/sql"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 func init() { registry["hitl"] = gatherLosses }
@@ -32,19 +35,11 @@ type loss struct {
 // rows alone: a snapshot's summary can say anything.
 func gatherLosses(ctx context.Context, s *subject, in *facts.Input) error {
 	for _, t := range s.tables {
-		l := &loss{table: t, sheet: &s.sheet, unusual: "true"}
-		for _, name := range t.rules.Key {
-			column, err := t.column(name)
-			// A namespace's key need not fit each of its tables.
-			if err != nil && (t.lost(name) || len(s.Config.Tables[t.Name].Key) == 0) {
-				l.key = nil
-				break
-			}
-			if err != nil {
-				return fmt.Errorf("%s: key: %w", t.rules.Place, err)
-			}
-			l.key = append(l.key, column)
+		key, err := reader.KeyOf(s.Config, t.TableChange, t.before)
+		if err != nil {
+			return err
 		}
+		l := &loss{table: t, key: lists.Map(key, func(f mask.Field) string { return f.Value("") }), sheet: &s.sheet, unusual: "true"}
 		if len(t.Removed) == 0 {
 			continue
 		}

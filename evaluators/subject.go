@@ -17,8 +17,6 @@ import (
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/sql/analyze"
-	"github.com/wapgate/wapgate/internal/support/lists"
-	"github.com/wapgate/wapgate/internal/support/suggest"
 	"github.com/wapgate/wapgate/kpi"
 )
 
@@ -77,11 +75,7 @@ func (t *table) emptyOnMain() bool {
 
 // field finds a field of the head by its dotted name, in any case.
 func (t *table) field(name string) (mask.Field, error) {
-	if f, found := mask.Find(t.Head.Schema, name); found {
-		return f, nil
-	}
-	names := lists.Map(mask.Fields(t.Head.Schema), func(f mask.Field) string { return f.Path })
-	return mask.Field{}, fmt.Errorf("%s has no column %s; did you mean %s?", t.Name, name, suggest.Nearest(name, names))
+	return mask.Named(t.Name, t.Head.Schema, name)
 }
 
 // lost reports whether a name meant a column before this change and no longer does.
@@ -97,12 +91,9 @@ func hasField(schema *iceberg.Schema, name string) bool {
 
 // column returns SQL for a column of the head, or a field inside structs.
 func (t *table) column(name string) (string, error) {
-	f, err := t.field(name)
+	f, err := mask.NamedValue(t.Name, t.Head.Schema, name)
 	if err != nil {
 		return "", err
-	}
-	if f.InCollection() {
-		return "", fmt.Errorf("%s.%s is inside a list or a map, so a row has no one value of it", t.Name, name)
 	}
 	return f.Value(""), nil
 }

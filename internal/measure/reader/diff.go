@@ -49,32 +49,8 @@ type counts struct {
 
 // Differ prepares a table's diff, and reads no row yet. Any leases must have been applied.
 func (r *Reader) Differ(t *measure.Table) (*Differ, error) {
-	key, err := r.keyOf(t)
+	key, err := KeyOf(r.opener.Config, t.TableChange, r.Before[t.Name])
 	return &Differ{reader: r, table: t, key: key, columns: t.Head.Schema.Fields(), hidden: t.Hidden()}, err
-}
-
-// keyOf returns the fields of a table's key, or nil. A namespace's key need
-// not fit each of its tables, and the change may take a key's column away.
-func (r *Reader) keyOf(t *measure.Table) (key []mask.Field, _ error) {
-	rules, _ := r.opener.Config.Table(t.Name)
-	for _, name := range rules.Key {
-		if f, found := valueNamed(t.Head.Schema, name); found {
-			key = append(key, f)
-			continue
-		}
-		_, had := valueNamed(r.Before[t.Name], name)
-		if had || len(r.opener.Config.Tables[t.Name].Key) == 0 {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("%s: key: %s has no column %s", rules.Place, t.Name, name)
-	}
-	return key, nil
-}
-
-// valueNamed finds a column, or a field inside structs, by its dotted name in any case.
-func valueNamed(schema *iceberg.Schema, name string) (mask.Field, bool) {
-	f, found := mask.Find(schema, name)
-	return f, found && !f.InCollection()
 }
 
 // Version is a digest of all that determines the rows and their order.
