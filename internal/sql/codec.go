@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -89,19 +88,8 @@ func (p property) in(o object) (object, string) {
 	return o, p.path[last]
 }
 
-// Decode reads a node from DuckDB's JSON. What the types have no place for is an
-// error, since a clause that was dropped or never visited could let wrong data pass.
-func Decode[N Node](text []byte) (tree N, err error) {
-	var data any
-	decoder := json.NewDecoder(bytes.NewReader(text))
-	decoder.UseNumber()
-	if err = decoder.Decode(&data); err != nil {
-		return tree, fmt.Errorf("read DuckDB's syntax tree: %w", err)
-	}
-	return FromJSON[N](data)
-}
-
-// FromJSON is Decode for JSON that has been decoded with json.Number. It uses data up.
+// FromJSON reads a node from DuckDB's JSON, decoded with json.Number, and uses data up. What the types have
+// no place for is an error, since a clause that was dropped or never visited could let wrong data pass.
 func FromJSON[N Node](data any) (tree N, err error) {
 	if err := decode(data, reflect.ValueOf(&tree).Elem()); err != nil {
 		return tree, fmt.Errorf("read DuckDB's syntax tree: %w", err)

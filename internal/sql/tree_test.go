@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"encoding/json"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -11,7 +12,7 @@ import (
 	"testing"
 )
 
-// A struct that embeds a base is a node, and Decode must know it.
+// A struct that embeds a base is a node, and FromJSON must know it.
 func TestEveryNodeTypeIsListed(t *testing.T) {
 	bases := []string{"node", "modifier", "ExprBase", "TableBase", "QueryBase"}
 	var declared, listed []string
@@ -41,9 +42,20 @@ func TestEveryNodeTypeIsListed(t *testing.T) {
 	}
 }
 
-func TestDecodeRefusesWhatItHasNoPlaceFor(t *testing.T) {
+func exprFrom(t *testing.T, text string) (Expr, error) {
+	t.Helper()
+	var data any
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	if err := decoder.Decode(&data); err != nil {
+		t.Fatal(err)
+	}
+	return FromJSON[Expr](data)
+}
+
+func TestFromJSONRefusesWhatItHasNoPlaceFor(t *testing.T) {
 	whole := Encode(Call("sum", Cast(Column("a"), "INTEGER")))
-	if _, err := Decode[Expr]([]byte(whole)); err != nil {
+	if _, err := exprFrom(t, whole); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct{ old, changed, want string }{
@@ -57,7 +69,7 @@ func TestDecodeRefusesWhatItHasNoPlaceFor(t *testing.T) {
 		{`"column_names":["a"]`, `"column_names":"a"`, "expected []string"},
 		{`"order_bys":{"orders":[],"type":"ORDER_MODIFIER"}`, `"order_bys":[1]`, `unknown property "order_bys"`},
 	} {
-		_, err := Decode[Expr]([]byte(strings.Replace(whole, c.old, c.changed, 1)))
+		_, err := exprFrom(t, strings.Replace(whole, c.old, c.changed, 1))
 		if err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %q", c.changed, err, c.want)
 		}

@@ -59,15 +59,22 @@ func ask(t *testing.T, db *scan.DB, query string) (cells []string) {
 	return cells
 }
 
-// readJSON keeps numbers as text, and drops what only says where something stood.
-// It also lists the columns and tables that are named anywhere in the JSON.
-func readJSON(t *testing.T, text string) (data any, names []string) {
+// decodeJSON keeps numbers as text.
+func decodeJSON(t *testing.T, text string) (data any) {
 	t.Helper()
 	decoder := json.NewDecoder(strings.NewReader(text))
 	decoder.UseNumber()
 	if err := decoder.Decode(&data); err != nil {
 		t.Fatal(err)
 	}
+	return data
+}
+
+// readJSON drops what only says where something stood.
+// It also lists the columns and tables that are named anywhere in the JSON.
+func readJSON(t *testing.T, text string) (data any, names []string) {
+	t.Helper()
+	data = decodeJSON(t, text)
 	var walk func(any)
 	walk = func(v any) {
 		items, _ := v.([]any)
@@ -106,7 +113,7 @@ func TestTreeHoldsAllThatDuckDBParsed(t *testing.T) {
 	for _, statement := range append(tpchQueries(t), wideSQL...) {
 		serialized := "json_serialize_sql(" + sql.Literal(statement) + ")"
 		given := ask(t, db, "SELECT CAST("+serialized+" -> '$.statements[0].node' AS VARCHAR)")[0]
-		tree, err := sql.Decode[sql.Query]([]byte(given))
+		tree, err := sql.FromJSON[sql.Query](decodeJSON(t, given))
 		if err != nil {
 			t.Fatalf("%s: %v", statement, err)
 		}
