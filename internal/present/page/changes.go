@@ -35,10 +35,11 @@ type changes struct {
 // kindOfRows is a table's deleted, changed or added rows.
 type kindOfRows struct {
 	Name, Title, Range string
-	Count, Page, Pages int64
-	// These are addresses, and empty where there is no such page.
-	First, Previous, Next string
-	Grid                  *rowGrid
+	Count              int64
+	// First is the address of their first page.
+	First string
+	Pager Pager
+	Grid  *rowGrid
 }
 
 // Changes is a page of a diff of at most one table. If kind is set, the diff holds only such rows.
@@ -69,18 +70,28 @@ func (c *changes) kindOfRows(kind string) kindOfRows {
 	count, shown := c.Table.Count(kind), c.Table.Shown(kind)
 	k := kindOfRows{
 		Name: kind, Title: view.KindTitle(kind), Range: view.RowRange(c.Offset, shown, count), First: c.pagePath(kind, 1),
-		Count: count, Page: c.Offset/ChangesPerPage + 1, Pages: (count + ChangesPerPage - 1) / ChangesPerPage,
-	}
-	if k.Page > 1 {
-		k.Previous = c.pagePath(kind, k.Page-1)
-	}
-	if k.Page < k.Pages {
-		k.Next = c.pagePath(kind, k.Page+1)
+		Count: count, Pager: c.pagerOf(kind, count),
 	}
 	if shown > 0 {
 		k.Grid = newRowGrid(c.Table, kind)
 	}
 	return k
+}
+
+func (c *changes) pagerOf(kind string, count int64) Pager {
+	query := c.query()
+	query.Set("kind", kind)
+	p := Pager{
+		Label: "Pages of " + kind + " rows", Jump: &url.URL{Path: "/changes", RawQuery: query.Encode()},
+		Page: c.Offset/ChangesPerPage + 1, Pages: (count + ChangesPerPage - 1) / ChangesPerPage,
+	}
+	if p.Page > 1 {
+		p.Previous = c.pagePath(kind, p.Page-1)
+	}
+	if p.Page < p.Pages {
+		p.Next = c.pagePath(kind, p.Page+1)
+	}
+	return p
 }
 
 // query names the rows that the page is cut from, so that the next request can tell if they have changed.

@@ -113,6 +113,11 @@ func (i Inbox) Path(steps int) string {
 	return (&url.URL{Path: "/", RawQuery: query.Encode()}).String()
 }
 
+// Pager leads to the other pages.
+func (i Inbox) Pager() Pager {
+	return Pager{Label: "Pages of the inbox", Previous: i.Path(-1), Next: i.Path(1), Page: int64(i.Page), Pages: int64(i.Pages)}
+}
+
 // AsOf dates a row's verdict if that isn't current.
 func (i Inbox) AsOf(row *InboxRow) string {
 	switch {

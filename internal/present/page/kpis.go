@@ -16,6 +16,21 @@ type kpiCharts struct {
 	Next, Newest string
 }
 
+func (k kpiCharts) Pager() Pager {
+	if !k.Alone {
+		return Pager{Label: "More KPIs", Next: k.Next, NextText: "More KPIs"}
+	}
+	chart := k.Charts[0]
+	p := olderPager("figures", k.Next, k.Newest, false)
+	if chart.StoppedEarly {
+		p.NextText = "Search older blocks"
+	}
+	if len(chart.Steps) > 0 {
+		p.End = "No older figure was found."
+	}
+	return p
+}
+
 // kpiChart is a KPI across publishes, as a line of dots.
 type kpiChart struct {
 	view.History

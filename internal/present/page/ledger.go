@@ -1,6 +1,7 @@
 package page
 
 import (
+	"fmt"
 	"net/url"
 	"slices"
 	"time"
@@ -32,6 +33,22 @@ type Search struct {
 func (f Frame) Ledger(l Ledger) Document {
 	l.Path, l.Submit = "/ledger", "Show blocks"
 	return Document{template: "ledger", Title: "Ledger", Section: ledgerSection, Styles: []string{"history.css"}, Frame: &f, Body: l}
+}
+
+// Pager leads to older blocks.
+func (l Ledger) Pager() Pager {
+	p := olderPager("blocks", l.Older, l.Newest, l.StoppedEarly)
+	switch {
+	case l.StoppedEarly && len(l.Blocks) == 0:
+		p.Note = fmt.Sprintf("The search went back as far as block %d, and found none. Older blocks have not been searched yet.", l.Next)
+	case l.StoppedEarly:
+		p.Note = fmt.Sprintf("The search went back as far as block %d. Older blocks have not been searched yet.", l.Next)
+	case len(l.Blocks) > 0 && l.Filtered():
+		p.End = "No older block matches."
+	case len(l.Blocks) > 0:
+		p.End = "The ledger starts here."
+	}
+	return p
 }
 
 // Filtered reports that the form asks for only some entries.

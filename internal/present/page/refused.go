@@ -17,6 +17,18 @@ func (f Frame) Refused(r Refused) Document {
 	return Document{template: "refused", Title: "Refused publishes", Section: ledgerSection, Styles: []string{"history.css", "refused.css"}, Frame: &f, Body: r}
 }
 
+// Pager leads to older refusals.
+func (r Refused) Pager() Pager {
+	p := olderPager("refusals", r.Older, r.Newest, r.StoppedEarly)
+	if r.StoppedEarly {
+		p.Note = "Older refusals have not been searched yet."
+		if len(r.Records) == 0 {
+			p.Note = "None was found among these. " + p.Note
+		}
+	}
+	return p
+}
+
 // Rows puts the records into words.
 func (r Refused) Rows() []view.Refusal { return view.RefusalsOf(r.Records) }
 
