@@ -21,6 +21,8 @@ type Branch struct {
 	Name string `json:"name"`
 	// Authors are its creator and the known authors of its commits. They are claims.
 	Authors []string `json:"authors"`
+	// AllAuthors adds, once it is published, the authors that its block names.
+	AllAuthors []string `json:"all_authors"`
 	// Created is when wapgate created it, or else the time of its first commit.
 	Created time.Time `json:"created"`
 	Updated time.Time `json:"updated"`
@@ -103,7 +105,7 @@ func (e *Engine) describeBranches(ctx context.Context, found ...lake.Branch) []B
 func describeBranch(b lake.Branch, fate publish.Fate, now time.Time) Branch {
 	out := Branch{
 		Name: b.Name, Authors: append([]string{}, b.Authors...), Created: b.Created, Updated: b.Updated, Expired: b.Expired(now),
-		Tables: []BranchHead{}, ChangedTables: []string{}, BranchState: fate.BranchState,
+		AllAuthors: append([]string{}, b.Authors...), Tables: []BranchHead{}, ChangedTables: []string{}, BranchState: fate.BranchState,
 	}
 	if !b.Expires.IsZero() {
 		out.Expires = &b.Expires
@@ -118,9 +120,9 @@ func describeBranch(b lake.Branch, fate publish.Fate, now time.Time) Branch {
 	// Once the commits are main's, only the block knows which of them were the branch's.
 	if fate.Block != nil {
 		out.ChangedTables = slices.Sorted(slices.Values(ledger.Names(fate.Block.Tables)))
-		out.Authors = append(out.Authors, fate.Block.Authors...)
-		slices.Sort(out.Authors)
-		out.Authors = slices.Compact(out.Authors)
+		out.AllAuthors = append(out.AllAuthors, fate.Block.Authors...)
+		slices.Sort(out.AllAuthors)
+		out.AllAuthors = slices.Compact(out.AllAuthors)
 	}
 	return out
 }

@@ -36,7 +36,7 @@ func (e forDoors) Survey(ctx context.Context) (*inside.Survey, error) {
 		return nil, err
 	}
 	for _, b := range e.describeBranches(ctx, overview.Branches...) {
-		branch := inside.Branch{Name: b.Name, Authors: b.Authors, Updated: b.Updated, Tables: b.ChangedTables, BranchState: b.BranchState, Damaged: overview.Faults[b.Name] != nil}
+		branch := inside.Branch{Name: b.Name, Authors: b.AllAuthors, Updated: b.Updated, Tables: b.ChangedTables, BranchState: b.BranchState, Damaged: overview.Faults[b.Name] != nil}
 		var heads []string
 		for _, head := range b.Tables {
 			heads = append(heads, fmt.Sprint(head.Name, " ", head.HeadSnapshot, " ", head.Ahead))

@@ -94,7 +94,7 @@ func branchLines(branches []engine.Branch, now time.Time) []string {
 			ahead, behind = "-", "-"
 		}
 		rows = append(rows, []string{
-			b.Name, strings.ToLower(b.Label()), cmp.Or(format.List(b.Authors, 3), "unknown"), roughSpan(now.Sub(b.Updated)) + " ago",
+			b.Name, strings.ToLower(b.Label()), cmp.Or(format.List(b.AllAuthors, 3), "unknown"), roughSpan(now.Sub(b.Updated)) + " ago",
 			expires, ahead, behind, cmp.Or(format.List(b.ChangedTables, 3), "nothing"),
 		})
 	}

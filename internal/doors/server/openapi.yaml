@@ -657,6 +657,7 @@ components:
         restored_by: {type: integer, description: The block that undid its rollback.}
         partly_published_as: {type: integer, description: The block in which only some tables of an open branch landed.}
         state_error: {type: string, description: Why the state is unknown.}
+        all_authors: {type: array, items: {type: string}, description: "Its authors and, once it is published, those that its block names."}
         changed_tables: {type: array, items: {type: string}, description: "Those on which it has a commit that main lacks or, once it is published, those of its block."}
         tables:
           type: array
