@@ -111,7 +111,7 @@ func TestAPublishedBranchKeepsItsPagesWhenItIsTidiedAway(t *testing.T) {
 	if len(tidied.Deleted) != 1 || tidied.Deleted[0].Name != servetest.Good {
 		t.Fatalf("got %+v", tidied)
 	}
-	r.expect(r.call("cfo", "GET /review?branch="+servetest.Good, ""), http.StatusOK, "Published as block 1", "No branch has this name now", "Undo this block")
+	r.expect(r.call("cfo", "GET /review?branch="+servetest.Good, ""), http.StatusOK, "Published as block 1", "No branch has this name now", "Open block 1")
 }
 
 func TestAnUndoIsStartedOnlyByAPersonOnThisSite(t *testing.T) {
