@@ -148,7 +148,7 @@ func (e *Engine) Preload(ctx context.Context) error {
 	_, peopleFault := e.state.Roster(ctx)
 	var keyFault error
 	if e.cfg.Signer != "" {
-		_, keyFault = e.state.Key.Signer(ctx)
+		_, keyFault = e.state.Key.Configured(ctx)
 	} else {
 		// The default key is made by the first command that writes.
 		_, keyFault = e.state.Key.Public(ctx)

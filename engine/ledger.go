@@ -78,6 +78,7 @@ type VerifyOptions struct {
 // Verification is the result of Verify. It is OK if it has no Faults, whatever its Notes say.
 // Blocks and Signatures count those that were found sound, and Tables those compared with
 // the catalog. Checkpoint vouches for the ledger as it is now, and is empty if there is no block.
+// Keys says which of the gate's keys signed which blocks.
 type Verification = trust.Verification
 
 // Fault is damage to the ledger or to a stored record, or something on main that the ledger

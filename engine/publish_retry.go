@@ -66,9 +66,6 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 	if p.Signer, err = e.state.Key.Signer(ctx); err != nil {
 		return nil, err
 	}
-	if p.Verifier, err = e.state.Key.Public(ctx); err != nil {
-		return nil, err
-	}
 	if p.State, err = e.state.Store.Open(ctx); err != nil {
 		return nil, err
 	}

@@ -26,12 +26,8 @@ func (e *Engine) QueryAt(ctx context.Context, sql string, at time.Time) (*QueryR
 
 func (e *Engine) queryPast(ctx context.Context, sql string, find func() (*ledger.Moment, error)) (_ *QueryResult, err error) {
 	defer e.readers.Masks.HideInError(ctx, &err)
-	gate, err := e.state.Key.Public(ctx)
-	if err != nil {
-		return nil, err
-	}
 	// An intent is removed only once it is sealed, so in this order no erasure is missed.
-	unsealed, err := publish.Pending(ctx, e.state.Store, gate)
+	unsealed, err := publish.Pending(ctx, e.state.Store, e.state.Ledger)
 	if err != nil {
 		return nil, err
 	}

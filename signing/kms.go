@@ -37,16 +37,27 @@ func kmsSigner(ctx context.Context, ref string) (*Signer, error) {
 	if err != nil {
 		return nil, err
 	}
-	public, err := verifierOf(key.Versions[0])
+	versions := make([]*Signer, len(key.Versions))
+	for i := range versions {
+		if versions[i], err = kmsVersion(ctx, ref, key, i); err != nil {
+			return nil, err
+		}
+	}
+	versions[0].key.earlier = versions[1:]
+	return versions[0], nil
+}
+
+func kmsVersion(ctx context.Context, ref string, key *remote.Key, version int) (*Signer, error) {
+	public, err := verifierOf(key.Versions[version])
 	if err != nil {
 		return nil, unsupported(ref, err)
 	}
-	hash, err := hashOf(key.Versions[0])
+	hash, err := hashOf(key.Versions[version])
 	if err != nil {
 		return nil, unsupported(ref, err)
 	}
 	sign := func(message []byte) ([]byte, error) {
-		sig, err := key.Sign(message, hash)
+		sig, err := key.Sign(version, message, hash)
 		if err != nil {
 			return nil, err
 		}

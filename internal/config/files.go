@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/wapgate/wapgate/internal/storage/store"
 )
 
 // Files lists the config's own file, and the local files and folders that it takes keys, gates and definitions from.
@@ -12,6 +14,10 @@ func (c *Config) Files() []string {
 	files := slices.Concat([]string{c.Path, c.Signer, c.SignerPublic, c.TrustedRoot}, c.Policies)
 	if c.Signer != "" && c.SignerPublic == "" {
 		files = append(files, PublicKeyBeside(c.Signer))
+	}
+	// The default key counts once it is there, so that its making is no change, but its rotation is.
+	if _, err := os.Stat(c.SignerRef()); err == nil {
+		files = append(files, c.SignerRef())
 	}
 	for _, person := range c.People {
 		files = append(files, person.Key)
@@ -45,6 +51,17 @@ func (c *Config) Scripts() []string {
 		}
 	}
 	return paths
+}
+
+// DefaultKeyFile is the name of the gate's default key, in a local state folder.
+const DefaultKeyFile = "gate.key"
+
+// SignerRef says where the gate's private key is, or "" if the config implies none.
+func (c *Config) SignerRef() string {
+	if dir, local := store.Folder(c.State); c.Signer == "" && local {
+		return filepath.Join(dir, DefaultKeyFile)
+	}
+	return c.Signer
 }
 
 // PublicKeyBeside returns the public key's file that `key generate` writes beside a private one.

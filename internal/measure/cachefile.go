@@ -1,7 +1,6 @@
 package measure
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -39,9 +38,8 @@ func (ix *index) read(ctx context.Context, from Blobs, name string) map[string]*
 	if err != nil {
 		return none
 	}
-	line, body, _ := bytes.Cut(data, []byte("\n"))
-	var h indexHeader
-	if json.Unmarshal(line, &h) != nil || h.Version != cacheVersion || h.Checksum != checksum(ix.signedText(checksum(body))) {
+	h, body, sound := ix.split(data)
+	if !sound {
 		return none
 	}
 	if name == signedIndex && ix.cache.Verify(ix.signedText(checksum(body)), h.Signature) != nil {
@@ -87,7 +85,7 @@ func (ix *index) write(ctx context.Context, to Blobs, entries map[string]*entry,
 		}
 		name = signedIndex
 	}
-	if err := to.Put(ctx, ix.shape+"/"+name, bytes.Join([][]byte{encode(h), body}, []byte("\n"))); err != nil {
+	if err := to.Put(ctx, ix.shape+"/"+name, h.join(body)); err != nil {
 		return err
 	}
 	for _, e := range dropped {

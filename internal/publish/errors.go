@@ -71,7 +71,7 @@ func (e *IntentError) Problem() string {
 func (e *IntentError) Remedy() string {
 	const giveUp = "delete the intent; `wapgate verify` then lists any commit left unsealed."
 	if errors.Is(e.Cause, errForeignIntent) {
-		return "If the gate's key was changed or rotated, add the old public key and the new to the file that `signer_public` names. Otherwise " + giveUp
+		return "If the gate's key was changed or rotated with no hand-over, add the old public key and the new to the file that `signer_public` names. Otherwise " + giveUp
 	}
 	return "Restore the intent from a backup. Failing that, " + giveUp
 }

@@ -38,6 +38,10 @@ type intent struct {
 	Reads []commit `json:"reads,omitempty"`
 	// Abandoned is when its writer, if it lives, has given up.
 	Abandoned time.Time `json:"abandoned"`
+
+	// hash and signed are set once it is read back: that of its file, and what its signature is worth.
+	hash   string
+	signed standing
 }
 
 // step is one changed table's part of an intent.
@@ -128,7 +132,7 @@ func (p *Publisher) store(ctx context.Context, in *intent) (err error) {
 }
 
 // pending returns the stored intents, oldest first.
-func pending(ctx context.Context, state store.Store, gate *signing.Verifier) ([]*intent, error) {
+func pending(ctx context.Context, state store.Store, l *ledger.Ledger) ([]*intent, error) {
 	keys, err := state.List(ctx, IntentsFolder)
 	if err != nil {
 		return nil, fmt.Errorf("look for unsettled publishes: %w", err)
@@ -143,6 +147,13 @@ func pending(ctx context.Context, state store.Store, gate *signing.Verifier) ([]
 			continue // settled since it was listed
 		} else if err != nil {
 			return nil, fmt.Errorf("look for unsettled publishes: %w", err)
+		}
+		// Asked after the intent is read, so that any hand-over before it was stored is known.
+		gate, err := l.Keys(ctx)
+		if errors.Is(err, ledger.ErrNoKey) {
+			return nil, &IntentError{Key: key, Cause: errForeignIntent}
+		} else if err != nil {
+			return nil, err
 		}
 		in, err := decodeIntent(data, gate)
 		if errors.Is(err, signing.ErrNewerFormat) {
@@ -159,7 +170,7 @@ func pending(ctx context.Context, state store.Store, gate *signing.Verifier) ([]
 	return intents, nil
 }
 
-func decodeIntent(data []byte, gate *signing.Verifier) (*intent, error) {
+func decodeIntent(data []byte, gate *ledger.Keys) (*intent, error) {
 	var signed signedIntent
 	if err := json.Unmarshal(data, &signed); err != nil {
 		return nil, err
@@ -167,19 +178,22 @@ func decodeIntent(data []byte, gate *signing.Verifier) (*intent, error) {
 	if signed.Version > intentVersion {
 		return nil, fmt.Errorf("it has version %d, %w", signed.Version, signing.ErrNewerFormat)
 	}
-	if gate == nil || gate.Verify(intentPurpose, signed.Intent, signed.Signature) != nil {
-		return nil, errForeignIntent
+	in := &intent{hash: ledger.HashOf(data)}
+	var err error
+	if in.signed, err = standingOf(signed, in.hash, gate); err != nil {
+		return nil, err
 	}
-	in := new(intent)
 	return in, json.Unmarshal(signed.Intent, in)
 }
 
 // Pending returns the block that each unsettled intent would seal. It writes nothing.
-func Pending(ctx context.Context, state store.Store, gate *signing.Verifier) ([]ledger.Block, error) {
-	intents, err := pending(ctx, state, gate)
+func Pending(ctx context.Context, state store.Store, l *ledger.Ledger) ([]ledger.Block, error) {
+	intents, err := pending(ctx, state, l)
 	var blocks []ledger.Block
 	for _, in := range intents {
-		blocks = append(blocks, in.Block)
+		if in.signed != disowned {
+			blocks = append(blocks, in.Block)
+		}
 	}
 	return blocks, err
 }

@@ -38,9 +38,8 @@ type Publisher struct {
 	Catalog catalog.Catalog
 	State   store.Store
 	Ledger  *ledger.Ledger
-	// Signer is the gate's key, and Verifier checks intents that it or an earlier key signed.
-	Signer   *signing.Signer
-	Verifier *signing.Verifier
+	// Signer is the gate's key.
+	Signer *signing.Signer
 	// RollbackWindow is how long tags keep the snapshots that a rollback needs.
 	RollbackWindow time.Duration
 	// TaggedPublishes is how many of a table's newest publishes keep their tags. With 0, none sets any.
@@ -88,6 +87,9 @@ func (p *Publisher) Publish(ctx context.Context, request Request) (*ledger.Block
 		return nil, err
 	}
 	if err := p.store(ctx, in); err != nil {
+		return nil, err
+	}
+	if err := p.checkKey(ctx, in); err != nil {
 		return nil, err
 	}
 	return p.land(ctx, in, in.Steps)

@@ -28,15 +28,20 @@ type Scope struct {
 // has not landed, whose writer is probably at work. It fails only over an intent
 // in scope; what it did, or could not do for others, is told in notes.
 func (p *Publisher) Settle(ctx context.Context, scope Scope) (notes []string, err error) {
-	intents, err := pending(ctx, p.State, p.Verifier)
+	intents, err := pending(ctx, p.State, p.Ledger)
 	if err != nil {
 		return nil, err
 	}
 	for _, in := range intents {
+		if in.signed == disowned {
+			_ = p.State.Delete(ctx, in.key()) // if it stays, a later run discards it
+			notes = append(notes, fmt.Sprintf("Discarded %s, which a retired key signed. `wapgate verify` lists any commit that it left unsealed.", in.key()))
+			continue
+		}
 		same := scope.Branch != "" && in.Block.Branch == scope.Branch
 		overlaps := slices.ContainsFunc(in.tables(), func(name string) bool { return slices.Contains(scope.Tables, name) })
 		erased := in.holdsRowsOf(scope.Erasure)
-		block, err := p.settle(ctx, in, same || erased || p.Now().After(in.Abandoned))
+		block, err := p.settle(ctx, in, same || erased || p.Now().After(in.Abandoned) || in.signed == carried)
 		if erased && !errors.Is(err, lake.ErrUnsettled) {
 			if err := p.State.Delete(ctx, in.key()); err != nil {
 				return notes, fmt.Errorf("the report of an earlier publish of %s is still stored: %w", in.Block.Branch, err)

@@ -187,7 +187,7 @@ func (s *schedule) publisher(p *process) *publish.Publisher {
 	state := mortalStore{s.state, p}
 	return &publish.Publisher{
 		Catalog: cat, State: state, Ledger: s.ledger(state), Eraser: eraser{&s.warnings},
-		Signer: s.signer, Verifier: s.signer.Public(),
+		Signer:         s.signer,
 		RollbackWindow: 7 * 24 * time.Hour, TaggedPublishes: s.taggedPublishes(), Timeout: 5 * time.Minute,
 		Now:   func() time.Time { return s.now },
 		Sleep: func(context.Context, time.Duration) error { return nil },

@@ -6,34 +6,48 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"strings"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/storage/store"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/signing"
 )
-
-// gateKeyFile is the default key's name in a local state folder.
-const gateKeyFile = "gate.key"
 
 // GateKey is the key with which wapgate itself signs: blocks, intents and cached figures.
 type GateKey struct {
 	cfg      *config.Config
 	store    store.Store
+	ledger   *ledger.Ledger
 	signer   lazy[*signing.Signer]
 	verifier lazy[*signing.Verifier]
 }
 
 // Ref says where the private key is, or "" if the config implies none.
-func (k *GateKey) Ref() string {
-	if dir, local := store.Folder(k.cfg.State); k.cfg.Signer == "" && local {
-		return filepath.Join(dir, gateKeyFile)
-	}
-	return k.cfg.Signer
-}
+func (k *GateKey) Ref() string { return k.cfg.SignerRef() }
 
 // Signer returns the gate's key for a command that writes, making the default one if need be.
+// It fails for a key that the ledger has retired, or that is being replaced.
 func (k *GateKey) Signer(ctx context.Context) (*signing.Signer, error) {
+	signer, err := k.Configured(ctx)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := k.Keys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := keys.Admit(signer); err != nil {
+		return nil, err
+	}
+	return signer, nil
+}
+
+// Keys returns the public keys as the ledger has them now.
+func (k *GateKey) Keys(ctx context.Context) (*ledger.Keys, error) { return k.ledger.Keys(ctx) }
+
+// Configured is Signer, but doesn't ask the ledger.
+func (k *GateKey) Configured(ctx context.Context) (*signing.Signer, error) {
 	signer, err := k.Load(ctx)
 	if errors.Is(err, fs.ErrNotExist) && k.cfg.Signer == "" {
 		if err = k.generate(ctx); err == nil {
@@ -51,7 +65,9 @@ func (k *GateKey) Signer(ctx context.Context) (*signing.Signer, error) {
 	if public == nil || !public.Shares(signer.Public()) {
 		remedy := "check `signer` and `signer_public`"
 		if signing.IsKMS(k.Ref()) {
-			remedy += fmt.Sprintf(". If the key was rotated, add what `wapgate key public %s` prints to the file that `signer_public` names", k.Ref())
+			remedy += fmt.Sprintf(". If the key was rotated, run `wapgate key rotate gate`, and put what `wapgate key public %s` prints in the file that `signer_public` names", k.Ref())
+		} else if k.isDefault() {
+			remedy += ". If `wapgate key rotate gate` was cut short, run it again"
 		}
 		return nil, fmt.Errorf("the gate's key %s doesn't match its public key: %s", k.Ref(), remedy)
 	}
@@ -65,12 +81,7 @@ func (k *GateKey) Load(ctx context.Context) (*signing.Signer, error) {
 		if ref == "" {
 			return nil, errors.New("the state is in an object store, where no key is kept: run `wapgate key generate gate`, and set `signer` and `signer_public`")
 		}
-		signer, err := signing.LoadSigner(context.WithoutCancel(ctx), ref, func() ([]byte, error) {
-			if password, set := os.LookupEnv("WAPGATE_SIGNER_PASSWORD"); set {
-				return []byte(password), nil
-			}
-			return []byte(os.Getenv("WAPGATE_PASSWORD")), nil
-		})
+		signer, err := signing.LoadSigner(context.WithoutCancel(ctx), ref, GatePassword)
 		if errors.Is(err, signing.ErrWrongPassword) {
 			return nil, fmt.Errorf("the gate's %w; set WAPGATE_SIGNER_PASSWORD", err)
 		} else if err != nil {
@@ -80,7 +91,15 @@ func (k *GateKey) Load(ctx context.Context) (*signing.Signer, error) {
 	})
 }
 
-// Public returns the gate's public key, or nil if there is none yet. It writes nothing.
+// GatePassword returns the password of the gate's key.
+func GatePassword() ([]byte, error) {
+	if password, set := os.LookupEnv("WAPGATE_SIGNER_PASSWORD"); set {
+		return []byte(password), nil
+	}
+	return []byte(os.Getenv("WAPGATE_PASSWORD")), nil
+}
+
+// Public returns the public keys that the config lists for the gate, or nil if there is none yet. It writes nothing.
 func (k *GateKey) Public(ctx context.Context) (*signing.Verifier, error) {
 	return k.verifier.get(func() (*signing.Verifier, error) {
 		if k.cfg.SignerPublic != "" {
@@ -116,16 +135,39 @@ func (k *GateKey) Public(ctx context.Context) (*signing.Verifier, error) {
 
 // AtHand returns whichever of the gate's keys are at hand. An audit works without either.
 // A key in a KMS is at hand only for publishing: each use is a request, which the KMS logs and may bill.
-func (k *GateKey) AtHand(ctx context.Context, publishing bool) (*signing.Signer, *signing.Verifier) {
-	public, _ := k.Public(ctx)
+func (k *GateKey) AtHand(ctx context.Context, publishing bool) (*signing.Signer, *ledger.Keys) {
+	keys, err := k.Keys(ctx)
+	if err != nil {
+		return nil, nil
+	}
 	if signing.IsKMS(k.Ref()) && !publishing {
-		return nil, public
+		return nil, keys
 	}
-	signer, _ := k.Load(ctx)
-	if signer != nil && (public == nil || !public.Shares(signer.Public())) {
-		signer = nil
+	signer, err := k.Load(ctx)
+	if err != nil || keys.Admit(signer) != nil {
+		return nil, keys
 	}
-	return signer, public
+	return signer, keys
+}
+
+// Advice says what is left to do of a hand-over, or "". A fault of the keys is for their users to report.
+func (k *GateKey) Advice(ctx context.Context) string {
+	keys, err := k.Keys(ctx)
+	if err != nil {
+		return ""
+	}
+	if keys.Closed() {
+		return ledger.ErrHandingOver.Error()
+	}
+	listed, err := k.Public(ctx)
+	if err != nil {
+		return ""
+	}
+	if retired := keys.RetiredAmong(listed); len(retired) > 0 {
+		return fmt.Sprintf("the config still trusts a retired key (%s), whose holder could cut the hand-over off the ledger unnoticed: "+
+			"set `signer_public` to a file with the current key alone", strings.Join(retired, ", "))
+	}
+	return ""
 }
 
 // generate writes the default key. Of processes that race, all end up with one key.
@@ -136,9 +178,9 @@ func (k *GateKey) generate(ctx context.Context) error {
 		if _, err := os.Stat(path); err == nil {
 			return nil
 		}
-		return fmt.Errorf("the gate has a public key, but its private key is not at %s: set `signer` to it", path)
+		return fmt.Errorf("the gate has a public key, but its private key is not at %s: set `signer` to it. If it is lost, `wapgate key rotate gate --help` says how to replace it", path)
 	}
-	if err := k.store.Create(ctx, ".gitignore", []byte(gateKeyFile+"\n")); err != nil && !errors.Is(err, store.ErrExists) {
+	if err := k.store.Create(ctx, ".gitignore", []byte(config.DefaultKeyFile+"\n")); err != nil && !errors.Is(err, store.ErrExists) {
 		return err
 	}
 	private, public, err := signing.GenerateKey(nil)
@@ -150,5 +192,5 @@ func (k *GateKey) generate(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	return k.store.Put(ctx, config.PublicKeyBeside(gateKeyFile), public)
+	return k.store.Put(ctx, config.PublicKeyBeside(config.DefaultKeyFile), public)
 }

@@ -4,10 +4,13 @@ import (
 	"context"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
+	"github.com/wapgate/wapgate/signing"
 )
 
 // receiptPurpose keeps a receipt's signature from passing for any other by the gate's key.
@@ -37,14 +40,20 @@ func (c Clerk) Receipt(ctx context.Context, r *report.Report) (string, error) {
 
 // OpenReceipt returns what a receipt vouches for. If a digest is given, it must be that audit's.
 func (c Clerk) OpenReceipt(ctx context.Context, receipt, digest string) (*quorum.Seen, error) {
-	gate, err := c.Key.Public(ctx)
-	if err != nil {
+	gate, err := c.Key.Keys(ctx)
+	if err != nil && !errors.Is(err, ledger.ErrNoKey) {
 		return nil, err
 	}
 	left, right, _ := strings.Cut(receipt, ".")
 	body, bodyFault := base64.RawURLEncoding.DecodeString(left)
 	signature, signatureFault := base64.RawURLEncoding.DecodeString(right)
-	if bodyFault != nil || signatureFault != nil || gate == nil || gate.Verify(receiptPurpose, body, signature) != nil {
+	fault := signing.ErrBadSignature
+	if bodyFault == nil && signatureFault == nil && gate != nil {
+		fault = gate.Verify(receiptPurpose, body, signature)
+	}
+	if retired, ok := errors.AsType[*ledger.RetiredError](fault); ok {
+		return nil, Refuse("the key that signed this receipt of an audit was retired by block %d; review the branch again", retired.Block)
+	} else if fault != nil {
 		return nil, Refuse("the gate's key did not sign this receipt of an audit; review the branch again")
 	}
 	seen := new(quorum.Seen)

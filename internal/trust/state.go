@@ -32,10 +32,14 @@ type State struct {
 
 // NewState opens nothing yet.
 func NewState(ctx context.Context, cfg *config.Config) *State {
-	objects := storeAt(cfg.State)
+	return newState(ctx, cfg, storeAt(cfg.State))
+}
+
+func newState(ctx context.Context, cfg *config.Config, objects *LazyStore) *State {
 	key := &GateKey{cfg: cfg, store: objects}
 	log := ledger.New(objects, func() (*signing.Verifier, error) { return key.Public(context.WithoutCancel(ctx)) })
-	return &State{Config: cfg, Store: objects, Ledger: log, Refusals: refusal.NewBook(objects, key), Key: key, Baseline: Baseline{store: objects}}
+	key.ledger = log
+	return &State{Config: cfg, Store: objects, Ledger: log, Refusals: refusal.NewBook(objects, key, log), Key: key, Baseline: Baseline{store: objects}}
 }
 
 // Roster returns the config's people, with their keys.

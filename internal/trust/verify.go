@@ -31,6 +31,8 @@ type Verification struct {
 	Notes      []string `json:"notes,omitempty"`
 	// Checkpoint vouches for the ledger as it is now. It is empty if there is no block.
 	Checkpoint string `json:"checkpoint"`
+	// Keys says which of the gate's keys signed which blocks.
+	Keys []ledger.KeySpan `json:"keys,omitempty"`
 }
 
 // Fault is damage to the ledger or to a stored record, or something on main that the ledger doesn't account for.
@@ -53,7 +55,7 @@ func (c Clerk) Verify(ctx context.Context, checkpoint string, ledgerOnly bool) (
 	if err != nil {
 		return nil, err
 	}
-	result := &Verification{Blocks: len(proof.Blocks), Faults: []Fault{}, Checkpoint: proof.Checkpoint}
+	result := &Verification{Blocks: len(proof.Blocks), Faults: []Fault{}, Checkpoint: proof.Checkpoint, Keys: proof.Spans}
 	for _, fault := range proof.Faults {
 		message := fault.Problem
 		if fault.Block > 0 {
@@ -85,15 +87,14 @@ func (c Clerk) Verify(ctx context.Context, checkpoint string, ledgerOnly bool) (
 		}
 	}
 
-	gate, err := c.Key.Public(ctx)
-	if err != nil {
-		return nil, err
+	if advice := c.Key.Advice(ctx); advice != "" {
+		result.Notes = append(result.Notes, advice)
 	}
 	// Read last, so that a publish which has landed meanwhile is among them.
-	unsettled, err := publish.Pending(ctx, c.Store, gate)
+	unsettled, err := publish.Pending(ctx, c.Store, c.Ledger)
 	if bad, ok := errors.AsType[*publish.IntentError](err); ok {
 		result.Faults = append(result.Faults, Fault{Kind: "record", Message: bad.Problem(), Remedy: bad.Remedy()})
-	} else if err != nil {
+	} else if _, damaged := errors.AsType[*ledger.Fault](err); err != nil && (!damaged || len(proof.Faults) == 0) {
 		return nil, err
 	}
 	result.Faults = append(result.Faults, onMain...)
@@ -141,8 +142,14 @@ func checkSignature(roster *quorum.Roster, block *ledger.Block, signature ledger
 	if audit := bundle.Audit(); audit != nil && (audit.ChangeDigest != block.ChangeDigest && !signature.Carried || audit.Branch != block.Branch) {
 		return "", errors.New("it was signed for another change")
 	}
-	if roster.Identify(bundle).Signer.Is(signature.Signer) {
-		return "", nil
+	signer := roster.Identify(bundle).Signer
+	if block.HandsOver(ledger.GateKey) {
+		if note, err = checkRotation(signer, block, bundle.Rotation); err != nil {
+			return "", err
+		}
+	}
+	if signer.Is(signature.Signer) {
+		return note, nil
 	}
 	if err := roster.VerifyFormer(bundle, []byte(signature.Key), signature.Identity, signature.Issuer); err != nil {
 		return "", err

@@ -29,12 +29,14 @@ import (
 // would outlive its token.
 type vaultKey struct {
 	ref, address, mount, name string
-	// version signs for as long as the key is open, so that a publish can seal what it has landed.
-	version int
+	// numbers are those of its versions, newest first. They stay as they were when
+	// the key was opened, so that a publish can seal what it has landed.
+	numbers []int
 
-	mu          sync.Mutex
-	signer      signature.Signer
-	signerToken string
+	mu           sync.Mutex
+	signer       signature.Signer
+	signerToken  string
+	signerNumber int
 }
 
 func openVault(ctx context.Context, ref string) (*remote.Key, error) {
@@ -58,7 +60,7 @@ func openVault(ctx context.Context, ref string) (*remote.Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.version = described.Latest
+	k.numbers = described.numbers()
 	return &remote.Key{Versions: versions, Sign: k.sign}, nil
 }
 
@@ -80,8 +82,8 @@ func vaultToken() (string, error) {
 	return token, nil
 }
 
-func (k *vaultKey) sign(message []byte, hash crypto.Hash) ([]byte, error) {
-	signer, err := k.currentSigner()
+func (k *vaultKey) sign(version int, message []byte, hash crypto.Hash) ([]byte, error) {
+	signer, err := k.currentSigner(k.numbers[version])
 	if err != nil {
 		return nil, err
 	}
@@ -92,21 +94,21 @@ func (k *vaultKey) sign(message []byte, hash crypto.Hash) ([]byte, error) {
 	return sig, nil
 }
 
-// currentSigner returns a client that has today's token.
-func (k *vaultKey) currentSigner() (signature.Signer, error) {
+// currentSigner returns a client for a version that has today's token.
+func (k *vaultKey) currentSigner(number int) (signature.Signer, error) {
 	token, err := vaultToken()
 	if err != nil {
 		return nil, err
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if token != k.signerToken {
-		signer, err := hashivault.LoadSignerVerifier(k.ref, crypto.SHA256, options.WithKeyVersion(strconv.Itoa(k.version)),
+	if token != k.signerToken || number != k.signerNumber {
+		signer, err := hashivault.LoadSignerVerifier(k.ref, crypto.SHA256, options.WithKeyVersion(strconv.Itoa(number)),
 			options.WithRPCAuthOpts(options.RPCAuth{Address: k.address, Path: k.mount, Token: token}))
 		if err != nil {
 			return nil, err
 		}
-		k.signer, k.signerToken = signer, token
+		k.signer, k.signerToken, k.signerNumber = signer, token, number
 	}
 	return k.signer, nil
 }

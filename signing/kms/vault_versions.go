@@ -55,6 +55,13 @@ func (k *vaultKey) describe(ctx context.Context) (*transitKey, error) {
 	return described, nil
 }
 
+// numbers returns those of the versions, newest first.
+func (t *transitKey) numbers() []int {
+	numbers := slices.Sorted(maps.Keys(t.Versions))
+	slices.Reverse(numbers)
+	return numbers
+}
+
 // publicKeys returns the public half of each version, newest first.
 func (t *transitKey) publicKeys() ([]crypto.PublicKey, error) {
 	switch {
@@ -64,7 +71,7 @@ func (t *transitKey) publicKeys() ([]crypto.PublicKey, error) {
 		return nil, errors.New("a derived key has no single public key; make one with type=ecdsa-p256")
 	}
 	var keys []crypto.PublicKey
-	for _, version := range slices.Backward(slices.Sorted(maps.Keys(t.Versions))) {
+	for _, version := range t.numbers() {
 		key, err := t.publicKey(version)
 		if err != nil {
 			return nil, fmt.Errorf("version %d of this %s key: %w", version, t.Type, err)

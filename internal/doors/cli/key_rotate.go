@@ -4,6 +4,6 @@ import "github.com/spf13/cobra"
 
 func (a *app) keyRotateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "rotate", Short: "Replace a key, and seal the hand-over in the ledger", Example: "  wapgate key rotate gate"}
-	cmd.AddCommand(a.rotateMaskCommand())
+	cmd.AddCommand(a.rotateGateCommand(), a.rotateMaskCommand())
 	return cmd
 }

@@ -154,6 +154,9 @@ func blockLines(page *engine.LogPage) []string {
 			lists.Map(view.SignedOf(b), func(s view.Signed) string { return s.Text }),
 			lists.Map(view.MarksOf(b, page.UndoneBy[b.Number]), func(m view.Mark) string { return m.Text }),
 		)
+		if b.HandOver != nil {
+			notes = slices.Insert(notes, 0, view.BlockTitle(b))
+		}
 		row := []string{fmt.Sprint(b.Number), utcTime(b.Time), string(b.Kind), b.Branch, b.Actor, strings.Join(tables, ", "), strings.Join(notes, ". ")}
 		rows = append(rows, lists.Map(row, func(cell string) string { return cmp.Or(cell, "-") }))
 	}
@@ -183,6 +186,15 @@ func blockFields(b *engine.Block, undoneBy []engine.Undoing) (rows [][]string) {
 	add("Actor", b.Actor)
 	add("Branch", b.Branch)
 	add("Authors", b.Authors...)
+	if h := b.HandOver; h != nil {
+		add("Hand-over", view.BlockTitle(b))
+		for _, note := range view.HandOverNotes(b) {
+			add("", note)
+		}
+		add("Old key", h.From)
+		add("New key", h.To)
+		add("Reason", h.Reason)
+	}
 	add("Digest", b.Digest)
 	add("Command", b.Command)
 	add("Read", b.Read...)

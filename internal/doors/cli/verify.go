@@ -13,6 +13,8 @@ import (
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/report/format"
 	"github.com/wapgate/wapgate/internal/storage/store"
+	"github.com/wapgate/wapgate/internal/support/lists"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
@@ -85,6 +87,10 @@ func verificationLines(v *engine.Verification) (lines []string) {
 	for _, note := range v.Notes {
 		lines = append(lines, "Note: "+note)
 	}
+	// A ledger that has only ever had one key has nothing to tell.
+	if len(v.Keys) > 1 {
+		lines = append(lines, lists.Map(v.Keys, spanLine)...)
+	}
 	checked := fmt.Sprintf("%s, %s and %s", format.Plural(int64(v.Blocks), "block"), format.Plural(int64(v.Signatures), "signature"), format.Plural(int64(v.Tables), "table"))
 	if v.Tables == 0 {
 		checked = format.Plural(int64(v.Blocks), "block") + " and " + format.Plural(int64(v.Signatures), "signature")
@@ -93,6 +99,17 @@ func verificationLines(v *engine.Verification) (lines []string) {
 		return append(lines, "Verified "+checked+".")
 	}
 	return append(lines, "Found "+format.Plural(int64(len(v.Faults)), "fault")+". "+remedy(v.Faults[0]))
+}
+
+func spanLine(span ledger.KeySpan) string {
+	line := fmt.Sprintf("The key %s signed blocks %d to %d.", span.Key, span.First, span.Last)
+	if span.First == span.Last {
+		line = fmt.Sprintf("The key %s signed block %d.", span.Key, span.First)
+	}
+	if span.RetiredBy > 0 {
+		line += fmt.Sprintf(" Block %d retired it.", span.RetiredBy)
+	}
+	return line
 }
 
 // remedy says what to do about a fault.

@@ -21,6 +21,8 @@ var Of func(engine any) Engine
 // Engine is the side of an engine that only the doors see.
 type Engine interface {
 	Ledger() *ledger.Ledger
+	// RotateGateKey seals a hand-over of the gate's key. The engine keeps the old key, so open another afterwards.
+	RotateGateKey(context.Context, trust.RotationOptions) (*trust.Rotated, error)
 	// KPINames lists the config's KPIs, in its order, and then those that only the ledger still names.
 	KPINames(context.Context) ([]string, error)
 	// Survey reads no manifest and no data, and writes nothing.

@@ -680,6 +680,15 @@ components:
         branch: {type: string}
         digest: {type: string}
         kept: {type: string, description: The hash of the report's kept record.}
+        hand_over:
+          type: object
+          description: For a block of the kind key, which key was replaced, and the public names of the old one and the new.
+          required: [key, to]
+          properties:
+            key: {enum: [gate, mask]}
+            from: {type: string}
+            to: {type: string}
+            reason: {type: string}
     RollbackPlan:
       type: object
       required: [branch, tables, started]

@@ -57,6 +57,7 @@ func (f Frame) Block(b Block) Document {
 	p.Heading, p.Story = fmt.Sprint("Block ", b.Entry.Number), storyOf(b.Entry)
 	p.Badge = cmp.Or(map[ledger.Kind]string{
 		ledger.Publish: "Published", ledger.Rollback: "Rollback", ledger.Adopt: "Adoption", ledger.Access: "Access to restricted data",
+		ledger.KeyChange: "Change of key",
 	}[b.Entry.Kind], string(b.Entry.Kind))
 	if b.Rollback != nil {
 		p.Badge = report.BranchState{RolledBackBy: b.Rollback.Number}.Label()
@@ -89,6 +90,8 @@ func storyOf(b *ledger.Block) string {
 		deed = "adopted main as it was"
 	case ledger.Access:
 		deed = "read restricted data under a lease"
+	case ledger.KeyChange:
+		deed = "replaced " + view.KeyOf(b)
 	default:
 		deed = "made this block"
 	}
@@ -100,6 +103,9 @@ func (b Block) RollbackStory() string { return storyOf(b.Rollback) }
 
 // Marks are those of the ledger's list.
 func (b Block) Marks() []view.Mark { return view.MarksOf(b.Entry, b.UndoneBy) }
+
+// HandOverNotes say what the block's hand-over of a key means.
+func (b Block) HandOverNotes() []string { return view.HandOverNotes(b.Entry) }
 
 // Undoable reports that the block is of a kind that a rollback could undo.
 func (b Block) Undoable() bool {
@@ -113,6 +119,8 @@ func (b Block) WhyNoReport() string {
 		return "An adoption has no report: it records main as a person found it, and no change was audited."
 	case b.Entry.Kind == ledger.Access:
 		return "An access has no report: it records that restricted cells were shown, and nothing changed."
+	case b.Entry.Kind == ledger.KeyChange:
+		return "A change of key has no report: no table changed."
 	case len(b.RestrictedSince) > 0:
 		return "The report is not shown. It may hold values of " + view.Series(b.RestrictedSince) + ", which became restricted after it was stored."
 	case b.Entry.Report == "":

@@ -20,13 +20,15 @@ func BlockTitle(b *ledger.Block) string {
 		return "Adopted main as it was"
 	case ledger.Access:
 		return "Read restricted data"
+	case ledger.KeyChange:
+		return "Replaced " + KeyOf(b)
 	}
 	return string(b.Kind)
 }
 
 // Signed is a block's signatures of one kind.
 type Signed struct {
-	// Kind is approval, waiver, lease or adoption.
+	// Kind is approval, waiver, lease, adoption or rotation.
 	Kind string
 	// Text is such as "Approved by cfo and coo".
 	Text       string
@@ -40,6 +42,7 @@ func SignedAs(kind string) string {
 		"waiver":   "Finding waived by",
 		"lease":    "Lease on restricted data granted by",
 		"adoption": "Adopted by",
+		"rotation": "Allowed by",
 	}[kind], "Signed ("+kind+") by")
 }
 

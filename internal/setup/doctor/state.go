@@ -36,11 +36,10 @@ func (d *examination) probeState(ctx context.Context) {
 		d.add("state", "ok", "it can be written, and lets only one of two writers create an object")
 	}
 	d.probeRecords(ctx)
-	gate, err := d.state.Key.Public(ctx)
-	if err != nil {
+	if _, err := d.state.Key.Public(ctx); err != nil {
 		return // probeKeys reports it
 	}
-	unsettled, err := publish.Pending(ctx, state, gate)
+	unsettled, err := publish.Pending(ctx, state, d.state.Ledger)
 	d.failed("state", err)
 	for _, block := range unsettled {
 		d.add("state", "warn", "the publish of %s begun at %s is not settled. Unless it is still running, run it again",
@@ -84,6 +83,9 @@ func (d *examination) probeKeys(ctx context.Context) {
 			d.add("keys", "ok", "the first publish will make the gate's key, at %s", d.state.Key.Ref())
 		default:
 			d.probeSigner(ctx)
+		}
+		if advice := d.state.Key.Advice(ctx); advice != "" {
+			d.add("keys", "warn", "%s", advice)
 		}
 	}
 	if _, err := d.state.Roster(ctx); d.failed("keys", err) {

@@ -46,8 +46,8 @@ type GateHandOver struct {
 	Consent []byte `json:"consent,omitempty"`
 	// Intents are the hashes of the intents that were not settled yet. They stay good.
 	Intents []string `json:"intents,omitempty"`
-	// Refusals is the hash of the list of refused publishes that stay good.
-	Refusals string `json:"refusals,omitempty"`
+	// Carried is the hash of the list of other signed files that stay good.
+	Carried string `json:"carried,omitempty"`
 }
 
 // RetiredKey is a public key in PEM, and the first block that it may not sign.

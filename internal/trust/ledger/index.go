@@ -40,6 +40,9 @@ type volume struct {
 	Blocks []row     `json:"blocks"`
 	// Names are kept apart, since most blocks have the same as some other.
 	Names []names `json:"names"`
+
+	// since is the last hand-over that was known when it was checked or made.
+	since int64
 }
 
 type row struct {
@@ -78,7 +81,7 @@ func (v *volume) summary(number int64) (Summary, bool) {
 
 // volume returns the volume that starts at a block. It is empty if the store has none that can be trusted.
 func (l *Ledger) volume(ctx context.Context, first, size int64) *volume {
-	if v, ok := l.volumes.Get(first); ok && v.lag(size) < indexLag {
+	if v, ok := l.volumes.Get(first); ok && v.lag(size) < indexLag && l.current(v.since) {
 		return v
 	}
 	v, err := l.fetchVolume(ctx, first)
@@ -95,7 +98,7 @@ func (l *Ledger) fetchVolume(ctx context.Context, first int64) (*volume, error) 
 	if err != nil {
 		return nil, err
 	}
-	key, err := l.key()
+	keys, err := l.keysToRead(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -104,10 +107,10 @@ func (l *Ledger) fetchVolume(ctx context.Context, first int64) (*volume, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := key.Verify(indexPurpose, body, signature); err != nil {
+	if err := keys.Verify(indexPurpose, body, signature); err != nil {
 		return nil, err
 	}
-	v := new(volume)
+	v := &volume{since: keys.Since()}
 	if err := json.Unmarshal(body, v); err != nil {
 		return nil, err
 	}
@@ -136,12 +139,18 @@ func (l *Ledger) updateIndex(ctx context.Context, signer *signing.Signer, size i
 		if err != nil || reading.Err() != nil {
 			break
 		}
-		v := l.volume(reading, first, size)
-		if longer := l.extend(reading, v, v.last()+v.lag(size)); longer.last() > v.last() {
-			err = l.putVolume(ctx, signer, longer)
-		}
+		err = l.completeVolume(ctx, reading, signer, first, size)
 	}
 	return err
+}
+
+// completeVolume adds to a volume the blocks that it lacks, as far as they can be read while reading lasts.
+func (l *Ledger) completeVolume(ctx, reading context.Context, signer *signing.Signer, first, size int64) error {
+	v := l.volume(reading, first, size)
+	if longer := l.extend(reading, v, v.last()+v.lag(size)); longer.last() > v.last() {
+		return l.putVolume(ctx, signer, longer)
+	}
+	return nil
 }
 
 // volumesDue returns the volumes to look over, newest first: all of them if one is absent. Else it is
@@ -169,7 +178,7 @@ func (l *Ledger) volumesDue(ctx context.Context, size int64) ([]int64, error) {
 
 // extend returns a copy of a volume that goes on to a later block, or as far towards it as the blocks can be read.
 func (l *Ledger) extend(ctx context.Context, v *volume, last int64) *volume {
-	longer := &volume{Version: indexVersion, First: v.First, Root: v.Root}
+	longer := &volume{Version: indexVersion, First: v.First, Root: v.Root, since: v.since}
 	positions := map[string]int{}
 	add := func(s Summary) {
 		n := names{s.Kind, s.Tables, s.KPIs, s.People}
@@ -194,7 +203,7 @@ func (l *Ledger) extend(ctx context.Context, v *volume, last int64) *volume {
 				return longer
 			}
 			add(r.entry.block.summary())
-			longer.Root = r.entry.root
+			longer.Root, longer.since = r.entry.root, r.entry.since
 		}
 	}
 	return longer

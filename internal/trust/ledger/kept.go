@@ -3,8 +3,11 @@ package ledger
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/wapgate/wapgate/internal/storage/store"
 	"github.com/wapgate/wapgate/signing"
 )
 
@@ -15,6 +18,7 @@ const (
 	// KeptFolder is the part of the state that holds kept records.
 	KeptFolder = "kept/"
 
+	vouchedSuffix  = ".signed.json"
 	vouchedVersion = 1
 	// vouchedPurpose binds the version, which lies outside the signed bytes.
 	vouchedPurpose = "kept-record.v1"
@@ -22,7 +26,7 @@ const (
 
 func keptKey(hash string) string { return KeptFolder + hexOf(hash) + ".json" }
 
-func vouchedKey(reportHash string) string { return KeptFolder + hexOf(reportHash) + ".signed.json" }
+func vouchedKey(reportHash string) string { return KeptFolder + hexOf(reportHash) + vouchedSuffix }
 
 // vouched is a kept record with the gate's word for it, as it is stored.
 type vouched struct {
@@ -65,7 +69,15 @@ func (l *Ledger) Vouch(ctx context.Context, signer *signing.Signer, block, erasu
 	if err != nil {
 		return err
 	}
-	return l.store.Put(ctx, vouchedKey(block.Report), data)
+	if err := l.store.Put(ctx, vouchedKey(block.Report), data); err != nil {
+		return err
+	}
+	// A hand-over that has begun may have missed the record. The report must then stay, for the new key to vouch.
+	keys, err := l.Keys(ctx)
+	if err != nil {
+		return err
+	}
+	return keys.Admit(signer)
 }
 
 // kept returns a block's kept record once it is proved, or store.ErrNotFound.
@@ -77,24 +89,60 @@ func (l *Ledger) kept(ctx context.Context, block *Block) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.openVouched(block, data)
-}
-
-func (l *Ledger) openVouched(block *Block, data []byte) ([]byte, error) {
-	key, err := l.key()
+	said, err := l.openVouched(ctx, vouchedKey(block.Report), data)
 	if err != nil {
 		return nil, err
 	}
-	name := vouchedKey(block.Report)
+	if said.Report != block.Report {
+		return nil, fmt.Errorf("%w: %s is the kept record of another report", ErrReportAltered, vouchedKey(block.Report))
+	}
+	return said.Kept, nil
+}
+
+func (l *Ledger) openVouched(ctx context.Context, name string, data []byte) (*statement, error) {
+	keys, err := l.Keys(ctx)
+	if err != nil {
+		return nil, err
+	}
+	unsigned := fmt.Errorf("%w: %s is not as the gate's key signed it", ErrReportAltered, name)
 	var signed vouched
-	var said statement
 	switch err := json.Unmarshal(data, &signed); {
 	case signed.Version > vouchedVersion:
 		return nil, fmt.Errorf("%s has version %d, %w", name, signed.Version, signing.ErrNewerFormat)
-	case err != nil, key.Verify(vouchedPurpose, signed.Statement, signed.Signature) != nil, json.Unmarshal(signed.Statement, &said) != nil:
-		return nil, fmt.Errorf("%w: %s is not as the gate's key signed it", ErrReportAltered, name)
-	case said.Report != block.Report:
-		return nil, fmt.Errorf("%w: %s is the kept record of another report", ErrReportAltered, name)
+	case err != nil:
+		return nil, unsigned
 	}
-	return said.Kept, nil
+	said := new(statement)
+	switch err := l.VerifyFile(ctx, keys, data, vouchedPurpose, signed.Statement, signed.Signature); {
+	case errors.Is(err, ErrNotCarried):
+		return nil, fmt.Errorf("%w: %s: %w", ErrReportAltered, name, err)
+	case errors.Is(err, signing.ErrBadSignature), json.Unmarshal(signed.Statement, said) != nil:
+		return nil, unsigned
+	case err != nil:
+		return nil, err
+	}
+	return said, nil
+}
+
+// soundVouched returns the hashes of the files in which the gate's key has vouched for a kept record.
+func (l *Ledger) soundVouched(ctx context.Context) (hashes []string, _ error) {
+	names, err := l.store.List(ctx, KeptFolder)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		if !strings.HasSuffix(name, vouchedSuffix) {
+			continue
+		}
+		data, err := l.store.Get(ctx, name)
+		if err == nil {
+			_, err = l.openVouched(ctx, name, data)
+		}
+		if err == nil {
+			hashes = append(hashes, HashOf(data))
+		} else if !errors.Is(err, ErrReportAltered) && !errors.Is(err, store.ErrNotFound) {
+			return nil, err
+		}
+	}
+	return hashes, nil
 }

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -35,6 +36,8 @@ func faultOf(block int64, err error) *Fault {
 	f := &Fault{Block: block, Problem: err.Error()}
 	if errors.Is(err, errForeignCheckpoint) {
 		f.Remedy = keyRemedy
+	} else if _, retired := errors.AsType[*RetiredError](err); retired {
+		f.Remedy = retiredRemedy
 	}
 	return f
 }
@@ -54,6 +57,10 @@ func (f *Fault) Error() string {
 type Ledger struct {
 	store store.Store
 	gate  func() (*signing.Verifier, error)
+	// keys are the latest that are known, and searched reports that the ledger was asked for them.
+	keys     atomic.Pointer[Keys]
+	searched atomic.Bool
+	carried  carriedList
 	// recent spares an audit from reading one block again for each table and KPI.
 	recent *lru.Cache[int64, *entry]
 	// volumes are those of the index, by their first blocks.
@@ -81,28 +88,52 @@ func (l *Ledger) key() (*signing.Verifier, error) {
 
 // read returns a block's entry, or ErrNoBlock.
 func (l *Ledger) read(ctx context.Context, number int64) (*entry, error) {
-	if e, ok := l.recent.Get(number); ok {
+	if e, ok := l.recent.Get(number); ok && l.current(e.since) {
 		return e, nil
 	}
-	e, err := l.fetch(ctx, number)
-	if err == nil {
-		l.recent.Add(number, e)
+	e, keys, err := l.fetch(ctx, number)
+	if err != nil {
+		return nil, err
 	}
-	return e, err
+	if err := l.pin(ctx, e, keys); err != nil {
+		return nil, err
+	}
+	l.recent.Add(number, e)
+	return e, nil
 }
 
-func (l *Ledger) fetch(ctx context.Context, number int64) (*entry, error) {
+// fetch returns a block's entry, and the keys that it was checked against. It doesn't pin it.
+func (l *Ledger) fetch(ctx context.Context, number int64) (*entry, *Keys, error) {
+	data, err := l.object(ctx, number)
+	if err != nil {
+		return nil, nil, err
+	}
+	keys, err := l.keysToRead(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	e, err := keys.prove(number, data)
+	if errors.Is(err, errForeignCheckpoint) || err == nil && e.block.lastHandOver() > keys.Since() {
+		if keys, err = l.findKeys(ctx, peek(data).lastHandOver()); err != nil {
+			return nil, nil, err
+		}
+		e, err = keys.prove(number, data)
+	}
+	if err != nil && !errors.Is(err, signing.ErrNewerFormat) {
+		return nil, nil, faultOf(number, err)
+	}
+	return e, keys, err
+}
+
+// object returns a block as it is stored, or ErrNoBlock.
+func (l *Ledger) object(ctx context.Context, number int64) ([]byte, error) {
 	data, err := l.store.Get(ctx, blockKey(number))
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, fmt.Errorf("block %d: %w in the ledger; `wapgate log` lists them", number, ErrNoBlock)
 	} else if err != nil {
 		return nil, fmt.Errorf("read the ledger: %w", err)
 	}
-	e, err := l.prove(number, data)
-	if err != nil && !errors.Is(err, ErrNoKey) && !errors.Is(err, signing.ErrNewerFormat) {
-		return nil, faultOf(number, err)
-	}
-	return e, err
+	return data, nil
 }
 
 // require is read for a block that is known to have been sealed.
@@ -138,10 +169,14 @@ func (l *Ledger) sizeAtLeast(ctx context.Context) (int64, error) {
 		return 0, fmt.Errorf("read the ledger: %w", err)
 	}
 	if err == nil {
-		if tree, err := l.openCheckpoint(string(signed)); err == nil {
+		if tree, err := l.openCheckpoint(ctx, string(signed)); err == nil {
 			return tree.N, nil
 		}
 	}
+	return l.lastListed(ctx)
+}
+
+func (l *Ledger) lastListed(ctx context.Context) (int64, error) {
 	numbers, err := l.numbers(ctx)
 	if len(numbers) == 0 {
 		return 0, err

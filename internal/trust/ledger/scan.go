@@ -126,7 +126,7 @@ func (s *scan) summary(ctx context.Context, number int64) (Summary, bool) {
 	if v != nil && number <= v.last() {
 		return v.summary(number)
 	}
-	if e, ok := s.recent.Peek(number); ok {
+	if e, ok := s.recent.Peek(number); ok && s.current(e.since) {
 		return e.block.summary(), true
 	}
 	if v == nil {

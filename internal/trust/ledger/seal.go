@@ -43,11 +43,15 @@ func (l *Ledger) Seal(ctx context.Context, signer *signing.Signer, block Block) 
 			return nil, err
 		} else if found {
 			// The checkpoint and the index only shorten searches: the block stands without them.
-			if head, err := l.head(ctx); err == nil {
+			if head, err := l.head(ctx); err == nil && l.admit(signer) == nil {
 				_ = l.store.Put(ctx, checkpointKey, []byte(head.checkpoint))
 				_ = l.updateIndex(ctx, signer, last.block.Number)
 			}
 			return &last.block, nil
+		}
+		// Any hand-over up to the last block is known by now, and a later one takes this block's number.
+		if err := l.admit(signer); err != nil {
+			return nil, fmt.Errorf("seal: %w", err)
 		}
 		data, err := last.next(signer, block)
 		if err != nil {
@@ -60,6 +64,14 @@ func (l *Ledger) Seal(ctx context.Context, signer *signing.Signer, block Block) 
 			return nil, err
 		}
 	}
+}
+
+func (l *Ledger) admit(signer *signing.Signer) error {
+	keys, err := l.keysSoFar()
+	if err != nil {
+		return err
+	}
+	return keys.admit(signer)
 }
 
 // Find returns the block that sealed an intent, or nil.
@@ -96,16 +108,24 @@ func (l *Ledger) mark(ctx context.Context, intent string) (*entry, error) {
 }
 
 func (l *Ledger) marked(ctx context.Context, intent string) (*entry, error) {
-	data, err := l.store.Get(ctx, markKey(intent))
+	after, err := l.readMark(ctx, intent)
 	if err != nil {
 		return nil, err
+	}
+	return l.require(ctx, after)
+}
+
+func (l *Ledger) readMark(ctx context.Context, intent string) (after int64, _ error) {
+	data, err := l.store.Get(ctx, markKey(intent))
+	if err != nil {
+		return 0, err
 	}
 	var m mark
 	if json.Unmarshal(data, &m) != nil || m.Version != Version || m.After < 0 {
 		// Searching from the start is slow, but never wrong.
 		m.After = 0
 	}
-	return l.require(ctx, m.After)
+	return m.After, nil
 }
 
 // search reads on from an entry. It returns the intent's entry, or else the newest.

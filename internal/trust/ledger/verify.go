@@ -21,6 +21,11 @@ type Proof struct {
 	Unkept []int64
 	// Checkpoint is the newest block's. Kept elsewhere, it can later prove that nothing was cut off.
 	Checkpoint string
+	// Spans say which key signed which of the sound blocks.
+	Spans []KeySpan
+
+	// last is the newest sound entry.
+	last *entry
 }
 
 // Verify reads every block afresh, and checks that each was sealed by the gate's
@@ -37,7 +42,15 @@ func (l *Ledger) Verify(ctx context.Context, earlier string) (*Proof, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &check{Ledger: l, roots: map[int64]tlog.Hash{}, last: &entry{}}
+	c := &check{Ledger: l, roots: map[int64]tlog.Hash{}, Proof: Proof{last: &entry{}}}
+	// Without the keys no block can be judged.
+	if _, err := l.Keys(ctx); err != nil && !errors.Is(err, ErrNoKey) {
+		fault, damaged := errors.AsType[*Fault](err)
+		if !damaged {
+			return nil, err
+		}
+		return &Proof{Faults: []Fault{*fault}}, nil
+	}
 	for batch := range slices.Chunk(numbers, 256) {
 		ahead := make([]reading, len(batch))
 		err := panics.Each(len(batch), parallelReads, func(i int) error {
@@ -54,7 +67,7 @@ func (l *Ledger) Verify(ctx context.Context, earlier string) (*Proof, error) {
 		}
 	}
 	if stored != nil {
-		if tree, err := l.openCheckpoint(string(stored)); errors.Is(err, ErrNoKey) {
+		if tree, err := l.openCheckpoint(ctx, string(stored)); errors.Is(err, ErrNoKey) {
 			return nil, err
 		} else if err != nil {
 			c.Faults = append(c.Faults, *faultOf(0, fmt.Errorf("%s: %w", checkpointKey, err)))
@@ -63,9 +76,11 @@ func (l *Ledger) Verify(ctx context.Context, earlier string) (*Proof, error) {
 		}
 	}
 	if earlier != "" {
-		tree, err := l.openCheckpoint(earlier)
-		if errors.Is(err, errForeignCheckpoint) || errors.Is(err, ErrNoKey) && c.seen == 0 {
-			c.fault(0, "the earlier checkpoint is not signed by this gate's key: the ledger and its key were replaced, or it is another ledger's")
+		tree, err := l.openCheckpoint(ctx, earlier)
+		if retired, ok := errors.AsType[*RetiredError](err); ok {
+			c.fault(0, "the earlier checkpoint is of blocks that this ledger never had: %v", retired)
+		} else if errors.Is(err, errForeignCheckpoint) || errors.Is(err, ErrNoKey) && c.seen == 0 {
+			c.fault(0, "the earlier checkpoint is not signed by this gate's key: the ledger and its key were replaced, a hand-over of the key was cut off, or it is another ledger's")
 		} else if err != nil {
 			return nil, fmt.Errorf("the earlier checkpoint is not one that `wapgate verify --save-checkpoint` wrote: %w", err)
 		} else {
@@ -79,9 +94,10 @@ type check struct {
 	*Ledger
 	Proof
 	roots map[int64]tlog.Hash
-	// seen is the highest number tried, and last the newest sound entry.
+	// seen is the highest number tried.
 	seen int64
-	last *entry
+	// chain has the keys of the last hand-over so far, and is nil before the first.
+	chain *Keys
 }
 
 // reading is a block as the store gave it, and what came of reading its report and its kept record.
@@ -91,7 +107,10 @@ type reading struct {
 }
 
 func (c *check) readBlock(ctx context.Context, number int64) (r reading) {
-	r.entry, r.err = panics.Read(fmt.Sprint("block ", number), func() (*entry, error) { return c.fetch(ctx, number) })
+	r.entry, r.err = panics.Read(fmt.Sprint("block ", number), func() (*entry, error) {
+		e, _, err := c.fetch(ctx, number) // Each block is held to the next, which pins them all.
+		return e, err
+	})
 	if r.err == nil && r.entry.block.Report != "" {
 		_, r.reportErr = c.Report(ctx, r.entry.block.Report)
 		_, r.keptErr = c.kept(ctx, &r.entry.block)
@@ -117,7 +136,9 @@ func (c *check) upTo(ctx context.Context, listed int64, ahead reading) error {
 		case errors.Is(err, ErrNoBlock):
 			c.missing(c.seen, max(c.seen, listed-1), "")
 		case errors.As(err, &fault):
-			c.Faults = append(c.Faults, *fault)
+			if !slices.Contains(c.Faults, *fault) { // A hand-over's fault is that of each block that links to it.
+				c.Faults = append(c.Faults, *fault)
+			}
 		case err != nil:
 			return err
 		default:
@@ -156,9 +177,10 @@ func (c *check) missing(first, last int64, witness string) {
 
 func (c *check) sound(e *entry) {
 	number := e.block.Number
-	if c.last.block.Number == number-1 && !slices.Equal(c.last.after.roots, e.before.roots) {
+	if c.last.block.Number == number-1 && !e.follows(c.last) {
 		c.fault(number, "it was not sealed onto the block %d that is here: one of the two comes from another ledger", number-1)
 	}
+	c.followKeys(e)
 	c.last, c.roots[number], c.Checkpoint = e, e.root, e.checkpoint
 	c.Proof.Blocks = append(c.Proof.Blocks, &e.block)
 }

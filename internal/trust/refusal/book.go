@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/internal/storage/store"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/signing"
 )
 
@@ -41,20 +42,22 @@ func idOf(key string) string { return strings.TrimSuffix(path.Base(key), ".json"
 // Key is the gate's key.
 type Key interface {
 	Signer(context.Context) (*signing.Signer, error)
-	// Public returns nil if there is no key yet.
-	Public(context.Context) (*signing.Verifier, error)
 }
 
 // Book is the refusals in a state. It is safe for concurrent use.
 type Book struct {
 	store store.Store
 	key   Key
+	// ledger knows the public keys.
+	ledger *ledger.Ledger
 	// polling keeps polls that arrive together from each finding that it is the first.
 	polling sync.Mutex
 }
 
 // NewBook opens nothing yet.
-func NewBook(state store.Store, key Key) *Book { return &Book{store: state, key: key} }
+func NewBook(state store.Store, key Key, l *ledger.Ledger) *Book {
+	return &Book{store: state, key: key, ledger: l}
+}
 
 // envelope is a record as it is stored.
 type envelope struct {
@@ -109,26 +112,36 @@ func (b *Book) holds(ctx context.Context, day, gist string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	gate, err := b.key.Public(ctx)
-	if err != nil || gate == nil {
+	gate, err := b.ledger.Keys(ctx)
+	if errors.Is(err, ledger.ErrNoKey) {
+		return false, nil // The first record makes the default key. Any other cause shows then.
+	} else if err != nil {
 		return false, err
 	}
 	for _, key := range keys {
 		if !strings.HasSuffix(idOf(key), gist) {
 			continue
 		}
-		if _, err := b.read(ctx, key, gate); err == nil {
+		if b.read(ctx, key, gate).fault == nil {
 			return true, nil
 		}
 	}
 	return false, nil
 }
 
-func (b *Book) read(ctx context.Context, key string, gate *signing.Verifier) (*Record, error) {
+var errNotFetched = errors.New("it could not be fetched")
+
+func (b *Book) read(ctx context.Context, key string, gate *ledger.Keys) file {
 	data, err := b.store.Get(ctx, key)
 	if err != nil {
-		return nil, fmt.Errorf("it could not be fetched: %w", err)
+		return file{key: key, fault: fmt.Errorf("%w: %w", errNotFetched, err)}
 	}
+	f := file{key: key, hash: ledger.HashOf(data)}
+	f.record, f.fault = b.open(ctx, key, data, gate)
+	return f
+}
+
+func (b *Book) open(ctx context.Context, key string, data []byte, gate *ledger.Keys) (*Record, error) {
 	var header struct{ Version int }
 	if json.Unmarshal(data, &header) == nil && header.Version > version {
 		return nil, fmt.Errorf("it has version %d, %w", header.Version, signing.ErrNewerFormat)
@@ -137,8 +150,13 @@ func (b *Book) read(ctx context.Context, key string, gate *signing.Verifier) (*R
 	if json.Unmarshal(data, &signed) != nil || signed.Version != version {
 		return nil, errors.New("it is damaged")
 	}
-	if gate.Verify(purpose, signed.Refusal, signed.Signature) != nil {
+	switch err := b.ledger.VerifyFile(ctx, gate, data, purpose, signed.Refusal, signed.Signature); {
+	case errors.Is(err, signing.ErrBadSignature):
 		return nil, errors.New("it was altered, or the gate's key did not sign it")
+	case errors.Is(err, ledger.ErrNotCarried):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", errNotFetched, err)
 	}
 	rec := new(Record)
 	if err := json.Unmarshal(signed.Refusal, rec); err != nil {

@@ -30,8 +30,13 @@ func newKey(t testing.TB) fixedKey {
 	return fixedKey{signer}
 }
 
-func (k fixedKey) Signer(context.Context) (*signing.Signer, error)   { return k.signer, nil }
-func (k fixedKey) Public(context.Context) (*signing.Verifier, error) { return k.signer.Public(), nil }
+func (k fixedKey) Signer(context.Context) (*signing.Signer, error) { return k.signer, nil }
+
+// book has a ledger of its own, whose reads are not the book's.
+func (k fixedKey) book(state store.Store) *Book {
+	empty, _ := store.Open(context.Background(), "mem://") // Memory always opens.
+	return NewBook(state, k, ledger.New(empty, func() (*signing.Verifier, error) { return k.signer.Public(), nil }))
+}
 
 // counted counts the keys that a store lists and fetches.
 type counted struct {
@@ -57,7 +62,7 @@ func filled(t testing.TB, location string, n int, step time.Duration) (*Book, *c
 	opened, err := store.Open(t.Context(), location)
 	testenv.Check(t, err)
 	state := &counted{Store: opened}
-	b := NewBook(state, newKey(t))
+	b := newKey(t).book(state)
 	for i := range n {
 		rec := Record{Time: newYear.Add(time.Duration(i) * step), Door: DoorPublish, Branch: fmt.Sprint(i), Cause: Blocked}
 		if i%3 == 0 {
@@ -159,7 +164,7 @@ func TestWhatCannotBeTrustedIsNamedAndHidesNothing(t *testing.T) {
 	edit(keys[2], keys[2], `{"version":1`, `{"version":2,"signature":{}`)
 	edit(keys[3], keys[3], `}`, ``)
 	edit(keys[0], keys[4], ``, ``)
-	stranger := NewBook(state, newKey(t))
+	stranger := newKey(t).book(state)
 	testenv.Check(t, stranger.Add(ctx, Record{Time: newYear.Add(time.Minute), Branch: "planted"}))
 
 	page, branches := list(t, b, Query{})
@@ -181,7 +186,7 @@ func TestWhatCannotBeTrustedIsNamedAndHidesNothing(t *testing.T) {
 
 func TestALostKeyNamesTwentyRecordsAndCountsTheRest(t *testing.T) {
 	_, state := filled(t, "mem://", 30, time.Hour)
-	page, branches := list(t, NewBook(state, newKey(t)), Query{Limit: 5})
+	page, branches := list(t, newKey(t).book(state), Query{Limit: 5})
 	if branches != "" || len(page.Unreadable) != 20 || page.MoreUnreadable != 10 {
 		t.Errorf("got %+v", page)
 	}

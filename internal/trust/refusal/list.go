@@ -106,20 +106,41 @@ func (p *Page) report(key string, fault error) {
 	p.Unreadable = append(p.Unreadable, Unreadable{Key: key, Problem: fault.Error(), Newer: errors.Is(fault, signing.ErrNewerFormat)})
 }
 
+// Sound returns the hashes of all files that hold a sound record, for a hand-over of the gate's key to carry.
+func (b *Book) Sound(ctx context.Context) (hashes []string, _ error) {
+	for file, err := range b.files(ctx, Query{}) {
+		// A record that is left out is disowned for good, so an outage must not pass for damage.
+		if errors.Is(file.fault, errNotFetched) && !errors.Is(file.fault, store.ErrNotFound) {
+			err = fmt.Errorf("%s: %w", file.key, file.fault)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read the refused publishes: %w", err)
+		}
+		if file.fault == nil {
+			hashes = append(hashes, file.hash)
+		}
+	}
+	return hashes, nil
+}
+
 // file has a record, or else the fault that hides it.
 type file struct {
-	key    string
-	record *Record
-	fault  error
+	key, hash string
+	record    *Record
+	fault     error
 }
 
 // files reads what lies within a query's time, newest first.
 func (b *Book) files(ctx context.Context, q Query) iter.Seq2[file, error] {
 	return func(yield func(file, error) bool) {
+		var gate *ledger.Keys
 		for keys, err := range b.keys(ctx, q.span()) {
+			if err == nil && gate == nil {
+				gate, err = b.ledger.Keys(ctx)
+			}
 			var files []file
 			if err == nil {
-				files, err = b.readAll(ctx, keys)
+				files, err = b.readAll(ctx, keys, gate)
 			}
 			if err != nil {
 				yield(file{}, err)
@@ -134,18 +155,10 @@ func (b *Book) files(ctx context.Context, q Query) iter.Seq2[file, error] {
 	}
 }
 
-func (b *Book) readAll(ctx context.Context, keys []string) ([]file, error) {
-	gate, err := b.key.Public(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if gate == nil {
-		return nil, errors.New("they can't be checked without the gate's public key: set `signer_public`")
-	}
+func (b *Book) readAll(ctx context.Context, keys []string, gate *ledger.Keys) ([]file, error) {
 	files := make([]file, len(keys))
 	return files, panics.Each(len(keys), parallelism, func(i int) error {
-		files[i].key = keys[i]
-		files[i].record, files[i].fault = b.read(ctx, keys[i], gate)
+		files[i] = b.read(ctx, keys[i], gate)
 		return ctx.Err()
 	})
 }

@@ -19,9 +19,9 @@ import (
 
 // Key is an open key of a KMS.
 type Key struct {
-	// Versions are its public halves, newest first. Sign uses the first.
+	// Versions are its public halves, newest first. Sign takes a position among them.
 	Versions []crypto.PublicKey
-	Sign     func(message []byte, hash crypto.Hash) ([]byte, error)
+	Sign     func(version int, message []byte, hash crypto.Hash) ([]byte, error)
 }
 
 // Opener opens the key that a reference names.
@@ -53,9 +53,9 @@ func Open(ctx context.Context, ref string) (*Key, error) {
 	} else if err != nil {
 		return nil, failure(ctx, "open", ref, err)
 	}
-	sign := func(message []byte, hash crypto.Hash) ([]byte, error) {
+	sign := func(version int, message []byte, hash crypto.Hash) ([]byte, error) {
 		ctx := context.WithoutCancel(ctx) // The key outlives the call that opened it.
-		sig, err := call(ctx, limit, func() ([]byte, error) { return key.Sign(message, hash) })
+		sig, err := call(ctx, limit, func() ([]byte, error) { return key.Sign(version, message, hash) })
 		if err != nil {
 			return nil, failure(ctx, "sign with", ref, err)
 		}
@@ -73,7 +73,7 @@ func openWithSigstore(ctx context.Context, ref string) (*Key, error) {
 	if err != nil {
 		return nil, err
 	}
-	sign := func(message []byte, hash crypto.Hash) ([]byte, error) {
+	sign := func(_ int, message []byte, hash crypto.Hash) ([]byte, error) {
 		return client.SignMessage(bytes.NewReader(message), options.WithCryptoSignerOpts(hash), options.WithContext(context.WithoutCancel(ctx)))
 	}
 	return &Key{Versions: []crypto.PublicKey{public}, Sign: sign}, nil

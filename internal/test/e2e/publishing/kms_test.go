@@ -102,6 +102,7 @@ func TestSlowKeysInVault(t *testing.T) {
 	for name, test := range map[string]func(*vaultServer, *world, *vaultDoor, string, string){
 		"roles": eachRoleHasItsOwnToken, "commands": everyCommandThatSigns, "faults": vaultsFaultsPublishNothing,
 		"outage": aVaultSealedDuringTheCommit, "rotation": keysAreRotated, "server": theServerOutlivesItsToken,
+		"hand-over": versionsAreHandedOver,
 	} {
 		run(name, "ecdsa-p256", func(w *world, door *vaultDoor, gate, cfo string) { test(v, w, door, gate, cfo) })
 	}
@@ -290,6 +291,25 @@ func keysAreRotated(v *vaultServer, w *world, _ *vaultDoor, gate, cfo string) {
 	// Vault no longer shows the first version.
 	delete(w.config, "signer_public")
 	w.wapgate(blocked, "verify").says("rotated")
+}
+
+func versionsAreHandedOver(v *vaultServer, w *world, _ *vaultDoor, gate, _ string) {
+	w.load("first", 3)
+	w.lands(1, "publish first")
+	v.write("transit/keys/" + gate + "/rotate")
+	w.wapgate(done, "key rotate gate").says("block 2")
+
+	v.write("transit/keys/" + gate + "/rotate")
+	w.load("second", 4)
+	w.wapgate(failed, "publish second").says("To hand over to it")
+	w.bothHold(1, 2, 3)
+	w.wapgate(done, "key rotate gate").says("block 3")
+	w.wapgate(done, "verify").says("still trusts a retired key")
+
+	// Vault no longer shows the first two versions, and the ledger has them.
+	v.write("transit/keys/"+gate+"/config", "min_decryption_version=3")
+	w.lands(4, "publish second")
+	w.wapgate(done, "verify").says("Block 2 retired it", "Block 3 retired it", "4 blocks")
 }
 
 func theServerOutlivesItsToken(v *vaultServer, w *world, _ *vaultDoor, gate, _ string) {
