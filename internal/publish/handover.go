@@ -14,18 +14,18 @@ import (
 // for a hand-over. The hand-over says that it has begun and then lists the intents. So at least one
 // sees the other: either nothing is sent, or the hand-over carries the intent, and the new key can seal it.
 
-// standing is what an intent's signature is worth.
-type standing int
+// provenance is what an intent's signature is worth.
+type provenance int
 
 const (
-	current standing = iota
+	current provenance = iota
 	// carried is a retired key's intent that the hand-over names. Its writer can seal nothing any more.
 	carried
 	// disowned is any other of a retired key. It was never sent, or it is forged.
 	disowned
 )
 
-func standingOf(signed signedIntent, hash string, gate *ledger.Keys) (standing, error) {
+func provenanceOf(signed signedIntent, hash string, gate *ledger.Keys) (provenance, error) {
 	err := gate.Verify(intentPurpose, signed.Intent, signed.Signature)
 	switch _, retired := errors.AsType[*ledger.RetiredError](err); {
 	case err == nil:

@@ -41,7 +41,7 @@ type intent struct {
 
 	// hash and signed are set once it is read back: that of its file, and what its signature is worth.
 	hash   string
-	signed standing
+	signed provenance
 }
 
 // step is one changed table's part of an intent.
@@ -180,7 +180,7 @@ func decodeIntent(data []byte, gate *ledger.Keys) (*intent, error) {
 	}
 	in := &intent{hash: ledger.HashOf(data)}
 	var err error
-	if in.signed, err = standingOf(signed, in.hash, gate); err != nil {
+	if in.signed, err = provenanceOf(signed, in.hash, gate); err != nil {
 		return nil, err
 	}
 	return in, json.Unmarshal(signed.Intent, in)
