@@ -91,7 +91,7 @@ func storyOf(b *ledger.Block) string {
 	case ledger.Access:
 		deed = "read restricted data under a lease"
 	case ledger.KeyChange:
-		deed = "replaced " + view.KeyOf(b)
+		deed = view.HandOverDeed(b)
 	default:
 		deed = "made this block"
 	}

@@ -2,19 +2,24 @@ package view
 
 import "github.com/wapgate/wapgate/internal/trust/ledger"
 
-// KeyOf names the key that a block hands over.
-func KeyOf(b *ledger.Block) string {
+// HandOverDeed says what a block of that kind did, as it follows the name of whoever did it.
+func HandOverDeed(b *ledger.Block) string {
 	switch {
 	case b.HandsOver(ledger.GateKey):
-		return "the gate's key"
-	case b.HandsOver(ledger.MaskKey):
-		return "the mask key"
+		return "replaced the gate's key"
+	case !b.HandsOver(ledger.MaskKey):
+		return "replaced a key"
+	case b.HandOver.Mask != nil && len(b.HandOver.Mask.Adopted) > 0:
+		return "vouched for the mask key of " + Series(b.HandOver.Mask.Adopted)
 	}
-	return "a key"
+	return "replaced the mask key"
 }
 
 // HandOverNotes say what a block's hand-over means, a sentence each.
 func HandOverNotes(b *ledger.Block) []string {
+	if b.HandsOver(ledger.MaskKey) {
+		return []string{"The mask key makes the tokens that stand in for restricted values. This block changes no token."}
+	}
 	if b.HandOver == nil || b.HandOver.Gate == nil {
 		return nil
 	}

@@ -21,7 +21,8 @@ func BlockTitle(b *ledger.Block) string {
 	case ledger.Access:
 		return "Read restricted data"
 	case ledger.KeyChange:
-		return "Replaced " + KeyOf(b)
+		deed := HandOverDeed(b)
+		return strings.ToUpper(deed[:1]) + deed[1:]
 	}
 	return string(b.Kind)
 }
