@@ -49,7 +49,7 @@ type counts struct {
 
 // Differ prepares a table's diff, and reads no row yet. Any leases must have been applied.
 func (r *Reader) Differ(t *measure.Table) (*Differ, error) {
-	key, err := KeyOf(r.opener.Config, t.TableChange, r.Before[t.Name])
+	key, err := r.keyOf(t)
 	return &Differ{reader: r, table: t, key: key, columns: t.Head.Schema.Fields(), hidden: t.Hidden()}, err
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 )
 
@@ -29,4 +30,14 @@ func KeyOf(cfg *config.Config, t *lake.TableChange, before *iceberg.Schema) (key
 		return nil, fmt.Errorf("%s: key: %w", rules.Place, err)
 	}
 	return key, nil
+}
+
+func (r *Reader) keyOf(t *measure.Table) ([]mask.Field, error) {
+	return KeyOf(r.opener.Config, t.TableChange, r.Before[t.Name])
+}
+
+// valueNamed finds a column, or a field inside structs, by its dotted name in any case.
+func valueNamed(schema *iceberg.Schema, name string) (mask.Field, bool) {
+	f, err := mask.NamedValue("", schema, name)
+	return f, err == nil
 }
