@@ -20,6 +20,7 @@ func TestAHandOverStrandsNoCommit(t *testing.T) {
 	old, next, seen, dir := must(signingtest.NewSigner()), must(signingtest.NewSigner()), map[string]int{}, t.TempDir()
 	for seed := range *schedules / 8 {
 		s := newSchedule(seed, old, seen, dir)
+		s.heir = next
 		for _, j := range s.jobs {
 			s.start(func() { s.runCommand(j, s.rand.IntN(300)) })
 		}

@@ -70,7 +70,9 @@ type schedule struct {
 	*world
 	seed   int
 	signer *signing.Signer
-	jobs   []job
+	// heir is the key to which the schedule hands the ledger over, if it does.
+	heir *signing.Signer
+	jobs []job
 	// foreign holds the commits that others made to main, by table.
 	foreign map[string][]int64
 	// refused holds the snapshots of publishes that said that nothing changed.
@@ -179,6 +181,16 @@ func (s *schedule) ledger(state store.Store) *ledger.Ledger {
 	return ledger.New(state, func() (*signing.Verifier, error) { return s.signer.Public(), nil })
 }
 
+// observed is the ledger as the schedule itself reads it, on either side of a hand-over.
+func (s *schedule) observed() *ledger.Ledger {
+	if s.heir == nil {
+		return s.ledger(s.state)
+	}
+	return ledger.New(s.state, func() (*signing.Verifier, error) {
+		return signing.ParseVerifier(append(s.signer.Public().PEM(), s.heir.Public().PEM()...))
+	})
+}
+
 func (s *schedule) publisher(p *process) *publish.Publisher {
 	var cat catalog.Catalog = p
 	if s.atomic {
@@ -204,7 +216,7 @@ func (s *schedule) runCommand(j job, fuse int) bool {
 		}
 		request := s.request(j)
 		if len(request.Changes) == 0 {
-			for block, err := range s.ledger(s.state).Blocks(ctx) {
+			for block, err := range s.observed().Blocks(ctx) {
 				if must(block, err).Branch == j.name && publisher.Recheck(ctx, block) != nil {
 					return false
 				}
@@ -239,7 +251,7 @@ func (s *schedule) runCommand(j job, fuse int) bool {
 // request replays on main the part of a job that main lacks.
 func (s *schedule) request(j job) publish.Request {
 	request := publish.Request{Block: ledger.Block{Kind: ledger.Publish, Branch: j.name, Erasure: j.erasure}, NonAtomic: true}
-	j.describe(&request, must(s.ledger(s.state).Size(context.Background())))
+	j.describe(&request, must(s.observed().Size(context.Background())))
 	for _, name := range j.tables {
 		if s.count(name, j.name) > 0 {
 			continue
