@@ -158,11 +158,13 @@ kpis:
 	o, l := load(120, 20)
 	orders.Branch("all").Append(o...)
 	lines.Branch("all").Append(l...)
-	orders.Branch("b").Append(o[:12]...)
+	orders.Branch("kept").Set(orders.Branch("b").Append(o[:12]...))
 	badOrders.Branch("b").Append(o[12:]...)
-	lines.Branch("b").Append(l[:10]...)
+	lines.Branch("kept").Set(lines.Branch("b").Append(l[:10]...))
 	badLines.Branch("b").Append(l[10:]...)
 
+	// This puts the head's results in the cache, so that what is read for b is read for the rows set aside.
+	w.audit("kept")
 	all, warm, cold := w.audit("all"), w.audit("b"), w.auditWith("b", engine.AuditOptions{NoCache: true})
 	for _, r := range []*engine.Report{warm, cold} {
 		for _, k := range r.KPIs {
