@@ -7,8 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apache/iceberg-go"
-
 	"github.com/wapgate/wapgate/evaluators"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
@@ -106,6 +104,11 @@ type audit struct {
 // ungoverned tables that SQL reads.
 func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req auditRequest) (_ *audit, err error) {
 	defer e.readers.Masks.HideInError(ctx, &err)
+	if !req.past {
+		if err := change.CheckMoves(); err != nil {
+			return nil, err
+		}
+	}
 	r, err := e.readers.OpenForAudit(ctx, change, e.cache(ctx, req), req.Engine)
 	if err != nil {
 		return nil, err
@@ -154,6 +157,7 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 		report.Decide(a.report)
 		return a, nil
 	}
+	adviseQuarantine(e.cfg, a)
 	if err := e.compareWithCube(ctx, a.report, a.input); err != nil {
 		return nil, err
 	}
@@ -210,12 +214,6 @@ func (e *Engine) gather(ctx context.Context, gates *policy.Set, r *reader.Reader
 			undoing, err := publish.History{Ledger: e.state.Ledger}.UndoingOf(ctx, r.Change)
 			return undoing.Exact, err
 		},
-		Table: func(ctx context.Context, name string) (*measure.Table, *iceberg.Schema, error) {
-			t, err := r.Find(ctx, name)
-			if err != nil {
-				return nil, nil, err
-			}
-			return t, r.Before[t.Name], nil
-		},
+		Table: r.FindWithBefore,
 	}, in)
 }

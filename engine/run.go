@@ -23,6 +23,8 @@ type RunOptions struct {
 	Tables []string
 	// Once skips the job if the ledger shows that it has published a branch of this name.
 	Once bool
+	// Quarantine sets the failing rows aside before the audit, as Engine.Quarantine does.
+	Quarantine bool
 	// Expires, if not zero, is how long the branch is kept if the run fails.
 	Expires time.Duration
 	// Job identifies the work, as a command line does. A retry of a job that had
@@ -51,6 +53,11 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 	}
 	if _, err := e.policies(); err != nil {
 		return nil, err
+	}
+	if opts.Quarantine {
+		if err := e.quarantineJob(branch).Check(); err != nil {
+			return nil, err
+		}
 	}
 	// What an earlier attempt left in flight may yet land, and must not be written again.
 	p, err := e.startPublishing(ctx, branch, opts.PublishOptions)
@@ -88,7 +95,10 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 	}
 
 	opts.run, opts.Door = j.Identity(), cmp.Or(opts.Door, refusal.DoorRun)
-	report, err := e.Publish(ctx, branch, opts.PublishOptions)
+	var report *Report
+	if err = e.quarantineInRun(ctx, branch, opts); err == nil {
+		report, err = e.Publish(ctx, branch, opts.PublishOptions)
+	}
 	switch {
 	case IsConflict(err):
 		return nil, errors.Join(err, option.Errorf("%s is kept; run again with %s %s to replay it on today's main, or with %s to start over",

@@ -31,6 +31,8 @@ type check struct {
 	// twins and orphans say which rows could fail a check on keys.
 	twins   *plan.Twins
 	orphans *plan.Orphans
+	// culprits, for a check on rows, finds the added ones that fail.
+	culprits plan.Culprits
 }
 
 // errLost marks a check whose column the change takes away.
@@ -41,24 +43,33 @@ func (e errLost) Error() string { return "column " + e.column + " is gone" }
 // gatherChecks measures the checks of each table's `expect` list. Row checks
 // share the pass that the KPIs make, so fifty cost no more reads than one.
 func gatherChecks(ctx context.Context, s *subject, in *facts.Input) error {
+	due, err := planChecks(ctx, s)
+	for _, c := range due {
+		in.Expectations.Checks = append(in.Expectations.Checks, c.Check)
+	}
+	return err
+}
+
+// planChecks asks for what the checks need, and returns those that bear on the change.
+func planChecks(ctx context.Context, s *subject) (due []*check, _ error) {
 	for _, t := range s.tables {
 		checks, err := checksOf(s, t)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, c := range checks {
 			err := kinds[c.Kind].plan(c, ctx)
 			if lost, ok := errors.AsType[errLost](err); ok {
 				c.Missing, c.due = lost.column, true
 			} else if err != nil {
-				return fmt.Errorf("%s: %w", c.label, err)
+				return nil, fmt.Errorf("%s: %w", c.label, err)
 			}
 			if c.due {
-				in.Expectations.Checks = append(in.Expectations.Checks, c.Check)
+				due = append(due, c)
 			}
 		}
 	}
-	return nil
+	return due, nil
 }
 
 // checksOf returns a table's checks, sorted: the order in the file must change neither the cache's keys nor the digest.
@@ -147,6 +158,7 @@ func (c *check) planRows(ctx context.Context, fails string) error {
 	if err != nil {
 		return err
 	}
+	c.culprits.Rows = c.addedWhere(fails, nil)
 	readsAChange := slices.ContainsFunc(s.tables, func(t *table) bool { return t.Changed() && slices.Contains(usage.Tables, t.Name) })
 	switch due := c.table.Changed() || c.Scope == "table" && readsAChange; {
 	case due && hasSubquery(count):

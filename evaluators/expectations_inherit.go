@@ -26,15 +26,14 @@ func inheriting(planKeys func(*check, context.Context) error) func(*check, conte
 		if !passes.HeldOnMain(ctx) {
 			return c.judgeAll(ctx, planKeys, passes)
 		}
-		ofChange, fact := *c, *c.Check
-		ofChange.Check, fact.Scope = &fact, "added"
-		if err := planKeys(&ofChange, ctx); err != nil {
+		ofChange := c.ofAddedRows()
+		if err := planKeys(ofChange, ctx); err != nil {
 			return err
 		}
 		c.due = ofChange.due || c.table.Changed()
 		rows := c.askRows()
 		s.thenTry(func() error {
-			if fact.Failing > 0 {
+			if ofChange.Failing > 0 {
 				return c.judgeAll(ctx, planKeys, passes)
 			}
 			c.Rows = rows.of(allRows)
@@ -43,6 +42,13 @@ func inheriting(planKeys func(*check, context.Context) error) func(*check, conte
 		})
 		return nil
 	}
+}
+
+// ofAddedRows returns a copy of the check that judges only the added rows.
+func (c *check) ofAddedRows() *check {
+	narrowed, fact := *c, *c.Check
+	narrowed.Check, fact.Scope = &fact, "added"
+	return &narrowed
 }
 
 func (c *check) judgeAll(ctx context.Context, planKeys func(*check, context.Context) error, passes *measure.Claim) error {

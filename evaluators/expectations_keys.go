@@ -29,7 +29,11 @@ func (c *check) planUnique(_ context.Context) error {
 		return nil
 	}
 	c.twins = &plan.Twins{Table: c.Table, Columns: columns, NullsEqual: c.rule.NullsEqual}
-	c.askTwins(columns, cells)
+	twins := c.twinsOf(columns, cells)
+	// The count names no other column, not even by a star, so that none is fetched.
+	c.askQueries(twins.near, "SELECT (SELECT count(*) FROM "+c.judged()+"), count(*) FROM "+twins.all, "SELECT * FROM "+twins.all)
+	twins = c.ofAddedRows().twinsOf(columns, cells)
+	c.culprits = plan.Culprits{Rows: c.rawRows(twins.ofOthers, twins.near), Twins: c.rawRows(twins.all, twins.near), Key: cells}
 	return nil
 }
 
@@ -43,9 +47,14 @@ func (c *check) nearJudged(columns, cells []string) []plan.Near {
 	return each[:1]
 }
 
-// askTwins counts the judged rows whose key another row of the table has too.
-// The count names no other column, not even by a star, so that none is fetched.
-func (c *check) askTwins(columns, cells []string) {
+// twinRows holds FROM clauses for the judged rows whose key is not theirs alone.
+type twinRows struct {
+	// all have the key of any other row of the table, and ofOthers that of a row which is not judged.
+	all, ofOthers string
+	near          []plan.Near
+}
+
+func (c *check) twinsOf(columns, cells []string) twinRows {
 	own, other := keyNames("own", len(cells)), keyNames("other", len(cells))
 	key, ownKey := strings.Join(cells, ", "), strings.Join(own, ", ")
 	// IN would match no null, and is slow for several columns, so rows are narrowed by a join.
@@ -73,8 +82,11 @@ func (c *check) askTwins(columns, cells []string) {
 			keys = among(keys, own, "SELECT "+key+" FROM "+c.judged())
 		}
 	}
-	twins := among(c.judged(), cells, "SELECT "+ownKey+" FROM "+keys+" GROUP BY "+ownKey+" HAVING count(*) > 1")
-	c.askQueries(near, "SELECT (SELECT count(*) FROM "+c.judged()+"), count(*) FROM "+twins, "SELECT * FROM "+twins)
+	return twinRows{
+		all:      among(c.judged(), cells, "SELECT "+ownKey+" FROM "+keys+" GROUP BY "+ownKey+" HAVING count(*) > 1"),
+		ofOthers: among(c.judged(), cells, "SELECT "+ownKey+" FROM "+keys+" EXCEPT ALL SELECT "+key+" FROM "+c.judged()),
+		near:     near,
+	}
 }
 
 // keyNames gives the columns of a key names that no table has.
@@ -139,6 +151,7 @@ func (c *check) planReferences(ctx context.Context) error {
 			{Relation: c.Table, Column: r.Column, Keys: lostKeys},
 		}
 	}
+	c.culprits.Rows = c.addedWhere(orphan, near)
 	switch {
 	case !c.table.Changed() && len(parent.Removed) == 0:
 	case c.Scope == "table":

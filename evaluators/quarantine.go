@@ -69,7 +69,7 @@ func askReasons(s *subject, side, source *table) (func(rows int64) []report.Reas
 	if f, err := side.field(lake.ColumnReasons); err == nil && f.Type.Equals(iceberg.PrimitiveTypes.String) && len(side.Added) > 0 {
 		separator := sql.Literal(lake.ReasonSeparator)
 		for _, c := range checks {
-			condition := fmt.Sprintf("contains(%s || %s || %[1]s, %[3]s)", separator, f.Value(""), sql.Literal(lake.ReasonSeparator+c.Name+lake.ReasonSeparator))
+			condition := fmt.Sprintf("contains(%s || %s || %[1]s, %[3]s)", separator, f.Value(""), sql.Literal(lake.ReasonSeparator+lake.Reason(c.Name)+lake.ReasonSeparator))
 			conditions[c.Name], values, anyKnown = condition, append(values, rowsWhere(condition)), append(anyKnown, condition)
 		}
 	}

@@ -162,6 +162,10 @@ func (im *importer) bindFields(c *column) error {
 				return fmt.Errorf("%s: column %s could be more than one of the table's; spell it exactly as the table does", f.in.Name, join(c.path, part.name))
 			case !found && strings.TrimSpace(part.name) == "":
 				return fmt.Errorf("%s: a column has no name; give it one", f.in.Name)
+			case !found && c == im.root && im.Rules.Quarantine != nil && lake.IsSideColumn(part.name):
+				part.leftOut = true
+				im.notice("%s: the column %s belongs to %s, and is left out", f.in.Name, part.name, im.Rules.Quarantine.Table)
+				continue
 			case !found:
 				at = len(c.inner)
 				c.inner = append(c.inner, im.newColumn(c, part))

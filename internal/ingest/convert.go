@@ -241,6 +241,10 @@ func (cv *converter) fields(c *column, p *profile, builders []array.Builder) fun
 		// The survey saw every name, but for those inside JSON in a cell of text.
 		var at int
 		part := cmp.Or(p.byName[name], &profile{})
+		if part.leftOut {
+			byName[name] = &slot{name: name}
+			return byName[name], nil
+		}
 		if part.column != nil {
 			at = part.column.position
 		} else if c == cv.root {
@@ -271,6 +275,9 @@ func (cv *converter) fields(c *column, p *profile, builders []array.Builder) fun
 				}
 			}
 			s := recent[i]
+			if s.append == nil {
+				continue
+			}
 			if filled[s.at] {
 				return &badCell{c.inner[s.at], nil, errors.New("is given twice in one object")}
 			}

@@ -106,9 +106,9 @@ func (im *importer) imported(ctx context.Context, t *target) (map[string]string,
 					}
 				}
 				// Its rows are surely gone only if its files are, and nothing since could have moved them.
-				if rewritten || slices.ContainsFunc(live, func(u lake.Unit) bool { return datafile.Wrote(r.ID, u.Data.FilePath()) }) {
+				if rewritten || im.allSetAside(t, &s) || slices.ContainsFunc(live, func(u lake.Unit) bool { return datafile.Wrote(r.ID, u.Data.FilePath()) }) {
 					for _, digest := range r.Files {
-						found[digest] = fmt.Sprintf("in snapshot %d of %s", s.SnapshotID, ref)
+						found[digest] = whereImported(&s, ref)
 					}
 				}
 			}
@@ -116,6 +116,23 @@ func (im *importer) imported(ctx context.Context, t *target) (map[string]string,
 		}
 	}
 	return found, nil
+}
+
+func whereImported(s *table.Snapshot, ref string) string {
+	where := fmt.Sprintf("in snapshot %d of %s", s.SnapshotID, ref)
+	if lake.InMove(s.Summary.Properties) {
+		where += "; the rows that were set aside can be imported from the side table"
+	}
+	return where
+}
+
+// allSetAside reports one of the branch's own commits whose rows have all gone to the side table, where a second import would double them.
+func (im *importer) allSetAside(t *target, s *table.Snapshot) bool {
+	if !lake.InMove(s.Summary.Properties) || s.Summary.Properties["added-data-files"] != "" {
+		return false
+	}
+	own, _ := lake.OwnCommits(t.table.Metadata(), im.Branch) // Opening the table has read them.
+	return slices.ContainsFunc(own, func(c lake.Commit) bool { return c.Snapshot == s.SnapshotID })
 }
 
 func (im *importer) liveUnits(ctx context.Context, t *target, ref string) ([]lake.Unit, error) {

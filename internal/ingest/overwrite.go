@@ -211,11 +211,9 @@ func (im *importer) keep(ctx context.Context, f *filter, units []lake.Unit, w *d
 	}
 	query := fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s WHERE %s IS NOT TRUE", sql.Ident(scan.UnitColumn), rows, f.text)
 	return f.db.Arrow(ctx, scan.Statement{SQL: query, Secret: !im.quotable}, scan.Limit{}, func(batches array.RecordReader) error {
-		for batches.Next() {
-			if err := w.Write(ctx, batches.RecordBatch()); err != nil {
-				return fmt.Errorf("the rows that stay in %s: %w", im.Table, err)
-			}
+		if err := w.WriteAll(ctx, batches); err != nil {
+			return fmt.Errorf("the rows that stay in %s: %w", im.Table, err)
 		}
-		return batches.Err()
+		return nil
 	})
 }

@@ -33,6 +33,8 @@ type profile struct {
 
 	// column is where the values go, once that is planned.
 	column *column
+	// leftOut says that they go nowhere.
+	leftOut bool
 }
 
 // expectation is a known type, with its fields indexed for the survey.

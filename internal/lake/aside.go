@@ -2,6 +2,7 @@ package lake
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/report/format"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // A side table has its source's columns, and these.
@@ -22,6 +24,9 @@ const (
 	ReasonSeparator = "\n"
 )
 
+// Reason spells a check's name for ColumnReasons. The name of a check in SQL may span lines.
+func Reason(check string) string { return strings.ReplaceAll(check, ReasonSeparator, " ") }
+
 // IsSideColumn reports that a name is that of one of a side table's own columns.
 func IsSideColumn(name string) bool {
 	return slices.ContainsFunc([]string{ColumnReasons, ColumnBranch, ColumnTime}, func(own string) bool { return strings.EqualFold(own, name) })
@@ -31,6 +36,9 @@ func IsSideColumn(name string) bool {
 const keyMoves = ownProperty + "quarantine"
 
 const movesVersion = 1
+
+// ErrHalfMoved is wrapped by the error for a branch that has a move's rows in both of its tables.
+var ErrHalfMoved = errors.New("a quarantine stopped halfway")
 
 // RowMove is one setting aside of rows. Its parts are one commit on the table To, and some amended ones
 // on the table From. Each carries the move in its summary, so an audit can tell when a part is missing.
@@ -135,7 +143,28 @@ func (c *Change) checkMove(m RowMove) error {
 	case m.wholeAfter(from, m.Commits):
 		return nil
 	case from != nil && m.PartsOn(from.Table.Metadata(), c.Branch) == 0:
-		return fmt.Errorf("a quarantine stopped halfway: %s holds %s that it has yet to take from %s; run `wapgate quarantine %s` again", m.To, rows, m.From, c.Branch)
+		return fmt.Errorf("%w: %s holds %s that it has yet to take from %s; run `wapgate quarantine %s` again", ErrHalfMoved, m.To, rows, m.From, c.Branch)
 	}
 	return fmt.Errorf("the change lacks the commits to %s from which %s were set aside in %s, and could double them; write the branch again", m.From, rows, m.To)
+}
+
+// HoldsOnlyMoves reports that some commits of a table do nothing but take the rows that were moved to it.
+func HoldsOnlyMoves(name string, commits []Commit) bool {
+	for _, c := range commits {
+		moves, _ := c.Moves()
+		takesRows := slices.ContainsFunc(moves, func(m RowMove) bool { return m.To == name })
+		if len(c.Removed) > 0 || len(c.Added) > 0 && !takesRows {
+			return false
+		}
+	}
+	return true
+}
+
+// adviseOnSide rewords the conflict of a side table that another branch created or widened first.
+func (c *TableChange) adviseOnSide(err error, steps []step) error {
+	commits := lists.Map(steps, func(st step) Commit { return st.Commit })
+	if !IsConflict(err) || !HoldsOnlyMoves(c.Name, commits) || !slices.ContainsFunc(commits, func(c Commit) bool { return InMove(c.Summary) }) {
+		return err
+	}
+	return &ConflictError{Reason: fmt.Sprintf("main has since gained this side table, or some of its columns; run `wapgate quarantine %s` again", c.branch)}
 }

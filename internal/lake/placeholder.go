@@ -1,10 +1,12 @@
 package lake
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -111,6 +113,33 @@ func (l *Lake) Placeholder(ctx context.Context, name, branch string) (*table.Tab
 			return nil, err
 		}
 	}
+}
+
+// LoadOrReserve is LoadOn, but if the branch has no such table it returns a placeholder, which it makes if the name is free.
+func (l *Lake) LoadOrReserve(ctx context.Context, name, branch string, formatVersion int) (*table.Table, error) {
+	find := func() (*table.Table, error) {
+		tbl, err := l.Placeholder(ctx, name, branch)
+		if errors.Is(err, catalog.ErrTableAlreadyExists) {
+			return l.LoadOn(ctx, name, branch)
+		}
+		return tbl, err
+	}
+	if tbl, err := find(); tbl != nil || err != nil {
+		return tbl, err
+	}
+	// Another job may make either first, and then that one serves.
+	var errNamespace error
+	namespace := Ident(namespaceOf(name))
+	if _, err := l.list(ctx, namespaceOf(name)); errors.Is(err, catalog.ErrNoSuchNamespace) {
+		errNamespace = l.cat.CreateNamespace(ctx, namespace, nil)
+	}
+	properties := iceberg.Properties{KeyPlaceholder: "true", table.PropertyFormatVersion: strconv.Itoa(formatVersion)}
+	_, errTable := l.cat.CreateTable(ctx, Ident(name), iceberg.NewSchema(0), catalog.WithProperties(properties))
+	tbl, err := find()
+	if tbl == nil && err == nil {
+		err = fmt.Errorf("create %s: %w", name, cmp.Or(errors.Join(errTable, errNamespace), errors.New("it was dropped at once; try again")))
+	}
+	return tbl, err
 }
 
 // Abandon takes a branch off a placeholder, and drops that unless another branch needs it. Any other table is left alone.

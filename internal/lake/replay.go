@@ -20,24 +20,44 @@ func (l *Lake) replay(ctx context.Context, c *TableChange, f fork, steps []step)
 		if id := st.source.SchemaID; id != nil && !c.Base.Schema.Equals(c.Head.Schema) {
 			e.schemaID = *id
 		}
-		// A compaction lists its files under an older sequence number, so that
-		// deletes written meanwhile still reach them. Their order is kept.
-		renumber := func(seq int64) int64 {
-			if seq >= writtenAs(st.source) {
-				return inherit
-			}
-			for j := i - 1; j >= 0; j-- {
-				if seq >= writtenAs(steps[j].source) {
-					return d.snapshots[j].SequenceNumber
-				}
-			}
-			return seq
-		}
-		if err := p.apply(ctx, st, e, renumber); err != nil {
+		if err := p.apply(ctx, st, e, d.renumbering(steps[:i+1])); err != nil {
 			return nil, err
 		}
 	}
 	return d, nil
+}
+
+// renumbering gives the sequence numbers for the files of the last of some steps, whose others the draft has copied.
+// A compaction lists its files under an older number, so that deletes written meanwhile still reach them. Their order is kept.
+func (d *draft) renumbering(steps []step) func(int64) int64 {
+	return func(seq int64) int64 {
+		for i, st := range slices.Backward(steps) {
+			switch {
+			case seq < writtenAs(st.source):
+			case i == len(steps)-1:
+				return inherit
+			default:
+				return d.snapshots[i].SequenceNumber
+			}
+		}
+		return seq
+	}
+}
+
+// repeat makes an edit add and remove the files that a step did.
+func (e *edit) repeat(ctx context.Context, r *reader, st step, renumber func(int64) int64) error {
+	added, removed, err := r.fileDiff(ctx, st.before, st.after)
+	if err != nil {
+		return err
+	}
+	for _, f := range added {
+		e.add = append(e.add, &file{DataFile: f.DataFile, id: f.id, partition: f.partition, seq: renumber(f.seq)})
+	}
+	e.remove, e.spared = removed, map[string]bool{}
+	for _, m := range without(st.before.manifests, without(st.before.manifests, st.after.manifests, manifestID), manifestID) {
+		e.spared[m.id] = true
+	}
+	return nil
 }
 
 // replayer puts commits on a main other than the one that they were written on.
@@ -60,16 +80,8 @@ func (p replayer) apply(ctx context.Context, st step, e edit, renumber func(int6
 	if err := p.check(ctx, st, onto); err != nil {
 		return err
 	}
-	added, removed, err := r.fileDiff(ctx, st.before, st.after)
-	if err != nil {
+	if err := e.repeat(ctx, r, st, renumber); err != nil {
 		return err
-	}
-	for _, f := range added {
-		e.add = append(e.add, &file{DataFile: f.DataFile, id: f.id, partition: f.partition, seq: renumber(f.seq)})
-	}
-	e.remove, e.spared = removed, map[string]bool{}
-	for _, m := range without(st.before.manifests, without(st.before.manifests, st.after.manifests, manifestID), manifestID) {
-		e.spared[m.id] = true
 	}
 	// A delete file that main has dropped too is no matter, and the proof below catches any other absence.
 	if _, err := p.draft.add(ctx, e); err != nil {

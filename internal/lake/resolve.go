@@ -155,7 +155,7 @@ func (l *Lake) follow(ctx context.Context, c *TableChange) error {
 		return nil
 	}
 	if err := c.stage(ctx, f, steps); err != nil {
-		return err
+		return c.adviseOnSide(err, steps)
 	}
 	head := c.tip
 	if !c.FastForward {

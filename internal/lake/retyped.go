@@ -88,7 +88,7 @@ func holdingBothIn(older *iceberg.Schema, fields []iceberg.NestedField) (_ []ice
 			f.Type, retyped = holdingBoth(old, f.Type), append(retyped, f.ID)
 			return f
 		}
-		inner, ids := holdingBothIn(older, children(f.Type))
+		inner, ids := holdingBothIn(older, Children(f.Type))
 		f.Type, retyped = WithChildren(f.Type, inner), append(retyped, ids...)
 		return f
 	})
@@ -103,7 +103,7 @@ func holdingBoth(old, now iceberg.Type) iceberg.Type {
 	floating := func(t iceberg.Type) bool { return t.Type() == "float" || t.Type() == "double" }
 	instant := func(t iceberg.Type) bool { return strings.HasPrefix(t.Type(), "timestamp") }
 	switch {
-	case children(old) != nil || children(now) != nil:
+	case Children(old) != nil || Children(now) != nil:
 		return now
 	case Widens(now, old), instant(old) && (now.Type() == "date" || instant(now) && strings.HasSuffix(old.Type(), "_ns")):
 		return old

@@ -43,8 +43,8 @@ func (e *fieldEdit) UnmarshalJSON(text []byte) (err error) {
 	return err
 }
 
-// children lists what a nested type holds, in the shape of fields.
-func children(t iceberg.Type) []iceberg.NestedField {
+// Children lists what a nested type holds, in the shape of fields.
+func Children(t iceberg.Type) []iceberg.NestedField {
 	if nested, ok := t.(iceberg.NestedType); ok {
 		return nested.Fields()
 	}
@@ -81,7 +81,7 @@ func sameKind(a, b iceberg.NestedField) bool {
 	_, nestedA := a.Type.(iceberg.NestedType)
 	_, nestedB := b.Type.(iceberg.NestedType)
 	_, isStruct := a.Type.(*iceberg.StructType)
-	if (nestedA || nestedB) && (a.Type.Type() != b.Type.Type() || !isStruct && !slices.Equal(fieldIDs(children(a.Type)), fieldIDs(children(b.Type)))) {
+	if (nestedA || nestedB) && (a.Type.Type() != b.Type.Type() || !isStruct && !slices.Equal(fieldIDs(Children(a.Type)), fieldIDs(Children(b.Type)))) {
 		return false
 	}
 	return reflect.DeepEqual(a.InitialDefault, b.InitialDefault)
@@ -115,7 +115,7 @@ func diffFields(parent int, before, after []iceberg.NestedField) []fieldEdit {
 		if !shallow(*old).Equals(*shallow(field)) {
 			edits = append(edits, fieldEdit{Parent: parent, Before: shallow(*old), After: shallow(field)})
 		}
-		edits = append(edits, diffFields(field.ID, children(old.Type), children(field.Type))...)
+		edits = append(edits, diffFields(field.ID, Children(old.Type), Children(field.Type))...)
 	}
 	return edits
 }
@@ -128,7 +128,7 @@ func diffOrder(parent int, before, after []iceberg.NestedField, order map[int]sw
 			order[parent] = swap[[]int]{fieldIDs(before), fieldIDs(after)}
 		}
 		if kept != nil {
-			diffOrder(old.ID, children(old.Type), children(kept.Type), order)
+			diffOrder(old.ID, Children(old.Type), Children(kept.Type), order)
 		}
 	}
 }
@@ -136,7 +136,7 @@ func diffOrder(parent int, before, after []iceberg.NestedField, order map[int]sw
 // reorder sorts each struct as a staging has it. Fields that main has gained since come last.
 func reorder(parent int, fields []iceberg.NestedField, order map[int]swap[[]int]) []iceberg.NestedField {
 	fields = lists.Map(fields, func(f iceberg.NestedField) iceberg.NestedField {
-		f.Type = WithChildren(f.Type, reorder(f.ID, children(f.Type), order))
+		f.Type = WithChildren(f.Type, reorder(f.ID, Children(f.Type), order))
 		return f
 	})
 	place := func(f iceberg.NestedField) int {
@@ -196,7 +196,7 @@ func editFields(parent int, fields []iceberg.NestedField, byParent map[int][]fie
 		if _, nested := field.Type.(iceberg.NestedType); !nested {
 			continue
 		}
-		old := children(field.Type)
+		old := Children(field.Type)
 		inner, err := editFields(field.ID, old, byParent)
 		if err != nil {
 			return nil, err

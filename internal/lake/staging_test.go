@@ -38,7 +38,7 @@ func (e *evolver) typ(depth int) iceberg.Type {
 }
 
 func (e *evolver) changeType(t iceberg.Type) iceberg.Type {
-	inner := children(t)
+	inner := Children(t)
 	switch _, isStruct := t.(*iceberg.StructType); {
 	case e.IntN(8) == 0:
 		return e.typ(1)

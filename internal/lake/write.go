@@ -58,6 +58,17 @@ func Open(ctx context.Context, name string, tbl *table.Table, branch string) (_ 
 	return &Workspace{Side: c.Head, change: c}, nil
 }
 
+// OpenOnMain is Open for a write that builds on today's main, in place of all that the branch has.
+func OpenOnMain(ctx context.Context, name string, tbl *table.Table, branch string) (*Workspace, error) {
+	w, err := Open(ctx, name, tbl, table.MainBranch)
+	if err != nil {
+		return nil, err
+	}
+	w.change.branch = branch
+	w.change.tip, err = tipOf(tbl.Metadata(), branch)
+	return w, onTable(name, err)
+}
+
 // Commit stores the manifests of a write, and returns the commit that puts it on
 // the branch. That asserts the branch's head, and changes nothing that readers of
 // main see. If the catalog refuses it, load the table and Open it again.
@@ -71,7 +82,7 @@ func (w *Workspace) Commit(ctx context.Context, write Write) (_ table.TableCommi
 	}
 	schema := w.Schema
 	if write.Schema != nil && !write.Schema.Equals(schema) {
-		st := staging{Fields: diffFields(0, schema.Fields(), write.Schema.Fields())}
+		st := staging{Fields: diffFields(0, schema.Fields(), write.Schema.Fields()), Creates: IsPlaceholder(meta) && schema.NumFields() == 0}
 		if schema, err = st.applyToSchema(schema); err != nil {
 			return commit, err
 		}

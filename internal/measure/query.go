@@ -30,6 +30,16 @@ func (s *Session) Query(ctx context.Context, q plan.Query) (t plan.Table, err er
 	return t, err
 }
 
+// KeepRows stores a query's rows in a table of the DB, and returns its name.
+func (s *Session) KeepRows(ctx context.Context, q plan.Query) (name string, err error) {
+	asItIs := func(c scan.Column) string { return sql.Ident(c.Name) }
+	err = s.query(ctx, q, asItIs, func(statement scan.Statement, _ []string) (err error) {
+		name, err = s.DB.Keep(ctx, statement)
+		return err
+	})
+	return name, err
+}
+
 // Reads returns the top-level columns that a query could read, by table.
 func (s *Session) Reads(ctx context.Context, q plan.Query) (map[*Table][]iceberg.NestedField, error) {
 	tree, err := s.DB.ParseQuery(ctx, q.SQL)

@@ -72,7 +72,7 @@ Exit codes: 0 passed or done, 1 blocked, 2 could not evaluate, 3 needs approval,
 		commands []*cobra.Command
 	}{
 		{"Start", []*cobra.Command{a.demoCommand(), a.initCommand()}},
-		{"Write", []*cobra.Command{a.branchCommand(), a.runCommand(), a.importCommand()}},
+		{"Write", []*cobra.Command{a.branchCommand(), a.runCommand(), a.importCommand(), a.quarantineCommand()}},
 		{"Audit", []*cobra.Command{a.evalCommand(), a.queryCommand(), a.diffCommand(), a.policyCommand()}},
 		{"Approve", []*cobra.Command{a.keyCommand(), a.approveCommand(), a.waiveCommand(), a.leaseCommand()}},
 		{"Publish", []*cobra.Command{

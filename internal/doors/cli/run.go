@@ -44,6 +44,7 @@ stays. Running again then needs --reset or --resume.
 	flags.BoolVar(&opts.Resume, "resume", false, "if the branch exists, keep its commits; a command that had succeeded is not run again")
 	flags.BoolVar(&opts.Once, "once", false, "do nothing if the ledger shows that this job has published a branch of this name")
 	flags.BoolVar(&opts.Rebase, "rebase", false, "if main has moved, replay the branch on it and audit that")
+	flags.BoolVar(&opts.Quarantine, "quarantine", false, "before the audit, move the failing rows to their side tables")
 	serve := flags.Bool("serve-catalog", false, "while the command runs, serve it a catalog in which the branch is main")
 	listen := flags.String("listen", "", "the loopback `ADDR` of that catalog (default: a free port)")
 	lifeFlag(cmd, &opts.Expires, "expires", "let a branch that stays expire after this `DURATION`, such as 7d")

@@ -47,6 +47,16 @@ func (w *Writer) Write(ctx context.Context, batch arrow.RecordBatch) error {
 	return w.Add(parts)
 }
 
+// WriteAll is Write for each of a reader's batches.
+func (w *Writer) WriteAll(ctx context.Context, batches array.RecordReader) error {
+	for batches.Next() {
+		if err := w.Write(ctx, batches.RecordBatch()); err != nil {
+			return err
+		}
+	}
+	return batches.Err()
+}
+
 // retype gives data the field's type. A required field may be null only where the struct that holds it is.
 // iceberg-go's ToRequestedSchema doesn't check that, and makes every map's values optional.
 func retype(ctx context.Context, data arrow.ArrayData, field arrow.Field, nullStructs int) (arrow.ArrayData, error) {

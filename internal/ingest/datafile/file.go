@@ -138,7 +138,7 @@ func (f *file) finish() (err error) {
 		return err
 	}
 	f.entry, err = table.DataFileFromMetadata(table.DataFileArgs{
-		Schema: w.schema, Spec: w.table.Spec(), PartitionValues: f.partition.values,
+		Schema: w.schema, Spec: w.spec, PartitionValues: f.partition.values,
 		Format: iceberg.ParquetFile, Content: iceberg.EntryContentData, Metadata: footer,
 		FilePath: f.path, FileSize: f.out.size,
 		Properties: w.table.Properties(), FormatVersion: w.table.Metadata().Version(),

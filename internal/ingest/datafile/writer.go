@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -44,6 +45,7 @@ type Writer struct {
 
 	table     *table.Table
 	schema    *iceberg.Schema
+	spec      iceberg.PartitionSpec
 	fields    []partitionField
 	io        iceio.WriteFileIO
 	locations table.LocationProvider
@@ -70,11 +72,33 @@ type partition struct {
 
 // NewWriter returns a Writer of rows of schema, under the table's partition spec.
 func NewWriter(ctx context.Context, tbl *table.Table, schema *iceberg.Schema) (*Writer, error) {
+	return newWriter(ctx, tbl, schema, tbl.Spec(), maxEncoders)
+}
+
+// NewSuccessor returns a Writer for rows that take the place of a data file. It keeps their order
+// and the file's partition spec, and if a Writer wrote that file, Wrote says the same of these.
+func NewSuccessor(ctx context.Context, tbl *table.Table, schema *iceberg.Schema, of iceberg.DataFile) (*Writer, error) {
+	spec := tbl.Metadata().PartitionSpecByID(int(of.SpecID()))
+	if spec == nil {
+		return nil, fmt.Errorf("%s has partition spec %d, which the table does not", of.FilePath(), of.SpecID())
+	}
+	w, err := newWriter(ctx, tbl, schema, *spec, 1)
+	if err != nil {
+		return nil, err
+	}
+	name := path.Base(of.FilePath())
+	if id := name[:min(len(name), len(w.ID))]; uuid.Validate(id) == nil {
+		w.ID = id + "-" + w.ID
+	}
+	return w, nil
+}
+
+func newWriter(ctx context.Context, tbl *table.Table, schema *iceberg.Schema, spec iceberg.PartitionSpec, encoders int) (*Writer, error) {
 	store, err := tbl.FS(ctx)
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{ID: uuid.NewString(), table: tbl, schema: schema, partitions: map[string]*partition{}}
+	w := &Writer{ID: uuid.NewString(), table: tbl, schema: schema, spec: spec, partitions: map[string]*partition{}}
 	var ok bool
 	if w.io, ok = store.(iceio.WriteFileIO); !ok {
 		return nil, fmt.Errorf("%s can't be written to", tbl.Location())
@@ -85,11 +109,11 @@ func NewWriter(ctx context.Context, tbl *table.Table, schema *iceberg.Schema) (*
 	if w.Arrow, err = ArrowSchema(schema); err != nil {
 		return nil, err
 	}
-	if w.fields, err = partitionFields(tbl.Spec(), schema); err != nil {
+	if w.fields, err = partitionFields(spec, schema); err != nil {
 		return nil, err
 	}
 	w.encoders, w.ctx = panics.WithContext(ctx)
-	w.encoders.SetLimit(min(runtime.GOMAXPROCS(0), maxEncoders))
+	w.encoders.SetLimit(min(runtime.GOMAXPROCS(0), encoders))
 	return w, nil
 }
 
@@ -203,7 +227,5 @@ func (w *Writer) Discard() {
 	}
 }
 
-// Wrote reports whether the Writer with that ID wrote the file at path.
-func Wrote(id, path string) bool {
-	return strings.HasPrefix(path[strings.LastIndexByte(path, '/')+1:], id+"-")
-}
+// Wrote reports whether the Writer with that ID wrote the file at a location.
+func Wrote(id, location string) bool { return strings.HasPrefix(path.Base(location), id+"-") }

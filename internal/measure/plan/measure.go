@@ -139,6 +139,15 @@ type Near struct {
 	Also []Near
 }
 
+// Culprits holds raw queries for the whole added rows that fail a check. One with no SQL finds none.
+type Culprits struct {
+	// Rows fail whatever becomes of the other added rows.
+	Rows Query
+	// Twins share the values of the expressions in Key with another row.
+	Twins Query
+	Key   []string
+}
+
 // Table is the result of a Query.
 type Table struct {
 	Columns []string

@@ -90,19 +90,25 @@ func (o Opener) OpenForAudit(ctx context.Context, change *lake.Change, cache mea
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	r := &Reader{opener: o, Change: change, tables: map[string]*measure.Table{}, Before: map[string]*iceberg.Schema{}, Read: map[string]bool{}}
-	r.Session = measure.NewSession(measure.Options{
-		DB: db, Now: commitTime(change), TimeZone: o.Config.Timezone, Cache: cache, Cluster: cluster, Progress: o.Progress,
-		Table: func(ctx context.Context, name string) (*measure.Table, error) {
-			t, err := r.Find(ctx, name)
-			if err == nil {
-				r.Read[t.Name] = true
-			}
-			return t, err
-		},
-	})
-	return r, nil
+	return o.newReader(change, measure.Options{DB: db, TimeZone: o.Config.Timezone, Cache: cache, Cluster: cluster, Progress: o.Progress}), nil
 }
+
+func (o Opener) newReader(change *lake.Change, opts measure.Options) *Reader {
+	r := &Reader{opener: o, Change: change, tables: map[string]*measure.Table{}, Before: map[string]*iceberg.Schema{}, Read: map[string]bool{}}
+	opts.Now = commitTime(change)
+	opts.Table = func(ctx context.Context, name string) (*measure.Table, error) {
+		t, err := r.Find(ctx, name)
+		if err == nil {
+			r.Read[t.Name] = true
+		}
+		return t, err
+	}
+	r.Session = measure.NewSession(opts)
+	return r
+}
+
+// On returns a reader of another change to the same tables. It shares r's DuckDB, so only one of the two is closed.
+func (r *Reader) On(change *lake.Change) *Reader { return r.opener.newReader(change, r.Options) }
 
 // Close stops DuckDB, and removes its scratch folder.
 func (r *Reader) Close() error {
@@ -164,6 +170,15 @@ func (r *Reader) Find(ctx context.Context, name string) (*measure.Table, error) 
 		r.tables[tc.Name], r.Before[tc.Name] = found, before
 	}
 	return r.tables[tc.Name], nil
+}
+
+// FindWithBefore is Find, and also returns the schema that the table's head is compared with.
+func (r *Reader) FindWithBefore(ctx context.Context, name string) (*measure.Table, *iceberg.Schema, error) {
+	t, err := r.Find(ctx, name)
+	if err != nil {
+		return nil, nil, err
+	}
+	return t, r.Before[t.Name], nil
 }
 
 // SameRows proves that a commit only rewrote files.

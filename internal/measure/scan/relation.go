@@ -19,8 +19,8 @@ import (
 // UnitColumn holds, in a relation, the index of the unit that a row came from.
 const UnitColumn = "__wapgate_unit"
 
-// positionColumn holds a row's position in its file.
-const positionColumn = "__wapgate_pos"
+// PositionColumn holds a row's position in its file.
+const PositionColumn = "__wapgate_pos"
 
 // Source is what it takes to read a table's files.
 type Source struct {
@@ -65,6 +65,14 @@ func (db *DB) Relation(ctx context.Context, source Source, units []lake.Unit, co
 	return db.live(ctx, source, units, columns, false)
 }
 
+// Located is Relation for at least one unit, with PositionColumn last.
+func (db *DB) Located(ctx context.Context, source Source, units []lake.Unit, columns []iceberg.NestedField) (string, error) {
+	if err := checkNames(columns); err != nil {
+		return "", err
+	}
+	return db.live(ctx, source, units, columns, true)
+}
+
 // checkNames refuses fields that SQL can't tell apart: it would read one for both.
 func checkNames(fields []iceberg.NestedField) error {
 	seen := map[string]string{}
@@ -101,7 +109,7 @@ func (db *DB) Lost(ctx context.Context, source Source, before, after []lake.Unit
 	if err != nil {
 		return "", err
 	}
-	lost, err := db.Keep(ctx, Statement{fmt.Sprintf("SELECT * FROM (%s) ANTI JOIN (%s) USING (%s, %s)", was, is, UnitColumn, positionColumn), true})
+	lost, err := db.Keep(ctx, Statement{fmt.Sprintf("SELECT * FROM (%s) ANTI JOIN (%s) USING (%s, %s)", was, is, UnitColumn, PositionColumn), true})
 	if err != nil {
 		return "", err
 	}
@@ -118,7 +126,7 @@ func (db *DB) Lost(ctx context.Context, source Source, before, after []lake.Unit
 	}
 	rows, err := db.read(ctx, source, files, columns, true)
 	return fmt.Sprintf("SELECT %s FROM (%s) AS r SEMI JOIN %s AS l ON l.%s = %s[r.file + 1] AND l.%s = r.pos",
-		named(columns), rows, lost, UnitColumn, list(indexes, strconv.Itoa), positionColumn), err
+		named(columns), rows, lost, UnitColumn, list(indexes, strconv.Itoa), PositionColumn), err
 }
 
 // named gives the columns of r their names.
@@ -145,7 +153,7 @@ func (db *DB) live(ctx context.Context, source Source, units []lake.Unit, column
 	}
 	selected := named(columns)
 	if positions {
-		selected += ", r.pos AS " + positionColumn
+		selected += ", r.pos AS " + PositionColumn
 	}
 	return "SELECT " + selected + " FROM (" + rows + ") AS r" + d.apply(len(columns)), nil
 }

@@ -51,7 +51,7 @@ func (db *DB) Stretch(ctx context.Context, source Source, s Stretch, columns []i
 		}
 		starts := list(p.starts, func(n int64) string { return fmt.Sprint(n) })
 		queries = append(queries, fmt.Sprintf("SELECT %s, CAST(%s AS BIGINT[])[%s + 1] + %s AS %s FROM (%s)%s",
-			names(columns), starts, UnitColumn, positionColumn, numberColumn, rows, p.filter))
+			names(columns), starts, UnitColumn, PositionColumn, numberColumn, rows, p.filter))
 	}
 	if len(queries) == 0 {
 		return fmt.Sprintf("SELECT *, CAST(0 AS BIGINT) AS %s FROM (%s)", numberColumn, Empty(columns)), nil
@@ -79,7 +79,7 @@ func (s Stretch) pieces() (pieces []piece) {
 		case start >= 0 && end <= s.Len():
 			whole.units, whole.starts = append(whole.units, u), append(whole.starts, start)
 		default:
-			filter := fmt.Sprintf(" WHERE %s >= %d AND %[1]s < %[3]d", positionColumn, -start, s.Len()-start)
+			filter := fmt.Sprintf(" WHERE %s >= %d AND %[1]s < %[3]d", PositionColumn, -start, s.Len()-start)
 			pieces = append(pieces, piece{[]lake.Unit{u}, []int64{start}, filter})
 		}
 	}

@@ -68,7 +68,8 @@ func (j Job) checkNotDoubled(ctx context.Context, before lake.Branch) error {
 		}
 		// An overwrite may well write the same rows, since it removes the first copy.
 		stands := func(commit lake.Commit) bool {
-			return len(commit.Added) > 0 && !slices.ContainsFunc(commit.Added, func(u lake.Unit) bool { return !live[u.Key] })
+			hasRows := len(commit.Added) > 0 || lake.InMove(commit.Summary)
+			return hasRows && !slices.ContainsFunc(commit.Added, func(u lake.Unit) bool { return !live[u.Key] })
 		}
 		kept := 1 + slices.IndexFunc(c.Commits, func(commit lake.Commit) bool { return commit.Snapshot == h.Snapshot })
 		at := slices.IndexFunc(c.Commits[kept:], stands)
@@ -77,10 +78,14 @@ func (j Job) checkNotDoubled(ctx context.Context, before lake.Branch) error {
 		}
 		first := c.Commits[kept+at]
 		for _, old := range c.Commits[:kept] {
-			if !stands(old) || lake.Rows(old.Added) != lake.Rows(first.Added) {
+			written, err := c.FirstAdded(ctx, old)
+			if err != nil {
+				return err
+			}
+			if !stands(old) || lake.Rows(written) != lake.Rows(first.Added) {
 				continue
 			}
-			if same, err := j.SameRows(ctx, c, first.Added, old.Added); err != nil {
+			if same, err := j.SameRows(ctx, c, first.Added, written); err != nil {
 				return err
 			} else if same {
 				return option.Errorf("the command wrote again what %s had kept: on %s, commit %d adds the same rows as commit %d. Nothing was published; run it with %s",

@@ -24,7 +24,7 @@ var layers = [][]string{
 	{"cmd", "examples", "integrations"},
 	{"internal/doors"},
 	{"engine", "fixtures"},
-	{"internal/setup", "internal/workbench", "internal/present", "internal/guard", "internal/doors/inside"},
+	{"internal/setup", "internal/workbench", "internal/present", "internal/guard", "internal/quarantine", "internal/doors/inside"},
 	{"evaluators", "internal/ingest"},
 	{"kpi", "internal/trust", "internal/measure/reader"},
 	{"internal/policy", "internal/publish"},

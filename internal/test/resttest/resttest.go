@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
@@ -59,6 +60,7 @@ func Serve(t testing.TB, cat catalog.Catalog, options Options) *Server {
 	const tables = "/v1/{prefix}/namespaces/{namespace}/tables"
 	routes := map[string]http.HandlerFunc{
 		"GET " + tables:               s.list,
+		"POST " + tables:              s.create,
 		"GET " + tables + "/{table}":  s.load,
 		"POST " + tables + "/{table}": s.commit,
 	}
@@ -99,7 +101,7 @@ func statusOf(err error) int {
 	switch {
 	case err == nil:
 		return http.StatusOK
-	case errors.Is(err, table.ErrCommitFailed):
+	case errors.Is(err, table.ErrCommitFailed), errors.Is(err, catalog.ErrTableAlreadyExists):
 		return http.StatusConflict
 	case errors.Is(err, catalog.ErrNoSuchTable), errors.Is(err, catalog.ErrNoSuchNamespace):
 		return http.StatusNotFound
@@ -142,6 +144,25 @@ func (s *Server) load(w http.ResponseWriter, r *http.Request) {
 		body["storage-credentials"] = []any{map[string]any{"prefix": t.Location(), "config": s.options.Vended}}
 	}
 	reply(w, http.StatusOK, body)
+}
+
+// create heeds only the table's name, schema and properties.
+func (s *Server) create(w http.ResponseWriter, r *http.Request) {
+	var body struct {
+		Name       string             `json:"name"`
+		Schema     *iceberg.Schema    `json:"schema"`
+		Properties iceberg.Properties `json:"properties"`
+	}
+	err := json.NewDecoder(r.Body).Decode(&body)
+	if err == nil {
+		_, err = s.cat.CreateTable(context.WithoutCancel(r.Context()), append(namespace(r), body.Name), body.Schema, catalog.WithProperties(body.Properties))
+	}
+	if err != nil {
+		Fail(w, statusOf(err))
+		return
+	}
+	r.SetPathValue("table", body.Name)
+	s.load(w, r)
 }
 
 func (s *Server) commit(w http.ResponseWriter, r *http.Request) {

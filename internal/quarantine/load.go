@@ -1,0 +1,250 @@
+package quarantine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow/array"
+	"github.com/apache/iceberg-go"
+
+	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/ingest/datafile"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure"
+	"github.com/wapgate/wapgate/internal/measure/mask"
+	"github.com/wapgate/wapgate/internal/measure/plan"
+	"github.com/wapgate/wapgate/internal/measure/reader"
+	"github.com/wapgate/wapgate/internal/measure/scan"
+	"github.com/wapgate/wapgate/internal/sql"
+	"github.com/wapgate/wapgate/internal/support/lists"
+)
+
+// load is what a branch brings to a table that has a side table.
+type load struct {
+	// Table is the change as it was found.
+	*measure.Table
+	rules config.Table
+	// files are the data files that the branch adds, by commit and then by name.
+	files []*loadedFile
+	// key holds SQL for the columns of the table's key, if it has one.
+	key []string
+
+	// first counts the change as it was found, and now as it is after the rounds so far.
+	first, now tally
+	// asideBefore counts the rows that the branch had in the side table already.
+	asideBefore int64
+	moved       []batch
+	movedRows   int64
+	// written holds all the files that the rounds have made.
+	written []iceberg.DataFile
+}
+
+// loadedFile is one of the branch's data files, and what has become of it.
+type loadedFile struct {
+	original lake.Unit
+	// rest holds the rows that stay, in their order. It is the original until that is rewritten.
+	rest      []lake.Unit
+	rewritten bool
+}
+
+// tally counts the real rows of a change. gained is as the report counts those added,
+// and changed is how many of the removed ones have the key of an added one.
+type tally struct{ added, gained, removed, changed int64 }
+
+func newLoad(ctx context.Context, r *reader.Reader, cfg *config.Config, name string) (*load, error) {
+	t, before, err := r.FindWithBefore(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	key, err := reader.KeyOf(cfg, t.TableChange, before)
+	if err != nil {
+		return nil, err
+	}
+	rules, _ := cfg.Table(name)
+	l := &load{Table: t, rules: rules, key: lists.Map(key, func(f mask.Field) string { return f.Value("") })}
+	waiting := map[string]lake.Unit{}
+	for _, u := range lake.OnlyIn(t.Added, t.Removed) {
+		waiting[u.Data.FilePath()] = u
+	}
+	for _, commit := range t.Commits {
+		for _, path := range slices.Sorted(slices.Values(pathsAddedBy(commit))) {
+			if u, live := waiting[path]; live {
+				l.files = append(l.files, &loadedFile{original: u, rest: []lake.Unit{u}})
+				delete(waiting, path)
+			}
+		}
+	}
+	if l.first, err = l.count(ctx, r); err != nil {
+		return nil, err
+	}
+	l.now = l.first
+	if side := r.Change.Table(rules.Quarantine.Table); side != nil && len(side.Added) > 0 {
+		l.asideBefore, err = countRows(ctx, r, "added."+sql.TableIdent(side.Name))
+	}
+	return l, err
+}
+
+func pathsAddedBy(commit lake.Commit) []string {
+	return lists.Map(lake.OnlyIn(commit.Added, commit.Removed), func(u lake.Unit) string { return u.Data.FilePath() })
+}
+
+func (l *load) count(ctx context.Context, r *reader.Reader) (n tally, _ error) {
+	t, err := r.Find(ctx, l.Name)
+	if err != nil {
+		return n, err
+	}
+	added, removed := "added."+sql.TableIdent(l.Name), "removed."+sql.TableIdent(l.Name)
+	counts := map[*int64]string{&n.added: added, &n.gained: t.Gained(), &n.removed: removed}
+	if len(l.key) > 0 && len(t.Removed) > 0 {
+		counts[&n.changed] = fmt.Sprintf("(SELECT %s FROM %s INTERSECT ALL SELECT %[1]s FROM %[3]s)", strings.Join(l.key, ", "), removed, added)
+	}
+	for count, from := range counts {
+		if *count, err = countRows(ctx, r, from); err != nil {
+			return n, err
+		}
+	}
+	return n, nil
+}
+
+func countRows(ctx context.Context, r *reader.Reader, from string) (int64, error) {
+	counted, err := r.Query(ctx, plan.Query{Name: "the rows of the change", Raw: true, SQL: "SELECT count(*) FROM " + from})
+	if err != nil {
+		return 0, err
+	}
+	return counted.Rows[0][0].Int(), nil
+}
+
+// recount proves that a round took so many rows from the change, and did nothing else to it.
+func (l *load) recount(ctx context.Context, r *reader.Reader, taken int64) (err error) {
+	before := l.now
+	if l.now, err = l.count(ctx, r); err != nil {
+		return err
+	}
+	if l.now.added != before.added-taken || l.now.removed != before.removed {
+		return fmt.Errorf("the rows that stay in %s don't read back as they were, so nothing was set aside; fix the failing rows at their source", l.Name)
+	}
+	return nil
+}
+
+// checkMovable refuses a change from which no row can be taken safely.
+func (l *load) checkMovable() error {
+	const remedy = "fix the failing rows at their source and write the branch again"
+	switch {
+	case slices.ContainsFunc(l.Commits, func(c lake.Commit) bool { return c.Summary[lake.KeyRollback] != "" }):
+		return refuse("the branch rolls %s back, so its rows are not a load's; waive the check, or write a branch that mends them", l.Name)
+	case l.first.removed > 0 && len(l.key) == 0:
+		return refuse("the branch also removes rows from %s, which has no `key`, so a failing row may be the new version of one of main's; give the table a key, or %s", l.Name, remedy)
+	case !l.Head.Schema.Equals(l.NextSchema()):
+		return refuse("the branch gives a column of %s a type that doesn't hold main's values; %s", l.Name, remedy)
+	case len(l.files) != len(lake.OnlyIn(l.Added, l.Removed)):
+		return refuse("the branch adds one data file to %s twice; write the branch again", l.Name)
+	}
+	for _, column := range l.Head.Schema.Fields() {
+		if lake.IsSideColumn(column.Name) {
+			return fmt.Errorf("%s has a column %s, which its side table needs for itself; rename it", l.Name, column.Name)
+		}
+	}
+	return nil
+}
+
+// units lists the branch's files as they are now, in the order of their rows.
+func (l *load) units() (units []lake.Unit) {
+	for _, f := range l.files {
+		units = append(units, f.rest...)
+	}
+	return units
+}
+
+func (l *load) statement(query string, args ...any) scan.Statement {
+	return scan.Statement{SQL: fmt.Sprintf(query, args...), Secret: l.Secret()}
+}
+
+// take writes each file that holds a row of a batch again, without those rows.
+func (l *load) take(ctx context.Context, db *scan.DB, b batch) error {
+	number := 0
+	for _, f := range l.files {
+		var rest []lake.Unit
+		for _, u := range f.rest {
+			kept := []lake.Unit{u}
+			if b.units[number] {
+				files, err := l.rewrite(ctx, db, u, fmt.Sprintf("FROM %s WHERE %s = %d", b.table, scan.UnitColumn, number))
+				if err != nil {
+					return fmt.Errorf("the rows that stay in %s: %w", l.Name, err)
+				}
+				kept = lists.Map(files, func(file iceberg.DataFile) lake.Unit { return lake.Unit{Key: file.FilePath(), Data: file} })
+				f.rewritten, l.written = true, append(l.written, files...)
+			}
+			rest = append(rest, kept...)
+			number++
+		}
+		f.rest = rest
+	}
+	l.moved, l.movedRows = append(l.moved, b), l.movedRows+b.rows
+	return nil
+}
+
+// rewrite copies a unit's live rows, but for those at the positions that a query gives.
+func (l *load) rewrite(ctx context.Context, db *scan.DB, u lake.Unit, going string) ([]iceberg.DataFile, error) {
+	rows, err := db.Located(ctx, l.Source(), []lake.Unit{u}, l.Head.Schema.Fields())
+	if err != nil {
+		return nil, err
+	}
+	w, err := datafile.NewSuccessor(ctx, l.Table.Table, l.Head.Schema, u.Data)
+	if err != nil {
+		return nil, err
+	}
+	return writeRows(ctx, db, w, l.statement("SELECT %s FROM (%s) ANTI JOIN (%s) USING (%s) ORDER BY %[4]s", l.columnList(), rows, going, scan.PositionColumn))
+}
+
+// writeRows stores a query's rows. On a failure it leaves no file behind.
+func writeRows(ctx context.Context, db *scan.DB, w *datafile.Writer, rows scan.Statement) (files []iceberg.DataFile, err error) {
+	err = db.Arrow(ctx, rows, scan.Limit{}, func(batches array.RecordReader) error { return w.WriteAll(ctx, batches) })
+	if err == nil {
+		files, err = w.Close(ctx)
+	}
+	if err != nil {
+		w.Discard()
+	}
+	return files, err
+}
+
+// successors holds the files that take the place of each rewritten one, by its path.
+func (l *load) successors() map[string][]iceberg.DataFile {
+	files := map[string][]iceberg.DataFile{}
+	for _, f := range l.files {
+		if f.rewritten {
+			files[f.original.Data.FilePath()] = scan.DataFiles(f.rest)
+		}
+	}
+	return files
+}
+
+// amended returns the snapshot ids of the commits that add a rewritten file, oldest first.
+func (l *load) amended() (snapshots []int64) {
+	files := l.successors()
+	for _, commit := range l.Commits {
+		if slices.ContainsFunc(pathsAddedBy(commit), func(path string) bool { return files[path] != nil }) {
+			snapshots = append(snapshots, commit.Snapshot)
+		}
+	}
+	return snapshots
+}
+
+func (l *load) amendment() lake.Amendment {
+	return lake.Amendment{From: l.amended()[0], Files: l.successors()}
+}
+
+// removeUnused removes the files that the rounds wrote, but for the last round's if a commit may name them.
+func (l *load) removeUnused(sent bool) {
+	named := map[string]bool{}
+	for _, u := range l.units() {
+		named[u.Data.FilePath()] = sent
+	}
+	for _, file := range l.written {
+		if !named[file.FilePath()] {
+			_ = l.IO.Remove(file.FilePath()) // One that stays is an orphan, which the table's upkeep removes.
+		}
+	}
+}
