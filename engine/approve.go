@@ -166,7 +166,7 @@ func (e *Engine) draftApproval(ctx context.Context, branch string, opts ApproveO
 	if seen == nil {
 		seen = new(quorum.SeenIn(r, approval.Ledger))
 	}
-	approval.Digest, approval.Ledger, approval.Findings = seen.Digest, seen.Ledger, seen.Findings
+	approval.Digest, approval.Ledger, approval.Findings = seen.Digest, seen.Ledger, e.withWrittenRules(seen.Findings)
 	record := signing.Record{Created: e.now(), Reason: strings.TrimSpace(opts.Reason), Approval: approval}
 	if !opts.Reject {
 		record.Expires = record.Created.Add(cmp.Or(opts.Expires, defaultApprovalLife))
@@ -259,7 +259,7 @@ func (e *Engine) Waive(ctx context.Context, branch string, signer *signing.Signe
 	}
 	signed, err := e.clerk().Sign(ctx, signer, signing.Record{
 		Created: rules.Now, Expires: rules.Now.Add(opts.For), Reason: reason,
-		Waiver: &signing.Waiver{Audit: audit, Findings: quorum.WithID(quorum.Findings(r), opts.Finding)},
+		Waiver: &signing.Waiver{Audit: audit, Findings: e.withWrittenRules(quorum.WithID(quorum.Findings(r), opts.Finding))},
 	})
 	if err != nil {
 		return nil, err

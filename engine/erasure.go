@@ -17,6 +17,7 @@ import (
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/quorum"
 	"github.com/wapgate/wapgate/kpi"
+	"github.com/wapgate/wapgate/signing"
 )
 
 // vocabulary is what the config and the policies say of a report's text. With an error comes one that knows less.
@@ -43,6 +44,18 @@ func (e *Engine) vocabulary(ctx context.Context) (known report.Vocabulary, _ err
 		known.Blended, err = kpi.Blended(ctx, parser, e.cfg.KPIs)
 	}
 	return known, errors.Join(policyFault, err)
+}
+
+// withWrittenRules leaves out the names that a gate may have made of a cell, since a signature outlasts an erasure. The ids cover them.
+func (e *Engine) withWrittenRules(findings []signing.Finding) []signing.Finding {
+	gates, err := e.policies()
+	findings = slices.Clone(findings)
+	for i, f := range findings {
+		if err != nil || !gates.Spells(f.Gate, f.Rule) {
+			findings[i].Rule = ""
+		}
+	}
+	return findings
 }
 
 // eraser is a publish.Eraser for one call of Publish.

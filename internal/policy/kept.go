@@ -26,7 +26,7 @@ func (s *Set) Wording(gate string, f *report.Finding) report.Wording {
 		return report.Foreign
 	}
 	if !slices.ContainsFunc(programs, func(p *program) bool { return p.builtIn }) || !givenByBuiltIn(gate, f) {
-		if userSpells(programs, f.Rule) {
+		if slices.ContainsFunc(programs, func(p *program) bool { return p.spells(f.Rule) }) {
 			return report.NamedRule
 		}
 		return report.Foreign
@@ -46,13 +46,23 @@ func givenByBuiltIn(gate string, f *report.Finding) bool {
 	return id == own.baseID(gate) && (f.Place == nil || !strings.HasSuffix(f.Place.File, ".rego"))
 }
 
-// userSpells reports that a user's Rego has a rule's name as a literal. Nothing is known of the names that a check gives.
-func userSpells(programs []*program, rule string) bool {
-	for _, p := range programs {
-		for _, text := range p.modules {
-			if !p.builtIn && strings.Contains(text, strconv.Quote(rule)) {
-				return true
-			}
+// Spells reports that a rule's name is known not to come from a cell: its gate is built
+// in, or the Rego has the name as a literal. Nothing is known of the names that a check gives.
+func (s *Set) Spells(gate, rule string) bool {
+	programs, err := s.programs(gate)
+	if err != nil {
+		return false
+	}
+	if len(programs) == 1 && programs[0].builtIn {
+		return true
+	}
+	return slices.ContainsFunc(programs, func(p *program) bool { return p.spells(rule) })
+}
+
+func (p *program) spells(rule string) bool {
+	for _, text := range p.modules {
+		if strings.Contains(text, strconv.Quote(rule)) {
+			return true
 		}
 	}
 	return false

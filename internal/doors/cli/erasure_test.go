@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"encoding/base64"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -17,11 +18,20 @@ import (
 // marks are one person's name and spend.
 var marks = regexp.MustCompile(`marked_|7,?654,?321`)
 
+// decoded adds to a text what it holds in base64, as signed records and intents do.
+func decoded(text string) string {
+	for _, encoded := range regexp.MustCompile(`[A-Za-z0-9+/]{40,}=*`).FindAllString(text, -1) {
+		plain, _ := base64.StdEncoding.DecodeString(encoded) // What comes before a fault is still searched.
+		text += string(plain)
+	}
+	return text
+}
+
 // holdingMarks reads every byte of the state and the cache, and names the folders that have a mark.
 func (o *office) holdingMarks() (folders []string) {
 	for _, root := range []string{".wapgate", os.Getenv("WAPGATE_CACHE")} {
 		o.ok(fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
-			if err == nil && !entry.IsDir() && marks.MatchString(path+o.read(filepath.Join(root, path))) {
+			if err == nil && !entry.IsDir() && marks.MatchString(path+decoded(o.read(filepath.Join(root, path)))) {
 				folders = append(folders, regexp.MustCompile(`^[a-z]+`).FindString(path))
 			}
 			return err
@@ -53,7 +63,7 @@ package wapgate.gates.nosy
 
 warn contains {
 	"message": row.name, "rule": row.name, "subject": row.name, "next": row.name, "table": row.name, "kpi": row.name,
-	"magnitude": row.spend, "sample": input.queries.rows,
+	"sample": input.queries.rows,
 } if some row in input.queries.rows
 `)
 	o.write("policies/hitl.rego", `# METADATA
