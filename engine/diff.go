@@ -13,7 +13,6 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/reader"
-	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/report"
 )
 
@@ -30,7 +29,7 @@ type DiffOptions struct {
 	// Version, if set, is that of an earlier page. If the rows are no longer the same, the error is ErrDiffChanged.
 	Version string
 	// Masked keeps restricted cells masked, whatever leases the actor holds. It also
-	// refuses a table in which a branch that conflicts with main could show erased rows.
+	// refuses a table in which a rollback, or a branch that conflicts with main, could show erased rows.
 	Masked bool
 	// LongestCell, if set, cuts a longer cell to that many characters, around the place where it changed.
 	LongestCell int
@@ -151,12 +150,12 @@ func (e *Engine) diff(ctx context.Context, branch string, opts DiffOptions, list
 		if tables[i], err = r.Find(ctx, name); err != nil {
 			return err
 		}
-		if opts.Masked && r.Conflicts {
-			if err := (publish.History{Ledger: e.state.Ledger}).CheckNotErasedSinceFork(ctx, tables[i].TableChange); err != nil {
-				return err
-			}
-		}
 		reads[tables[i]] = tables[i].Head.Schema.Fields()
+	}
+	if opts.Masked && (r.Conflicts || diff.Rollback) {
+		if err := e.checkShowsNoErasedRow(ctx, tables, r.Conflicts); err != nil {
+			return err
+		}
 	}
 	if !opts.Masked {
 		if diff.Leases, err = e.useLeases(ctx, "diff", reads); err != nil {
@@ -174,4 +173,17 @@ func (e *Engine) diff(ctx context.Context, branch string, opts DiffOptions, list
 		return ErrDiffChanged
 	}
 	return list(r, diff, differs)
+}
+
+func (e *Engine) checkShowsNoErasedRow(ctx context.Context, tables []*measure.Table, asItStands bool) error {
+	unsealed, err := e.unsealed(ctx)
+	if err != nil {
+		return err
+	}
+	for _, t := range tables {
+		if err := e.historyOf("").CheckShowsNoErasedRow(ctx, t.TableChange, asItStands, unsealed); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -130,6 +130,10 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 	if len(changed(change)) == 0 {
 		return p.repeat(ctx, change, era)
 	}
+	doubts, err := p.checkLeftAside(ctx, change)
+	if err != nil {
+		return nil, err
+	}
 
 	// Audit, and count signatures.
 	var landed []string
@@ -143,6 +147,7 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 		p.trail.measuring = true
 		return nil, err
 	}
+	a.report.Warnings = append(a.report.Warnings, doubts...)
 	if p.opts.amend != nil {
 		p.opts.amend(a.report)
 	}

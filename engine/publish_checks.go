@@ -46,11 +46,6 @@ func (p *publishing) checkTables(ctx context.Context, change *lake.Change) error
 			}
 		}
 	}
-	if undone := publish.UndoneBy(change); undone > 0 && len(names) > 0 {
-		if err := p.history.CheckUndoable(ctx, undone); err != nil {
-			return err
-		}
-	}
 	return publish.CheckAtomic(p.lake.Catalog(), names, p.opts.NonAtomic)
 }
 
@@ -115,6 +110,9 @@ func (p *publishing) repeat(ctx context.Context, change *lake.Change, era ledger
 		if p.opts.Erasure {
 			// The run that landed it may have died before it got to this.
 			p.noteErasedRows(ctx, r, block)
+			if err := p.warnLeftAside(ctx, r, change, block); err != nil {
+				return nil, err
+			}
 		}
 	} else if p.opts.Erasure && r.Verdict == Pass {
 		r.Warnings = append(r.Warnings, "Nothing was erased, since the branch changes nothing. If an earlier publish deleted the rows, "+

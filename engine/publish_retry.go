@@ -69,7 +69,7 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 	if p.State, err = e.state.Store.Open(ctx); err != nil {
 		return nil, err
 	}
-	history := publish.History{Ledger: e.state.Ledger, Branch: branch}
+	history := e.historyOf(branch)
 	start := trail{door: cmp.Or(opts.Door, refusal.DoorPublish), branch: branch}
 	return &publishing{Engine: e, history: history, opts: opts, publisher: p, eraser: erases, uuids: map[string]string{}, trail: start}, nil
 }
@@ -77,11 +77,16 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 func (p *publishing) settle(ctx context.Context) error {
 	notes, err := p.publisher.Settle(ctx, publish.Scope{Branch: p.history.Branch})
 	for _, note := range notes {
-		if !slices.Contains(p.notes, note) {
-			p.notes = append(p.notes, note)
-		}
+		p.note(note)
 	}
 	return err
+}
+
+// note adds to the report what any of the attempts has to say, once.
+func (p *publishing) note(text string) {
+	if !slices.Contains(p.notes, text) {
+		p.notes = append(p.notes, text)
+	}
 }
 
 // joinQueue comes after the first audit, which may be long, and before the

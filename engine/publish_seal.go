@@ -29,6 +29,11 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 	if r.Block.Undoes > 0 {
 		r.Block.Kind = ledger.Rollback
 	}
+	if p.opts.Erasure {
+		if err := p.addPartners(ctx, &r, a.change); err != nil {
+			return r, err
+		}
+	}
 	for _, tc := range publish.ParentsFirst(p.cfg, changed(a.change)) {
 		if tc, err = tc.Rebased(ctx); err != nil {
 			return r, err
@@ -38,6 +43,7 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 			return r, err
 		}
 		r.Changes = append(r.Changes, publish.Change{Table: tc.Table, Commit: commit})
+		p.noteAppends(ctx, &r.Block, tc)
 		// A replayed head has only now become a snapshot.
 		if head := tc.Head.Snapshot; head != nil {
 			r.Block.Table(tc.Name).After = &head.SnapshotID
@@ -49,7 +55,7 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 		}
 	}
 	for _, tc := range a.change.Tables {
-		if rules, _ := p.cfg.Table(tc.Name); tc.Changed() || !a.read[tc.Name] || rules.DirectWrites == "allow" {
+		if rules, _ := p.cfg.Table(tc.Name); r.Block.Table(tc.Name) != nil || !a.read[tc.Name] || rules.DirectWrites == "allow" {
 			continue
 		}
 		assertions, err := tc.PublishCommit()

@@ -26,8 +26,7 @@ func (e *Engine) QueryAt(ctx context.Context, sql string, at time.Time) (*QueryR
 
 func (e *Engine) queryPast(ctx context.Context, sql string, find func() (*ledger.Moment, error)) (_ *QueryResult, err error) {
 	defer e.readers.Masks.HideInError(ctx, &err)
-	// An intent is removed only once it is sealed, so in this order no erasure is missed.
-	unsealed, err := publish.Pending(ctx, e.state.Store, e.state.Ledger)
+	unsealed, err := e.unsealed(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -40,4 +39,10 @@ func (e *Engine) queryPast(ctx context.Context, sql string, find func() (*ledger
 		return nil, err
 	}
 	return e.query(ctx, r, sql)
+}
+
+// unsealed returns the blocks of the publishes under way. An intent is removed only
+// once it is sealed, so whoever reads the ledger after this call misses no erasure.
+func (e *Engine) unsealed(ctx context.Context) ([]ledger.Block, error) {
+	return publish.Pending(ctx, e.state.Store, e.state.Ledger)
 }

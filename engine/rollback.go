@@ -78,7 +78,7 @@ func (e forDoors) PlanRollback(ctx context.Context, block int64, opts inside.Pla
 		rules, _ := e.cfg.Table(name)
 		return rules.Owner
 	}
-	return publish.Planner{Ledger: e.state.Ledger, Lake: e.lake, Owner: owner, NonAtomic: e.cfg.NonAtomic, Quick: opts.Quick}.Plan(ctx, undone)
+	return publish.Planner{Ledger: e.state.Ledger, Lake: e.lake, Rows: e.readers, Owner: owner, NonAtomic: e.cfg.NonAtomic, Quick: opts.Quick}.Plan(ctx, undone)
 }
 
 func (e forDoors) StartRollback(ctx context.Context, block int64) (_ publish.Plan, err error) {
@@ -96,13 +96,17 @@ func (e forDoors) StartRollback(ctx context.Context, block int64) (_ publish.Pla
 }
 
 func (e *Engine) prepareRollback(ctx context.Context, undone *Block) error {
-	history := publish.History{Ledger: e.state.Ledger, Branch: publish.RollbackBranch(undone.Number)}
+	history := e.historyOf(publish.RollbackBranch(undone.Number))
 	return e.lake.MoveBranches(ctx, func() ([]table.TableCommit, error) { return history.UndoCommits(ctx, e.lake, undone, e.actor) })
+}
+
+func (e *Engine) historyOf(branch string) publish.History {
+	return publish.History{Ledger: e.state.Ledger, Branch: branch, Rows: e.readers}
 }
 
 // proveUndo finds what an audited change rolls back. That is no part of the digests: it follows from what they cover.
 func (e *Engine) proveUndo(ctx context.Context, a *audit) error {
-	undoing, err := publish.History{Ledger: e.state.Ledger}.UndoingOf(ctx, a.change)
+	undoing, err := e.historyOf("").UndoingOf(ctx, a.change)
 	a.undoes = undoing.Block
 	if undoing.Exact {
 		a.report.ExactUndoOf = undoing.Block

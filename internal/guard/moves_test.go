@@ -38,10 +38,19 @@ func TestMainMayNotGoBackPastAnErasure(t *testing.T) {
 	w.commit("etl", w.inserting(orders, "main", []any{3, 1})).is(200)
 
 	w.update("cfo", setMain(before)).is(400, "block 1 erased")
+	// A commit that is newer than the erasure may still stand on what it left behind.
+	w.update("cfo", setMain(w.orders.Branch("old").Set(before).Append([]any{4, 1}))).is(400, "block 1 erased")
 	w.mainHolds(orders, 1, 3)
 	w.update("cfo", setMain(erased)).is(200)
 	w.mainHolds(orders, 1)
 	w.wantBlocks(3)
+
+	t.Log("That block left the erasure's snapshot, and is no erasure: it can be undone.")
+	r, err := w.engine.Rollback(t.Context(), 3, engine.PublishOptions{})
+	w.ok(err)
+	if r.ExactUndoOf != 3 {
+		t.Errorf("got the undo of %d", r.ExactUndoOf)
+	}
 }
 
 func TestFastForwardToAPassingBranchIsHeldByItsRejection(t *testing.T) {

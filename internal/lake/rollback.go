@@ -27,6 +27,8 @@ type Undo struct {
 	Base, Head *int64
 	// Author is who asks for the rollback.
 	Author string
+	// Remains, if set, are where the rows are now that the publish appended. Base and Head may then have expired.
+	Remains *Remains
 }
 
 // Why a publish can't be undone, whatever main holds.
@@ -48,6 +50,9 @@ func (u Undo) snapshotsIn(tbl *table.Table) (base, head *table.Snapshot, _ error
 	base, errBase := snapshotOf(tbl, u.Base)
 	head, errHead := snapshotOf(tbl, u.Head)
 	if err := errors.Join(errBase, errHead); err != nil {
+		if u.Remains != nil && !u.Remains.Reshapes {
+			return nil, nil, nil
+		}
 		return nil, nil, fmt.Errorf("%w: %w", ErrUndoExpired, err)
 	}
 	return base, head, nil
@@ -60,6 +65,14 @@ func (r *reader) stepBack(ctx context.Context, base, head *table.Snapshot) (step
 		return step{}, err
 	}
 	return r.step(ctx, published, base, "")
+}
+
+// stepBack describes the commit that would undo a publish where it was written, or where its remains are.
+func (c *TableChange) stepBack(ctx context.Context, undo Undo, base, head *table.Snapshot) (step, error) {
+	if undo.Remains != nil {
+		return c.takeAway(ctx, undo.Remains)
+	}
+	return c.reader.stepBack(ctx, base, head)
 }
 
 // undoDraft is the snapshot that undoes a publish, still in memory.
@@ -77,7 +90,7 @@ func (l *Lake) draftUndo(ctx context.Context, c *TableChange, undo Undo) (u undo
 	if err != nil {
 		return u, err
 	}
-	st, err := c.reader.stepBack(ctx, base, head)
+	st, err := c.stepBack(ctx, undo, base, head)
 	if err != nil {
 		return u, err
 	}
@@ -96,6 +109,9 @@ func (l *Lake) draftUndo(ctx context.Context, c *TableChange, undo Undo) (u undo
 	}
 	st.Snapshot, st.Summary = orZero(undo.Head), e.summary
 	p := replayer{lake: l, change: c, draft: u.draft, remedy: "roll back the later publish first, or write the correction on a new branch"}
+	if undo.Remains != nil {
+		head = undo.Remains.Snapshot
+	}
 	if head != nil {
 		f, _ := split(meta, c.Base.Snapshot, head)
 		p.theirs = f.theirs
@@ -107,13 +123,26 @@ func (l *Lake) draftUndo(ctx context.Context, c *TableChange, undo Undo) (u undo
 	return u, u.staged.addTo(u.last().Summary.Properties)
 }
 
-// TryUndo gives the error that RollbackCommit would, and writes nothing.
-func (l *Lake) TryUndo(ctx context.Context, tbl *table.Table, undo Undo) error {
-	c, err := unchanged(ctx, undo.Table, tbl, tbl.CurrentSnapshot())
+// TryUndo returns the change that RollbackCommit's snapshot would make to the base, or its error. It writes nothing.
+func (l *Lake) TryUndo(ctx context.Context, c *TableChange, undo Undo) (*TableChange, error) {
+	undone := c.AtBase()
+	u, err := l.draftUndo(ctx, undone, undo)
 	if err == nil {
-		_, err = l.draftUndo(ctx, c, undo)
+		err = undone.setHead(ctx, u.last(), nil)
 	}
-	return onTable(undo.Table, err)
+	if err != nil {
+		return nil, onTable(c.Name, err)
+	}
+	undone.readBothSides()
+	return undone, nil
+}
+
+// AtBase returns the change with its base on both sides.
+func (c *TableChange) AtBase() *TableChange {
+	return &TableChange{
+		Name: c.Name, UUID: c.UUID, Table: c.Table, IO: c.IO, NameMapping: c.NameMapping,
+		FastForward: true, Base: c.Base, Head: c.Base, reader: c.reader,
+	}
 }
 
 // RollbackCommit stores the manifests of a snapshot that undoes a publish on

@@ -19,7 +19,7 @@ func (c *TableChange) HoldsUndo(ctx context.Context, undo Undo) (bool, error) {
 	if err != nil {
 		return errors.Is(err, ErrUndoExpired), nil
 	}
-	back, err := c.reader.stepBack(ctx, base, head)
+	back, err := c.stepBack(ctx, undo, base, head)
 	if err != nil {
 		return false, onTable(c.Name, err)
 	}
@@ -35,9 +35,8 @@ func (c *TableChange) IsUndo(ctx context.Context, undo Undo) (bool, error) {
 	if c.proposal != nil || len(c.Commits) != 1 || !undo.claimedBy(c.Commits[0]) {
 		return false, nil
 	}
-	onMain := TableChange{Name: c.Name, UUID: c.UUID, Table: c.Table, IO: c.IO, Base: c.Base, Head: c.Base, reader: c.reader}
 	// Nothing of a conflict is shown, so no inspector is needed.
-	wanted, err := new(Lake).draftUndo(ctx, &onMain, undo)
+	wanted, err := new(Lake).draftUndo(ctx, c.AtBase(), undo)
 	if IsConflict(err) || errors.Is(err, ErrUndoExpired) || errors.Is(err, ErrUndoRecreated) {
 		return false, nil
 	} else if err != nil {

@@ -16,6 +16,8 @@ type History struct {
 	Ledger *ledger.Ledger
 	// Branch is empty for a change that no branch holds.
 	Branch string
+	// Rows is needed by whatever plans, prepares or checks a rollback.
+	Rows Rows
 }
 
 // publishOf returns the block that put the branch's present head of a table on main, or nil.
@@ -139,44 +141,6 @@ func (h History) checkSealedUUID(ctx context.Context, tc *lake.TableChange) erro
 				"Nothing was published; its owner can accept the new table with `wapgate adopt --key KEY`", tc.Name, block.Number, sealed, tc.UUID)
 		}
 		break
-	}
-	return nil
-}
-
-// CheckNotErasedSinceFork refuses a table that is compared as it stands, if main has had an
-// erasure since its branch left: the erased rows would show as added.
-func (h History) CheckNotErasedSinceFork(ctx context.Context, tc *lake.TableChange) error {
-	if len(tc.Added) == 0 {
-		return nil
-	}
-	for block, err := range h.Ledger.History(ctx, tc.Name) {
-		if err != nil {
-			return err
-		}
-		sealed := block.Table(tc.Name)
-		if sealed.UUID != tc.UUID || sealed.After != nil && lake.IsAncestor(tc.Table.Metadata(), *sealed.After, tc.Head.Snapshot.SnapshotID) {
-			break
-		}
-		if block.Erasure {
-			return &lake.ConflictError{Table: tc.Name, Reason: fmt.Sprintf("the branch may still hold the rows that block %d erased, so its rows aren't shown", block.Number)}
-		}
-	}
-	return nil
-}
-
-// checkNotBeforeErasure refuses an engine's request to set main back to a snapshot that an erasure left behind.
-func (h History) checkNotBeforeErasure(ctx context.Context, tc *lake.TableChange) error {
-	meta, base, head := tc.Table.Metadata(), tc.Base.Snapshot, tc.Head.Snapshot
-	if !tc.FastForward || head == nil || base != nil && lake.IsAncestor(meta, base.SnapshotID, head.SnapshotID) {
-		return nil
-	}
-	for block, err := range h.Ledger.History(ctx, tc.Name) {
-		if err != nil || block.Time.Before(time.UnixMilli(head.TimestampMs)) {
-			return err
-		}
-		if after := block.Table(tc.Name).After; block.Erasure && after != nil && !lake.IsAncestor(meta, *after, head.SnapshotID) {
-			return fmt.Errorf("main of %s cannot go back to snapshot %d: that could restore the rows that block %d erased", tc.Name, head.SnapshotID, block.Number)
-		}
 	}
 	return nil
 }

@@ -1,11 +1,14 @@
 package publish
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/apache/iceberg-go/table"
 
@@ -20,7 +23,7 @@ func RollbackBranch(block int64) string { return rollbackPrefix + strconv.Format
 
 // UndoCommits creates the branch on the tables that lack it. Where an earlier
 // call made it, it stays, since approvals are bound to its snapshots, unless it
-// has landed and been rolled back itself.
+// has landed and been rolled back itself, or an erasure has overtaken it.
 func (h History) UndoCommits(ctx context.Context, l *lake.Lake, block *ledger.Block, author string) (commits []table.TableCommit, err error) {
 	if err := checkMoved(block); err != nil {
 		return nil, err
@@ -29,30 +32,58 @@ func (h History) UndoCommits(ctx context.Context, l *lake.Lake, block *ledger.Bl
 	if err != nil {
 		return nil, err
 	}
-	var missing []ledger.SealedTable
+	var missing []*lake.TableChange
 	for _, t := range ledger.Moved(block) {
 		// Where an earlier rollback did part of the work, this one does the rest.
 		done := len(standing) > 0 && !slices.Contains(ledger.Names(standing), t.Name)
-		if _, started, err := h.undoStarted(ctx, l, block, t); err != nil {
+		loaded, started, err := h.undoStarted(ctx, l, block, t)
+		if err != nil {
 			return nil, err
-		} else if !started && !done {
-			missing = append(missing, t)
+		} else if started || done {
+			continue
 		}
+		main, err := l.ResolveTable(ctx, t.Name, loaded, table.MainBranch)
+		if err != nil {
+			return nil, err
+		}
+		missing = append(missing, main)
 	}
 	if len(missing) == 0 {
 		return nil, nil
 	}
-	if err := h.CheckUndoable(ctx, block.Number); err != nil {
+	if err := checkNotAnErasure(block); err != nil {
 		return nil, err
 	}
-	for _, t := range missing {
-		commit, err := l.RollbackCommit(ctx, h.Branch, undoOf(t, author))
+	// No manifest is stored until every table's part is known to be allowed.
+	undos := make([]lake.Undo, len(missing))
+	for i, main := range missing {
+		if undos[i], err = h.tryUndo(ctx, l, block, main, author); err != nil {
+			return nil, err
+		}
+	}
+	for _, undo := range undos {
+		commit, err := l.RollbackCommit(ctx, h.Branch, undo)
 		if err != nil {
 			return nil, err
 		}
 		commits = append(commits, commit)
 	}
 	return commits, nil
+}
+
+// tryUndo returns a block's undo on one table, if it fits today's main and no erasure forbids it. It writes nothing.
+func (h History) tryUndo(ctx context.Context, l *lake.Lake, block *ledger.Block, main *lake.TableChange, author string) (lake.Undo, error) {
+	undo, err := h.undoOn(ctx, block, main, author)
+	if err != nil {
+		return undo, err
+	}
+	change, err := l.TryUndo(ctx, main, undo)
+	if conflict, ok := errors.AsType[*lake.ConflictError](err); ok && undo.Remains == nil {
+		return undo, cmp.Or(h.checkNotErasedFrom(ctx, block, main, conflict.Other), err)
+	} else if err != nil {
+		return undo, err
+	}
+	return undo, h.checkRestores(ctx, block, change)
 }
 
 func checkMoved(block *ledger.Block) error {
@@ -82,7 +113,8 @@ func (h History) undoStarted(ctx context.Context, l *lake.Lake, block *ledger.Bl
 	if err != nil {
 		return nil, false, err
 	}
-	switch tip := loaded.SnapshotByName(h.Branch); {
+	tip := loaded.SnapshotByName(h.Branch)
+	switch {
 	case tip == nil:
 		return loaded, false, nil
 	case tip.Summary == nil || tip.Summary.Properties[lake.KeyRollback] != strconv.FormatInt(*t.After, 10):
@@ -92,53 +124,29 @@ func (h History) undoStarted(ctx context.Context, l *lake.Lake, block *ledger.Bl
 		undo, err := h.RollbackOf(ctx, block, t.Name)
 		return loaded, undo != nil, err
 	}
-	return loaded, true, nil
+	// A branch from before an erasure keeps the erased rows, and may name files that are gone.
+	erasure, err := h.erasureMissedBy(ctx, t.Name, loaded, tip.SnapshotID)
+	if erasure == nil || erasure.Time.Before(time.UnixMilli(tip.TimestampMs)) {
+		return loaded, true, err
+	}
+	err = h.checkNotExpired(ctx, block, t, loaded)
+	if errors.Is(err, lake.ErrUndoExpired) {
+		return loaded, true, nil
+	}
+	return loaded, false, err
 }
 
-// CheckUndoable refuses a block whose rollback could restore erased rows: one of
-// its tables has had an erasure, from that block on.
-func (h History) CheckUndoable(ctx context.Context, number int64) error {
-	undone, err := h.Ledger.Block(ctx, number)
-	if err != nil {
+// checkNotExpired refuses an undo whose table is gone, or whose snapshots are, with no erasure's note to stand in. It reads no manifest.
+func (h History) checkNotExpired(ctx context.Context, block *ledger.Block, t ledger.SealedTable, loaded *table.Table) error {
+	gone := undoOf(t, "").Check(loaded)
+	if !errors.Is(gone, lake.ErrUndoExpired) {
+		return gone
+	}
+	erasures, err := h.erasuresAfter(ctx, block.Number, t.Name)
+	if _, noted := newestNote(loaded, t.Name, block, erasures); noted != nil || err != nil {
 		return err
 	}
-	for _, t := range undone.Tables {
-		for block, err := range h.Ledger.History(ctx, t.Name) {
-			if err != nil {
-				return err
-			}
-			if block.Number < number {
-				break
-			}
-			if block.Erasure {
-				return obstaclef(Obstacle{Kind: Erased, Table: t.Name, Block: block.Number},
-					"block %d cannot be rolled back: that could restore the rows that block %d erased. Write the correction on a new branch", number, block.Number)
-			}
-		}
-	}
-	return nil
-}
-
-// checkRollbacks finds the blocks that a table's commits undo, whatever their
-// branch is called, and refuses those that can no longer be undone.
-func (h History) checkRollbacks(ctx context.Context, tc *lake.TableChange) error {
-	for _, c := range tc.Commits {
-		undone := c.Summary[lake.KeyRollback]
-		if undone == "" {
-			continue
-		}
-		for block, err := range h.Ledger.History(ctx, tc.Name) {
-			if err != nil {
-				return err
-			}
-			if t := block.Table(tc.Name); t.After != nil && strconv.FormatInt(*t.After, 10) == undone {
-				if err := h.CheckUndoable(ctx, block.Number); err != nil {
-					return err
-				}
-			}
-		}
-	}
-	return nil
+	return gone
 }
 
 // UndoneBy returns the block that a change claims to roll back, or 0.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/apache/iceberg-go/catalog"
+	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/support/option"
@@ -61,9 +62,10 @@ type PlannedTable struct {
 type Planner struct {
 	Ledger    *ledger.Ledger
 	Lake      *lake.Lake
+	Rows      Rows
 	Owner     func(table string) string
 	NonAtomic bool
-	// Quick reads no manifest, and so finds no LaterCommit.
+	// Quick reads no manifest, and so finds no LaterCommit, and no erasure but the block itself.
 	Quick bool
 }
 
@@ -78,7 +80,7 @@ func (p Planner) Plan(ctx context.Context, block *ledger.Block) (Plan, error) {
 }
 
 func (p Planner) fill(ctx context.Context, plan *Plan, block *ledger.Block) error {
-	h := History{Ledger: p.Ledger, Branch: plan.Branch}
+	h := History{Ledger: p.Ledger, Branch: plan.Branch, Rows: p.Rows}
 	if err := checkMoved(block); err != nil {
 		return err
 	}
@@ -92,7 +94,7 @@ func (p Planner) fill(ctx context.Context, plan *Plan, block *ledger.Block) erro
 	for _, t := range standing {
 		plan.Tables = append(plan.Tables, PlannedTable{t.Name, p.Owner(t.Name)})
 	}
-	if err := h.CheckUndoable(ctx, block.Number); err != nil {
+	if err := checkNotAnErasure(block); err != nil {
 		return err
 	}
 	if err := CheckAtomic(p.Lake.Catalog(), ledger.Names(standing), p.NonAtomic); err != nil {
@@ -114,28 +116,38 @@ func (p Planner) check(ctx context.Context, h History, block *ledger.Block, t le
 	if err != nil {
 		return false, err
 	}
-	undo := undoOf(t, "")
-	if p.Quick {
-		err = undo.Check(loaded)
-	} else {
-		err = p.Lake.TryUndo(ctx, loaded, undo)
+	err = h.checkNotExpired(ctx, block, t, loaded)
+	// A branch that is there already holds all that it needs.
+	onlyTheBranch := started && errors.Is(err, lake.ErrUndoExpired)
+	if err != nil && !onlyTheBranch {
+		return false, err
+	} else if p.Quick {
+		return started, nil
 	}
-	if started && errors.Is(err, lake.ErrUndoExpired) {
-		return true, nil // The branch holds all that it needs.
+	if onlyTheBranch {
+		branch, err := p.Lake.ResolveTable(ctx, t.Name, loaded, h.Branch)
+		if err != nil {
+			return false, err
+		}
+		return true, h.checkRestores(ctx, block, branch)
+	}
+	main, err := p.Lake.ResolveTable(ctx, t.Name, loaded, table.MainBranch)
+	if err == nil {
+		_, err = h.tryUndo(ctx, p.Lake, block, main, "")
 	}
 	return started, err
 }
 
 // asObstacle returns any other error as it is.
-func (p Planner) asObstacle(ctx context.Context, undone *ledger.Block, table string, cause error) error {
-	obstacle := &Obstacle{Table: table, Message: cause.Error()}
+func (p Planner) asObstacle(ctx context.Context, undone *ledger.Block, name string, cause error) error {
+	obstacle := &Obstacle{Table: name, Message: cause.Error()}
 	switch conflict, isConflict := errors.AsType[*lake.ConflictError](cause); {
 	case errors.Is(cause, lake.ErrUndoExpired):
 		obstacle.Kind = Expired
 	case errors.Is(cause, lake.ErrUndoRecreated), errors.Is(cause, catalog.ErrNoSuchTable):
 		obstacle.Kind = TableGone
 	case isConflict:
-		number, err := p.blockOf(ctx, table, conflict.Other, undone.Number)
+		number, err := p.blockOf(ctx, name, conflict.Other, undone.Number)
 		if err != nil {
 			return err
 		}
@@ -146,17 +158,18 @@ func (p Planner) asObstacle(ctx context.Context, undone *ledger.Block, table str
 	return obstacle
 }
 
-// blockOf returns the block, after another, that published a commit of main. It is 0 if none did.
-func (p Planner) blockOf(ctx context.Context, table string, commit, after int64) (int64, error) {
-	loaded, err := p.Lake.Load(ctx, table)
+// blockOf returns the block, after another, that published a commit of main. It is 0 if none did,
+// or if an erasure did, since undoing that block is no way out.
+func (p Planner) blockOf(ctx context.Context, name string, commit, after int64) (int64, error) {
+	loaded, err := p.Lake.Load(ctx, name)
 	if err != nil {
 		return 0, err
 	}
-	for block, err := range p.Ledger.History(ctx, table) {
+	for block, err := range p.Ledger.History(ctx, name) {
 		if err != nil || block.Number <= after {
 			return 0, err
 		}
-		if t := block.Table(table); block.Kind != ledger.Adopt && lake.Spans(loaded, t.Before, t.After, commit) {
+		if t := block.Table(name); block.Kind != ledger.Adopt && !block.Erasure && lake.Spans(loaded, t.Before, t.After, commit) {
 			return block.Number, nil
 		}
 	}

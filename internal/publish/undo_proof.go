@@ -30,22 +30,30 @@ func (h History) UndoingOf(ctx context.Context, change *lake.Change) (Undoing, e
 	} else if err != nil {
 		return Undoing{}, err
 	}
+	undos, holdsOne := map[string]lake.Undo{}, false
 	for _, t := range ledger.Moved(block) {
 		tc := change.Table(t.Name)
 		if tc == nil {
 			continue
 		}
-		if holds, err := tc.HoldsUndo(ctx, undoOf(t, "")); err != nil {
+		// Rows that can't be followed leave the plain undo, which the change then fails to match.
+		if undos[t.Name], err = h.undoOn(ctx, block, tc, ""); err != nil && !lake.IsConflict(err) {
 			return Undoing{}, err
-		} else if holds {
-			exact, err := h.isExactUndo(ctx, change, block)
-			return Undoing{number, exact}, err
+		}
+		if !holdsOne {
+			if holdsOne, err = tc.HoldsUndo(ctx, undos[t.Name]); err != nil {
+				return Undoing{}, err
+			}
 		}
 	}
-	return Undoing{}, nil
+	if !holdsOne {
+		return Undoing{}, nil
+	}
+	exact, err := h.isExactUndo(ctx, change, block, undos)
+	return Undoing{number, exact}, err
 }
 
-func (h History) isExactUndo(ctx context.Context, change *lake.Change, block *ledger.Block) (bool, error) {
+func (h History) isExactUndo(ctx context.Context, change *lake.Change, block *ledger.Block, undos map[string]lake.Undo) (bool, error) {
 	standing, _, err := h.standing(ctx, block)
 	if err != nil {
 		return false, err
@@ -59,7 +67,7 @@ func (h History) isExactUndo(ctx context.Context, change *lake.Change, block *le
 		if tc == nil {
 			return false, nil
 		}
-		if exact, err := tc.IsUndo(ctx, undoOf(t, "")); !exact {
+		if exact, err := tc.IsUndo(ctx, undos[t.Name]); !exact {
 			return false, err
 		}
 	}

@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -59,6 +60,22 @@ func (c Clerk) Draft(ctx context.Context, changed []*lake.TableChange, r *report
 	leases, err := c.signaturesOf(ctx, leasesFolder, r.Leases, r.ChangeDigest)
 	block.Signatures = slices.Concat(approvals, leases)
 	return block, err
+}
+
+// Unmoved returns the entry of a table that a block covers and doesn't change. No
+// gate has judged its schema, so it repeats the one that was last sealed, if any was.
+func (c Clerk) Unmoved(ctx context.Context, tc *lake.TableChange) (ledger.SealedTable, error) {
+	metadata := tc.Table.Metadata()
+	sealed, err := c.sealTable(tc.Name, metadata, cmp.Or(lake.RecordedSchema(metadata, tc.Base.Snapshot), tc.Base.Schema))
+	if err != nil {
+		return sealed, err
+	}
+	sealed.Before, sealed.After = lake.IDOf(tc.Base.Snapshot), lake.IDOf(tc.Base.Snapshot)
+	last, err := c.Ledger.LastSealed(ctx, tc.Name, tc.UUID)
+	if last != nil && len(last.Schema) > 0 {
+		sealed.Schema, sealed.Tags, sealed.MaskKeys = last.Schema, last.Tags, last.MaskKeys
+	}
+	return sealed, err
 }
 
 // sealTable returns a table's entry with a schema and its tags, but no snapshots.

@@ -205,7 +205,7 @@ func blockFields(b *engine.Block, undoneBy []engine.Undoing) (rows [][]string) {
 		return fmt.Sprint(*id)
 	}
 	for _, t := range b.Tables {
-		if b.Kind == ledger.Adopt {
+		if b.Kind == ledger.Adopt || b.Erasure && snapshot(t.Before) == snapshot(t.After) {
 			add("Table", t.Name+" at "+snapshot(t.After))
 		} else {
 			add("Table", t.Name+" "+snapshot(t.Before)+" → "+snapshot(t.After))

@@ -54,7 +54,7 @@ type Engine interface {
 
 // PlanOptions tune PlanRollback.
 type PlanOptions struct {
-	// Quick reads no manifest, and so doesn't find a later commit that is in the way.
+	// Quick reads no manifest, and so doesn't find a later commit or erasure that is in the way.
 	Quick bool
 }
 

@@ -164,7 +164,7 @@ paths:
     get:
       operationId: diff
       summary: Give a page of the rows that a branch deletes, changes and adds
-      description: It is what `wapgate diff --format json` prints, but no lease unmasks a cell. An agent is refused. A conflicting branch that is older than an erasure is 409 conflict.
+      description: It is what `wapgate diff --format json` prints, but no lease unmasks a cell. An agent is refused. A conflicting branch that is older than an erasure, or a rollback that an erasure forbids, is 409 conflict.
       parameters:
         - {name: branch, in: query, required: true, schema: {$ref: "#/components/schemas/BranchName"}}
         - {name: table, in: query, description: Only this table., schema: {type: string, maxLength: 1024}}

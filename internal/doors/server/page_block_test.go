@@ -157,8 +157,22 @@ func TestABlockWithNoSoundReportSaysWhy(t *testing.T) {
 
 	r.Orders.Branch("forget").As("etl").Delete(laketest.Where("id", 2))
 	e.land("forget", engine.PublishOptions{Erasure: true}, "cfo")
-	r.expect(r.call("cfo", "GET /blocks/2", ""), http.StatusOK, "what was kept of the report", "Block 3 later erased rows of sales.orders", "revenue", "5.0%")
+	r.expect(r.call("cfo", "GET /blocks/2", ""), http.StatusOK, "what was kept of the report", "Undo this block", "revenue", "5.0%")
 	r.expect(r.call("cfo", "GET /blocks/3", ""), http.StatusOK, "What could hold a person was removed", "the sample rows", ">Erasure<", "would bring the erased rows back")
+}
+
+func TestTheUndoPageRefusesOnlyWhatCouldRestoreErasedRows(t *testing.T) {
+	t.Parallel()
+	r, table := newAccountsRig(t)
+	e := r.otherProcess()
+	table.Branch("load").As("etl").Append(accounts(50, 52, "new"))
+	e.land("load", engine.PublishOptions{})
+	table.Branch("tidy").As("etl").Delete(laketest.Where("id", 5))
+	e.land("tidy", engine.PublishOptions{}, "cfo")
+	table.Branch("forget").As("etl").Delete(laketest.Where("id", 50))
+	e.land("forget", engine.PublishOptions{Erasure: true}, "cfo")
+	r.expect(r.call("cfo", "GET /blocks/1/undo", ""), http.StatusOK, "Start the undo")
+	r.omits(r.expect(r.call("cfo", "GET /blocks/2/undo", ""), http.StatusOK, "Block 3 later erased rows of sales.accounts"), "Start the undo")
 }
 
 func TestAStoredReportKeepsBackWhatHasBeenRestrictedSince(t *testing.T) {

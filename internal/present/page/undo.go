@@ -41,7 +41,7 @@ func whyNot(b *ledger.Block, plan publish.Plan) string {
 		if o.Block == b.Number {
 			return "It is an erasure, and undoing it would bring the erased rows back."
 		}
-		return fmt.Sprintf("Block %d later erased rows of %s, and undoing this block could bring them back.", o.Block, o.Table) + correct
+		return fmt.Sprintf("Block %d later erased rows of %s, and undoing this block would restore old rows that could be those people's.", o.Block, o.Table) + correct
 	case publish.Expired:
 		return "The versions of " + o.Table + " from before and after it are no longer both kept." + correct
 	case publish.LaterCommit:

@@ -188,12 +188,6 @@ func TestAPlanSaysWhyABlockCannotBeUndone(t *testing.T) {
 			o.orders.Branch("d").Append(row{4})
 			o.publish("d", 3)
 		}},
-		{publish.Obstacle{Kind: publish.Erased, Table: "sales.orders", Block: 2}, func(o *office) {
-			o.orders.Branch("forget").Delete(laketest.Where("id", 1))
-			o.sign("cfo", "forget")
-			_, err := o.e.Publish(o.t.Context(), "forget", engine.PublishOptions{Erasure: true})
-			must(o.t, err)
-		}},
 		{publish.Obstacle{Kind: publish.Expired, Table: "sales.orders"}, func(o *office) { o.orders.Expire(*o.block(1).Table("sales.orders").Before) }},
 		{publish.Obstacle{Kind: publish.TableGone, Table: "sales.orders"}, func(o *office) { o.orders.Drop() }},
 		{publish.Obstacle{Kind: publish.BranchTaken, Table: "sales.orders"}, func(o *office) { o.orders.Branch("rollback/1").Append(row{9}) }},

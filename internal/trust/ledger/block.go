@@ -96,6 +96,18 @@ type SealedTable struct {
 	Tags   map[int][]string `json:"tags,omitempty"`
 	// MaskKeys has, by field id, the ids of the keys that made a column's tokens. A column is left out if nobody stated one.
 	MaskKeys map[int][]string `json:"mask_keys,omitempty"`
+	// Appends, in an erasure, says where in After the rows of earlier blocks are, so that they can still be rolled back.
+	Appends []Append `json:"appends,omitempty"`
+}
+
+// Append names the data files that hold what is left of the rows that a block added. A path may
+// hold a cell, so they are given as places in the snapshot's listing.
+type Append struct {
+	Block int64 `json:"block"`
+	// Files are runs of places, each from its first up to, but without, its second.
+	Files [][2]int `json:"files"`
+	// Rows is the sum of those files' record counts, as a check.
+	Rows int64 `json:"rows"`
 }
 
 // Signature is a signed record that a block relied on. It is copied in whole,

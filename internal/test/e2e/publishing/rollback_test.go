@@ -65,7 +65,7 @@ func TestRollbackConflictsWithALaterRewriteOfItsFile(t *testing.T) {
 	}
 }
 
-func TestErasureGivesUpTagsReportsAndRollbacks(t *testing.T) {
+func TestErasureGivesUpTagsReportsAndItsOwnRollback(t *testing.T) {
 	t.Parallel()
 	w := shop(t)
 	w.orders.Tag("year-end", w.orders.Main().Head())
@@ -96,11 +96,11 @@ func TestErasureGivesUpTagsReportsAndRollbacks(t *testing.T) {
 	if left := w.glob("state/reports/*"); len(left) > 0 {
 		t.Errorf("reports are left: %v", left)
 	}
-	for _, command := range []string{"rollback 2", "rollback 1", "publish rollback/1 --rebase"} {
-		w.wapgate(failed, command).says("block 2 erased")
-	}
+	w.wapgate(failed, "rollback 2").says("block 2 erased")
 	w.lands(2, "publish forget --erasure")
 	w.holds(w.orders, 2, 3)
+	w.rollBack("1", 3, "")
+	w.holds(w.orders, 2)
 	w.wapgate(done, "verify")
 }
 

@@ -1,0 +1,129 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/publish"
+	"github.com/wapgate/wapgate/internal/report/format"
+	"github.com/wapgate/wapgate/internal/support/option"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
+)
+
+// quarantined is a table with its quarantine table. An erasure of either is one of both.
+type quarantined struct{ table, side *lake.TableChange }
+
+// quarantinedIn returns the pairs of which both exist, and one at least is erased.
+func (p *publishing) quarantinedIn(change *lake.Change, erased func(*lake.TableChange) bool) (pairs []quarantined) {
+	for _, side := range change.Tables {
+		rules, _ := p.cfg.Table(side.Name)
+		if source := change.Table(rules.SideOf); source != nil && (erased(source) || erased(side)) {
+			pairs = append(pairs, quarantined{source, side})
+		}
+	}
+	return pairs
+}
+
+// checkLeftAside refuses an erasure that leaves its people's rows in a quarantine table, and warns where it can't tell.
+func (p *publishing) checkLeftAside(ctx context.Context, change *lake.Change) (warnings []string, _ error) {
+	if !p.opts.Erasure {
+		return nil, nil
+	}
+	var refusals []error
+	for _, pair := range p.quarantinedIn(change, (*lake.TableChange).Changed) {
+		found, doubt, err := p.leftAside(ctx, pair)
+		switch {
+		case err != nil:
+			return nil, err
+		case found != "":
+			refusals = append(refusals, option.Errorf("%s. Nothing was published. Delete those rows on the branch too, and publish it again with %s. "+
+				"If they are someone else's, mend and load them first", found, option.Erasure))
+		case doubt != "":
+			warnings = append(warnings, doubt)
+		}
+	}
+	return warnings, errors.Join(refusals...)
+}
+
+// warnLeftAside is checkLeftAside for an erasure that has landed. The run that landed it may have died before it could warn.
+func (p *publishing) warnLeftAside(ctx context.Context, r *Report, change *lake.Change, block *ledger.Block) error {
+	for _, pair := range p.quarantinedIn(change, func(tc *lake.TableChange) bool { return block.Table(tc.Name) != nil }) {
+		table, errTable := publish.ChangeOf(ctx, block, pair.table)
+		side, errSide := publish.ChangeOf(ctx, block, pair.side)
+		if err := cmp.Or(errTable, errSide); err != nil {
+			return err
+		}
+		found, doubt, err := p.leftAside(ctx, quarantined{cmp.Or(table, pair.table), cmp.Or(side, pair.side)})
+		if err != nil {
+			return err
+		}
+		if found != "" {
+			warnf(r, "%s. Delete those rows in another erasure.", found)
+		} else if doubt != "" && !slices.Contains(r.Warnings, doubt) {
+			r.Warnings = append(r.Warnings, doubt)
+		}
+	}
+	return nil
+}
+
+// leftAside words what was found in a quarantine table, or else the doubt about it. Both are empty if all is well.
+func (p *publishing) leftAside(ctx context.Context, pair quarantined) (found, doubt string, _ error) {
+	left, err := p.readers.LeftAside(ctx, pair.table, pair.side)
+	if left.Rows > 0 {
+		found = fmt.Sprintf("%s still has %s with the %s of a row that is erased, which no row of %s has any more",
+			pair.side.Name, format.Plural(left.Rows, "row"), left.Columns, pair.table.Name)
+	}
+	if left.Unchecked > 0 {
+		doubt = fmt.Sprintf("The quarantine table %s has %s, and this erasure deletes none. Check that none is an erased person's: "+
+			"wapgate can tell only by a column of %s that is tagged pii.", pair.side.Name, format.Plural(left.Unchecked, "row"), pair.table.Name)
+	}
+	return found, doubt, err
+}
+
+// addPartners adds to an erasure's request each table that it leaves as it is, but whose quarantine table
+// or source it changes. They come first, so that no erasure lands in part without them.
+func (p *publishing) addPartners(ctx context.Context, r *publish.Request, change *lake.Change) error {
+	for _, pair := range p.quarantinedIn(change, (*lake.TableChange).Changed) {
+		for _, tc := range []*lake.TableChange{pair.table, pair.side} {
+			if tc.Changed() || tc.Base.Snapshot == nil {
+				continue
+			}
+			tc = tc.AtBase()
+			if err := p.history.CheckTable(ctx, tc); err != nil {
+				return err
+			}
+			sealed, err := p.clerk().Unmoved(ctx, tc)
+			if err != nil {
+				return err
+			}
+			assertions, err := tc.PublishCommit()
+			if err != nil {
+				return err
+			}
+			r.Block.Tables = append(r.Block.Tables, sealed)
+			r.Changes = append(r.Changes, publish.Change{Table: tc.Table, Commit: assertions})
+			p.noteAppends(ctx, &r.Block, tc)
+		}
+	}
+	slices.SortFunc(r.Block.Tables, func(a, b ledger.SealedTable) int { return strings.Compare(a.Name, b.Name) })
+	return nil
+}
+
+// noteAppends keeps a table's recent appends undoable past an erasure. The erasure matters more, so it goes on if that fails.
+func (p *publishing) noteAppends(ctx context.Context, block *ledger.Block, tc *lake.TableChange) {
+	if !block.Erasure || tc.Head.Snapshot == nil {
+		return
+	}
+	appends, err := p.history.NoteAppends(ctx, tc, p.now().Add(-time.Duration(p.cfg.RollbackWindow)), p.cfg.TaggedPublishes)
+	if err != nil {
+		p.readers.Masks.HideInError(ctx, &err)
+		p.note(fmt.Sprintf("Earlier appends to %s can be rolled back only until their snapshots expire, since their rows could not be traced: %v.", tc.Name, err))
+	}
+	block.Table(tc.Name).Appends = appends
+}
