@@ -91,6 +91,8 @@ type audit struct {
 	read map[string]bool
 	// rules name the branch, the config and the policies in each digest.
 	rules []string
+	// definitions sets the config against what was last sealed. It is nil for a past change.
+	definitions *ledger.RulesComparison
 	// undoes is the block that the change rolls back, or 0.
 	undoes int64
 	// signatures are the approvals and waivers that bear on the report.
@@ -127,7 +129,7 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 	if a.rows, err = r.GateRows(ctx, gates.Queries()); err != nil {
 		return nil, err
 	}
-	kpis, err := e.gather(ctx, gates, r, a.input, req)
+	kpis, err := e.gather(ctx, gates, r, a, req)
 	if err != nil || req.inputOnly {
 		return a, err
 	}
@@ -157,6 +159,7 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 		report.Decide(a.report)
 		return a, nil
 	}
+	a.report.DefinitionChanges = a.definitions.Changes
 	adviseQuarantine(e.cfg, a)
 	if err := e.compareWithCube(ctx, a.report, a.input); err != nil {
 		return nil, err
@@ -195,7 +198,8 @@ func (e *Engine) newInput(ctx context.Context, r *reader.Reader, req auditReques
 	return in, err
 }
 
-func (e *Engine) gather(ctx context.Context, gates *policy.Set, r *reader.Reader, in *facts.Input, req auditRequest) ([]report.KPI, error) {
+func (e *Engine) gather(ctx context.Context, gates *policy.Set, r *reader.Reader, a *audit, req auditRequest) ([]report.KPI, error) {
+	in := a.input
 	if err := r.CheckFiles(ctx, r.Change.Tables); err != nil {
 		return nil, err
 	}
@@ -215,5 +219,8 @@ func (e *Engine) gather(ctx context.Context, gates *policy.Set, r *reader.Reader
 			return undoing.Exact, err
 		},
 		Table: r.FindWithBefore,
+		Definitions: func(ctx context.Context, reads map[string][]string) (facts.Definitions, error) {
+			return e.compareDefinitions(ctx, a, reads, req.past)
+		},
 	}, in)
 }

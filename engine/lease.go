@@ -58,7 +58,7 @@ func (e *Engine) unmaskSamples(ctx context.Context, gates *policy.Set, r *reader
 		return err
 	}
 	shown := &facts.Input{Now: a.input.Now}
-	kpis, err := e.gather(ctx, gates, r, shown, auditRequest{})
+	kpis, err := e.gather(ctx, gates, r, &audit{change: a.change, input: shown}, auditRequest{})
 	if err != nil {
 		return err
 	}

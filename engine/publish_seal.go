@@ -25,6 +25,9 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 		return r, err
 	}
 	sealMaskKeys(&r.Block, a.input.ABAC.Tokens)
+	if r.Block.Rules, err = a.definitions.ToSeal(ctx); err != nil {
+		return r, err
+	}
 	r.Block.Undoes = a.undoes
 	if r.Block.Undoes > 0 {
 		r.Block.Kind = ledger.Rollback

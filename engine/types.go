@@ -47,6 +47,12 @@ type (
 	Reason   = report.Reason
 	// Forgone is what those rows would have added to a KPI.
 	Forgone = report.Forgone
+	// DefinitionChange is one way in which a KPI, a limit or a gate differs from an earlier config's.
+	DefinitionChange = report.DefinitionChange
+	// Comparison is what `eval --against` adds: each ComparedKPI, with its Redefinition on main and on the branch.
+	Comparison   = report.Comparison
+	ComparedKPI  = report.ComparedKPI
+	Redefinition = report.Redefinition
 	// Consumer is a downstream reader of changed tables.
 	Consumer = report.Consumer
 	// Approval is a signed approval or rejection that names the branch.

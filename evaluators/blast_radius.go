@@ -9,17 +9,7 @@ import (
 
 // gatherKPIs measures the KPIs: in total, by segment and by period.
 func gatherKPIs(ctx context.Context, s *subject, in *facts.Input) error {
-	impacts, err := kpi.Ask(ctx, &kpi.Source{
-		Config: s.Config, Parser: s.parser, Sheet: &s.sheet,
-		Measure: s.kpiMeasure, Ask: s.askFigures, Derive: s.Session.Derive, RecentMoves: s.RecentMoves,
-		Table: func(ctx context.Context, name string) (kpi.Table, error) {
-			t, err := s.table(ctx, name)
-			if err != nil {
-				return kpi.Table{}, err
-			}
-			return kpi.Table{TableChange: t.TableChange, Key: t.rules.Key, Restricted: t.restricted, Alike: t.alike, EmptyOnMain: t.emptyOnMain()}, nil
-		},
-	}, s.kpis)
+	impacts, err := kpi.Ask(ctx, s.kpiSource(), s.kpis)
 	if err != nil {
 		return err
 	}
@@ -42,4 +32,18 @@ func gatherKPIs(ctx context.Context, s *subject, in *facts.Input) error {
 		return nil
 	})
 	return nil
+}
+
+func (s *subject) kpiSource() *kpi.Source {
+	return &kpi.Source{
+		Config: s.Config, Parser: s.parser, Sheet: &s.sheet,
+		Measure: s.kpiMeasure, Ask: s.askFigures, Derive: s.Session.Derive, RecentMoves: s.RecentMoves,
+		Table: func(ctx context.Context, name string) (kpi.Table, error) {
+			t, err := s.table(ctx, name)
+			if err != nil {
+				return kpi.Table{}, err
+			}
+			return kpi.Table{TableChange: t.TableChange, Key: t.rules.Key, Restricted: t.restricted, Alike: t.alike, EmptyOnMain: t.emptyOnMain()}, nil
+		},
+	}
 }

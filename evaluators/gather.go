@@ -37,6 +37,8 @@ type Request struct {
 	Standings func(ctx context.Context, kpis map[string]*facts.KPI) (map[string]facts.Standings, error)
 	// IsExactUndo proves that the change rolls a block back, and does nothing else.
 	IsExactUndo func(ctx context.Context) (bool, error)
+	// Definitions compares the config with what was last sealed, given the tables that each KPI reads.
+	Definitions func(ctx context.Context, reads map[string][]string) (facts.Definitions, error)
 	// Now is the wall clock.
 	Now time.Time
 }

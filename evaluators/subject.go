@@ -190,7 +190,7 @@ func (s *subject) askFigures(ctx context.Context, m plan.Measure) (kpi.Measured,
 		return kpi.Measured{}, fmt.Errorf("%s: %w", m.Name, err)
 	}
 	return kpi.Measured{
-		Result: s.sheet.Measure(m), Withheld: cells.withheld, SumsRestricted: cells.uncounted || len(cells.sums) > 0,
+		Result: s.sheet.Measure(m), Withheld: cells.withheld, Cells: cells.inEachSum, SumsRestricted: cells.uncounted || len(cells.sums) > 0,
 		RepeatsRestricted: slices.ContainsFunc(cells.sums, func(sum countedSum) bool { return len(sum.ranges) > 0 }),
 	}, nil
 }

@@ -76,6 +76,14 @@ func (c cellCounts) withheld(base, head []plan.Value) kpi.Withheld {
 	return w
 }
 
+// inEachSum counts the restricted cells that add to each sum, given a group's values on one side.
+func (c cellCounts) inEachSum(values []plan.Value) (counts []int64) {
+	for _, sum := range c.sums {
+		counts = append(counts, sum.addingRows(values))
+	}
+	return counts
+}
+
 func (s countedSum) addingRows(values []plan.Value) int64 {
 	if values == nil {
 		return 0

@@ -42,6 +42,8 @@ type Measured struct {
 	*plan.Result
 	// Withheld judges one group by its values on each side, which are nil where it has no rows.
 	Withheld func(base, head []plan.Value) Withheld
+	// Cells counts the restricted cells in each of a group's sums, by its values on one side.
+	Cells func(values []plan.Value) []int64
 	// SumsRestricted reports that some of its figures may be withheld, now or in another audit.
 	SumsRestricted bool
 	// RepeatsRestricted reports a sum whose rows may repeat one restricted cell, as after a join.

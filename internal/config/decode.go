@@ -25,11 +25,13 @@ type decoder struct {
 	name   string // the file, as errors call it
 	file   string // the file, as a Place calls it
 	dir    string
-	skip   []string // top-level keys to leave unread
+	skip   []string // the dotted paths of keys to leave unread
 	vars   variables
 	faults []fault
 	nodes  int
 	depth  int
+	// todaysDir is set for ParseOther.
+	todaysDir string
 }
 
 type fault struct {
@@ -153,6 +155,9 @@ func (d *decoder) scalar(v value) (string, bool) {
 		return "", false
 	}
 	text, err := d.vars.expand(v.Value)
+	if err != nil && d.mayLackVariables(v) {
+		return text + "${unset}", true
+	}
 	if err != nil {
 		d.fail(v, "%v", err)
 	}

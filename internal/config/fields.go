@@ -109,7 +109,7 @@ func (s *scope) path(p string) string {
 	if filepath.IsAbs(p) {
 		return filepath.Clean(p)
 	}
-	return filepath.Join(s.d.dir, p)
+	return s.d.locate(p)
 }
 
 // shorthand lets a struct be written as the lone value of the key that it names.
@@ -142,7 +142,7 @@ func (d *decoder) fill(s *scope, out reflect.Value, before int) {
 			d.fill(s, into, before)
 		case f.Type == reflect.TypeFor[Place]():
 			into.Set(reflect.ValueOf(Place{File: d.file, Line: s.self.line}))
-		case s.self.path == "" && slices.Contains(d.skip, tags.key):
+		case slices.Contains(d.skip, strings.TrimPrefix(s.self.path+"."+tags.key, ".")):
 			delete(s.keys, tags.key)
 		case tags.key != "":
 			d.fillField(s, tags, into, len(d.faults) == before)

@@ -12,6 +12,8 @@ type Gating struct {
 	Bundles []Bundle         `yaml:"bundles" config:"nodigest"`
 	Gates   map[string]Gate  `yaml:"gates"`
 	Checks  map[string]Check `yaml:"checks"`
+	// Definitions switches on the gate of that name.
+	Definitions *Definitions `yaml:"definitions"`
 	// PolicyTimeout bounds one gate's evaluation, and PolicyMaxRows one query's
 	// result. Passing either is an error, so neither can change a verdict.
 	PolicyTimeout Duration `yaml:"policy_timeout" config:"nodigest,default=30s,positive=time-out"`
@@ -92,6 +94,9 @@ func (*Bundle) shortKey() string { return "path" }
 func (b *Bundle) check(s *scope) {
 	if urlText.MatchString(b.Path) {
 		s.errorf("path", "a bundle is a local file or folder; download it first")
+	}
+	if s.d.readsOther() {
+		b.Key = ""
 	}
 	if b.Key == "" {
 		return

@@ -61,7 +61,11 @@ func LoadRules(path string) (*Config, error) { return load(path, ParseRules) }
 
 // ParseRules is to [LoadRules] what [Parse] is to [Load].
 func ParseRules(data []byte, path string) (*Config, error) {
-	return parseConfig(data, path, []string{"catalog", "state", "signer", "signer_public", "spark", "server", "notify"})
+	return parseConfig(data, path, connectionKeys())
+}
+
+func connectionKeys() []string {
+	return []string{"catalog", "state", "signer", "signer_public", "spark", "server", "notify"}
 }
 
 // Bare returns the defaults for a folder that has no config. Its Path is empty.
@@ -95,7 +99,7 @@ func parseConfig(data []byte, path string, skip []string) (*Config, error) {
 		return nil, err
 	}
 	c := &Config{Path: abs, Dir: filepath.Dir(abs)}
-	if err := decodeFile(data, path, c, skip); err != nil {
+	if err := (&decoder{skip: skip}).decodeFile(data, path, c); err != nil {
 		return nil, err
 	}
 	return c, nil
@@ -103,9 +107,9 @@ func parseConfig(data []byte, path string, skip []string) (*Config, error) {
 
 // Decode reads any YAML file into the struct that out points to, by the config's
 // rules: its tags, variables and errors.
-func Decode(data []byte, path string, out any) error { return decodeFile(data, path, out, nil) }
+func Decode(data []byte, path string, out any) error { return new(decoder).decodeFile(data, path, out) }
 
-func decodeFile(data []byte, path string, out any, skip []string) error {
+func (d *decoder) decodeFile(data []byte, path string, out any) error {
 	abs, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -114,7 +118,7 @@ func decodeFile(data []byte, path string, out any, skip []string) error {
 	if err != nil {
 		return err
 	}
-	d := &decoder{name: path, file: filepath.Base(abs), dir: filepath.Dir(abs), skip: skip}
+	d.name, d.file, d.dir = path, filepath.Base(abs), cmp.Or(d.dir, filepath.Dir(abs))
 	root, err := parseYAML(path, d.vars.hide(text))
 	if err != nil {
 		return err

@@ -132,7 +132,7 @@ func (d *DBT) check(s *scope) {
 
 func (c *Cube) check(s *scope) {
 	c.checkSource(s)
-	if len(c.Models) == 0 && (c.API == nil || len(c.API.Compare) == 0) {
+	if len(c.Models) == 0 && !s.d.readsOther() && (c.API == nil || len(c.API.Compare) == 0) {
 		s.errorf("", "name Cube's model files with models, or the KPIs to check with api.compare")
 	}
 }

@@ -64,6 +64,9 @@ func (s *Set) Evaluate(ctx context.Context, req Request) (*Decision, error) {
 		}
 		result.Gates = append(result.Gates, gate)
 	}
+	if result.Gates, err = r.addDefinitionsGate(ctx, result.Gates); err != nil {
+		return nil, err
+	}
 	report.Decide(&result)
 	return &Decision{Gates: result.Gates, Leases: slices.Sorted(maps.Keys(r.leases))}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/wapgate/wapgate/internal/config/rulebook"
 	"github.com/wapgate/wapgate/internal/report"
 )
 
@@ -30,6 +31,9 @@ func (s *Set) Wording(gate string, f *report.Finding) report.Wording {
 			return report.NamedRule
 		}
 		return report.Foreign
+	}
+	if gate == rulebook.Gate {
+		return report.CellFree // The block has the same sentences.
 	}
 	// An expectation's magnitude counts the rows that fail. One without it may quote a bound's cell, such as the newest time.
 	if slices.Contains(strings.Fields(cellFree[gate]), f.Rule) || gate == "expectations" && f.Magnitude != nil {

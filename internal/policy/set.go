@@ -15,6 +15,7 @@ import (
 	"github.com/open-policy-agent/opa/v1/ast"
 
 	"github.com/wapgate/wapgate/internal/config"
+	"github.com/wapgate/wapgate/internal/config/rulebook"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/support/panics"
@@ -59,7 +60,7 @@ func Load(_ context.Context, cfg *config.Config, checks ...string) (*Set, error)
 	if len(s.user.gates) == 0 && len(cfg.Policies)+len(cfg.Bundles) > 0 {
 		return nil, errors.New("policies: no file defines a gate; a gate's package is wapgate.gates.NAME, and `wapgate policy new NAME` writes one")
 	}
-	if err := errors.Join(s.addNames(checks), s.checkReferences(nil)); err != nil {
+	if err := errors.Join(s.addNames(checks), s.checkDefinitionsGate(), s.checkReferences(nil)); err != nil {
 		return nil, err
 	}
 	return s, s.checkTunings()
@@ -185,6 +186,9 @@ func (s *Set) QueriesOf(name string) []plan.Query {
 func (s *Set) CheckName(name string) error {
 	if slices.Contains(s.names, name) {
 		return nil
+	}
+	if name == rulebook.Gate {
+		return nil // Only an audit can tell whether it runs.
 	}
 	if key := facts.Entry(name).OptIn; key != "" {
 		return fmt.Errorf("the gate %s doesn't run, since no table has `%s`", name, key)

@@ -22,8 +22,9 @@ const (
 // clears those of them that hold a cell in some reports, such as a finding's Message.
 var keptFields = map[string]string{
 	"Report": "Version Branch Verdict Digest ChangeDigest Tables KPIs Gates Downstream SetAside Authors Approvals Leases Scan " +
-		"Block Undoes ExactUndoOf Erased Removed",
-	"Table": "Name UUID BaseSnapshot HeadSnapshot FastForward Changed RowsAdded RowsRemoved FilesAdded FilesRemoved RowsChanged Place",
+		"DefinitionChanges Block Undoes ExactUndoOf Erased Removed",
+	"DefinitionChange": "Kind Subject Setting Action Was Now Text Since",
+	"Table":            "Name UUID BaseSnapshot HeadSnapshot FastForward Changed RowsAdded RowsRemoved FilesAdded FilesRemoved RowsChanged Place",
 	"KPI": "Name Title Move Format Currency Better FirstLoad MaxChange MaxSegmentChange MaxPeriodChange MaxRise MaxFall " +
 		"MaxPeriodRise MaxPeriodFall MaxRestatement MinChange Tables Drift SetAside Place Erased",
 	"Move":     "Baseline Branch Delta DeltaPct BaselineWithheld BranchWithheld Standing Limit UnderMinChange",
@@ -46,6 +47,7 @@ var removedFields = map[string]string{
 	"Report.Warnings":       PartNotes,
 	"Report.Notes":          PartNotes,
 	"Report.SharesKeyWith":  "",
+	"Report.Against":        "",
 	"Report.BranchState":    "",
 	"Scan.FullScans":        PartNotes,
 	"Approval.Why":          PartNotes,

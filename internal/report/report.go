@@ -31,6 +31,10 @@ type Report struct {
 	Downstream   []Consumer `json:"downstream,omitempty"`
 	// SetAside has an entry for each side table that gains rows.
 	SetAside []SetAside `json:"set_aside,omitempty"`
+	// DefinitionChanges say how the config's KPIs, limits and gates differ from those that were last sealed.
+	DefinitionChanges []DefinitionChange `json:"definition_changes,omitempty"`
+	// Against is set by `eval --against`.
+	Against *Comparison `json:"against,omitempty"`
 	// Authors are the known authors of the branch's commits.
 	Authors   []string   `json:"authors,omitempty"`
 	Approvals []Approval `json:"approvals,omitempty"`

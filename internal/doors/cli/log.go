@@ -215,6 +215,9 @@ func blockFields(b *engine.Block, undoneBy []engine.Undoing) (rows [][]string) {
 	for _, name := range slices.Sorted(maps.Keys(b.KPIs)) {
 		add("KPI", name+" "+format.Relative(new(b.KPIs[name]), nil))
 	}
+	for _, change := range ledger.DefinitionChanges(b) {
+		add("Definition", change.Text)
+	}
 	for _, signed := range view.SignedOf(b) {
 		add("Signed", signed.Text)
 		for _, s := range signed.Signatures {

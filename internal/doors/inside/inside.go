@@ -25,6 +25,8 @@ type Engine interface {
 	RotateGateKey(context.Context, trust.RotationOptions) (*trust.Rotated, error)
 	// KPINames lists the config's KPIs, in its order, and then those that only the ledger still names.
 	KPINames(context.Context) ([]string, error)
+	// AuditAgainst audits a branch, or main, and compares the definitions with another config's. opts is an engine.AuditOptions.
+	AuditAgainst(ctx context.Context, branch string, other OtherConfig, opts any) (*report.Report, error)
 	// Survey reads no manifest and no data, and writes nothing.
 	Survey(context.Context) (*Survey, error)
 	// BlockRecord is a block for showing to a reader: it adds what has become of the block,
@@ -71,6 +73,12 @@ const NoLimit = math.MaxInt
 
 // ErrSeveralTables says that StreamDiff needs to be told which table.
 var ErrSeveralTables = errors.New("the branch changes several tables, and each has its own columns")
+
+// OtherConfig is the Text of a config, from the file at Path, which is "-" for stdin. A report calls it Name.
+type OtherConfig struct {
+	Name, Path string
+	Text       []byte
+}
 
 // Survey lists the branches for a caller that keeps verdicts, and must know when to drop one. While an
 // engine's Basis and a branch's Stamp stay the same, only these can change the branch's verdict: the clock,

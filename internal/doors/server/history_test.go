@@ -107,3 +107,15 @@ func TestEachKPIIsDrawnWithItsGapsAndRollbacks(t *testing.T) {
 	r.expect(get("/kpis"), 200, "k11", "26 blocks changed its tables while this KPI was not being measured", `href="/kpis?page=2"`)
 	r.expect(get("/v1/kpis?page=2"), 200, `{"kpis":[{"name":"revenue"`)
 }
+
+func TestAKPIsChartMarksItsRedefinition(t *testing.T) {
+	r := newRig(t, servetest.Logins)
+	ledgertest.New(t).Grow(3, func(b *ledger.Block, _ *report.Report) {
+		if b.Number == 2 {
+			b.Rules = &ledger.Rules{Changes: []report.DefinitionChange{{Kind: "kpi", Subject: "revenue", Action: "changed"}}}
+		}
+	}).WriteBeside(r.Path)
+	r.expect(r.call("cfo", "GET /kpis", ""), 200, `<line class="redefined"`, "<title>Block 2: $1,002. Redefined</title>", "<title>Block 3: $1,003</title>")
+	r.expect(r.call("cfo", "GET /v1/kpis", ""), 200, `"redefined":true`)
+	r.expect(r.call("cfo", "GET /ledger", ""), 200, "Definitions changed")
+}

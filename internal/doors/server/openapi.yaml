@@ -689,6 +689,31 @@ components:
             from: {type: string}
             to: {type: string}
             reason: {type: string}
+        rules:
+          type: object
+          description: The definitions, limits and gates that it was published under. docs/formats.md describes each field.
+          required: [digest]
+          properties:
+            digest: {type: string}
+            book: {type: object}
+            in: {type: integer}
+            from: {type: array, items: {type: integer}}
+            changes: {$ref: "#/components/schemas/DefinitionChanges"}
+    DefinitionChanges:
+      type: array
+      description: How the config's KPIs, limits and gates differ from those that were last sealed.
+      items:
+        type: object
+        required: [kind, subject, setting, action, was, now, text]
+        properties:
+          kind: {enum: [kpi, limit, table, gate, config]}
+          subject: {type: string}
+          setting: {type: string}
+          action: {enum: [added, removed, changed, renamed]}
+          was: {type: string}
+          now: {type: string}
+          text: {type: string}
+          since: {type: integer, description: The block that it is compared with.}
     RollbackPlan:
       type: object
       required: [branch, tables, started]
@@ -767,6 +792,7 @@ components:
               undoes: {type: integer}
               undone_by: {$ref: "#/components/schemas/Undoings"}
               erasure: {type: boolean}
+              redefined: {type: boolean, description: The figure is the first under a new definition.}
               unlanded: {type: array, description: Tables that the figure counts on and that did not land., items: {type: string}}
     Report:
       type: object
@@ -783,6 +809,7 @@ components:
           description: The parts that the report had, and its kept record lacks.
           type: array
           items: {enum: [charts, drivers, figures, messages, notes, periods, samples, segments]}
+        definition_changes: {$ref: "#/components/schemas/DefinitionChanges"}
         tables:
           type: array
           items:

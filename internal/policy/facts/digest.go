@@ -17,7 +17,8 @@ const DigestVersion = 2
 // Facts go by their names in the input, and empty ones are left out, so neither a
 // Go name nor a new field bears on it. Every fact of a KPI or a gate is in, but for
 // places, samples and ages, and the fields whose tag `nodigest` gives a reason: `text`
-// for what is only there to be read, and `clock` for what may change with time alone.
+// for what is only there to be read, `clock` for what may change with time alone, and
+// `ledger` for what may change with a publish on another table.
 func (in *Input) Measured() map[string]any {
 	rows := map[string]any{}
 	for name, t := range in.Tables {

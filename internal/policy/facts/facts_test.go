@@ -123,6 +123,8 @@ func TestTheDigestHoldsEveryFactButThoseListedHere(t *testing.T) {
 		"hitl.losses.routine",
 		// A retired key's time of grace runs out.
 		"abac.tokens.added.standing",
+		// A publish on another table may report a change first.
+		"definitions",
 	}
 	for _, move := range []string{"kpis", "kpis.segments", "kpis.periods", "kpis.periods.vs_median", "kpis.periods.segments"} {
 		leftOut = append(leftOut, move+".text", move+".limit.figure", move+".limit.usual", move+".limit.chart")
@@ -193,6 +195,7 @@ func TestNoTextHoldsACellUnlessItIsGuarded(t *testing.T) {
 	fromConfigOrSchema := []string{
 		"abac.tokens", // And keys' ids, whose form is checked.
 		"ratio.misuses", "ratio.stored.ratio", "ratio.stored.lost", "schema.changes.from", "schema.changes.to", "schema.changes.broken", "schema.changes.rebound",
+		"definitions.changes", "definitions.approvers.role",
 		"expectations.checks.name", "expectations.checks.scope", "expectations.checks.missing",
 		"quarantine.tables.side_table", "quarantine.tables.reasons.check",
 		"anomaly.tables.grain", "anomaly.tables.role", "anomaly.tables.signals.measure", "anomaly.tables.signals.subject",

@@ -14,6 +14,8 @@ type Gates struct {
 	Schema       Schema       `gate:"schema" json:"schema" jsonschema:"The facts of the schema gate."`
 	Anomaly      Anomaly      `gate:"anomaly" json:"anomaly" optin:"watch" jsonschema:"The facts of the anomaly gate."`
 	Quarantine   Quarantine   `gate:"quarantine" json:"quarantine" optin:"quarantine" jsonschema:"The facts of the quarantine gate."`
+	// No table has this key. The gate runs whenever its facts name approvers.
+	Definitions Definitions `gate:"definitions" json:"definitions" optin:"definitions" jsonschema:"The facts of the definitions gate, which are there even if it is off."`
 }
 
 // None marks a gate that has no evaluator: it judges what all gates share, such as the KPIs.

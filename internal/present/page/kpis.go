@@ -77,7 +77,8 @@ func newKPIChart(from ledger.KPIHistory) kpiChart {
 		c.Plot.Ticks = []tick{{percent(50), c.Chart.Top}}
 	}
 	for i, step := range c.Steps {
-		d := kpiDot{Step: step, At: c.Plot.Dots[i], Class: dotClass(step), Joined: i > 0 && !step.Gap && !c.Steps[i-1].Gap}
+		d := kpiDot{Step: step, At: c.Plot.Dots[i], Class: dotClass(step), Joined: i > 0 && !step.Gap && !c.Steps[i-1].Gap && !step.Redefined}
+		c.Legend["redefined"] = c.Legend["redefined"] || step.Redefined
 		c.Dots, c.Legend[d.Class] = append(c.Dots, d), true
 	}
 	c.Rows = slices.Clone(c.Dots)

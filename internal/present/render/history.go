@@ -51,10 +51,13 @@ func (s *screen) history(h view.History) {
 
 // historyLine draws the last steps in one line.
 func (s *screen) historyLine(h view.History) {
-	const most, gap = 60, '·'
+	const most, gap, redefined = 60, '·', '|'
 	first := max(len(h.Steps)-most, 0)
 	var line []rune
 	for i, step := range h.Steps[first:] {
+		if step.Redefined {
+			line = append(line, redefined)
+		}
 		if step.Gap {
 			line = append(line, gap)
 		} else {
@@ -70,6 +73,9 @@ func (s *screen) historyLine(h view.History) {
 	}
 	if slices.Contains(line, gap) {
 		legend += " A dot has no figure."
+	}
+	if slices.Contains(line, redefined) {
+		legend += " A | marks a redefinition."
 	}
 	s.line(s.Paint(Strong, Clean(h.Title)), "  ", string(line))
 	s.wrap("", cell{legend, Faint})

@@ -24,6 +24,7 @@ func asMarkdown(v *view.Report, o Options) string {
 		d.block("Next: %s", code(command))
 	}
 	d.grid("", matrixGrid(v))
+	d.definitions(v)
 	d.grid("", tablesGrid(v))
 	for _, g := range setAsideGrids(v) {
 		d.grid("", g)

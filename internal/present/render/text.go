@@ -15,6 +15,7 @@ func asText(v *view.Report, o Options) string {
 	s.line(s.Paint(Strong, v.Branch), s.Paint(Faint, " → main"), s.Paint(Faint, byline(v)))
 	s.section(tablesGrid(v))
 	s.section(matrixGrid(v))
+	s.definitions(v)
 	for _, g := range slices.Concat(setAsideGrids(v), detailGrids(v)) {
 		s.section(g)
 	}
@@ -28,6 +29,7 @@ func asText(v *view.Report, o Options) string {
 // Summary writes the short form of the text: the findings and the verdict.
 func Summary(w io.Writer, r *report.Report, o Options) error {
 	s, v := &screen{Options: o}, o.view(r)
+	s.changeList(v.Definitions)
 	s.gates(slices.DeleteFunc(v.Gates, func(g view.Gate) bool { return len(g.Findings) == 0 }))
 	s.line()
 	_, err := io.WriteString(w, s.String()+o.outcome(v))

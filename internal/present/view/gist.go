@@ -20,6 +20,8 @@ func (v *Report) Gist() string {
 		return v.WhoMustSign()
 	case v.State != report.Pass:
 		return "This change can't be published as it is, and an approval won't release it."
+	case len(v.Changed) == 0 && v.Against != nil:
+		return "No rows change. This compares today's definitions with those of " + v.Against.Config + "."
 	case len(v.Changed) == 0:
 		return "This branch changes nothing, so there is nothing to sign or publish."
 	}
@@ -27,7 +29,7 @@ func (v *Report) Gist() string {
 	if warnings := len(v.Warnings) + len(v.FindingsAt(report.Warn)); warnings > 0 {
 		gist = "This change can be published, but has " + format.Plural(int64(warnings), "warning") + "."
 	}
-	return gist + v.setAsideSentence() + v.releasedBy()
+	return gist + v.setAsideSentence() + v.definitionsGist() + v.releasedBy()
 }
 
 // releasedBy names those who approved a change that passes, or waived what blocked it.

@@ -62,6 +62,9 @@ func historyRemarks(h ledger.KPIHistory) (remarks []string) {
 	if has(ledger.Withheld) {
 		remarks = append(remarks, "A withheld figure could give restricted data away.")
 	}
+	if slices.ContainsFunc(h.Points, func(p ledger.KPIPoint) bool { return p.Redefined }) {
+		remarks = append(remarks, "Figures from before a redefinition can't be compared with later ones. Each change is under one definition.")
+	}
 	if h.Unmeasured > 0 {
 		remarks = append(remarks, format.Plural(int64(h.Unmeasured), "block")+" changed its tables while this KPI was not being measured on them.")
 	}
@@ -104,6 +107,9 @@ func stepOf(p ledger.KPIPoint) Step {
 		s.Change = relative
 	}
 	block := &ledger.Block{Kind: p.Kind, Undoes: p.Undoes, Erasure: p.Erasure, Unlanded: p.Unlanded}
+	if p.Redefined {
+		s.Notes = append(s.Notes, "Redefined")
+	}
 	if p.Kind == ledger.Rollback {
 		s.Notes = append(s.Notes, BlockTitle(block))
 	}

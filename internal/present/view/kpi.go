@@ -47,6 +47,9 @@ func (v *Report) addKPI(k report.KPI, depth Depth) {
 	kpi.LowerIsBetter = k.Better == "lower"
 	kpi.Direction = direction(kpi.Row)
 	matrix := List{Rows: []Row{kpi.Row}}
+	if v.redefines(k.Name) {
+		matrix.Rows[0].Name += " (redefined)"
+	}
 	if d := k.Drift; d != nil && worthALook(d.Standing) {
 		matrix.Rows = append(matrix.Rows, newRow(k, kpi.Name+", drift", report.Move{DeltaPct: &d.Pct, Standing: d.Standing}, &d.MaxChange))
 	}

@@ -71,7 +71,7 @@ func SignedOf(b *ledger.Block) []Signed {
 
 // Mark is something that sets a block apart.
 type Mark struct {
-	// Kind is erasure, partial, undone, or restored for a rollback that no longer stands.
+	// Kind is erasure, definitions, partial, undone, or restored for a rollback that no longer stands.
 	Kind string
 	Text string
 	// Block is the rollback that the mark is about, if it is about one.
@@ -83,6 +83,9 @@ func MarksOf(b *ledger.Block, undoneBy []ledger.Undoing) []Mark {
 	var marks []Mark
 	if b.Erasure {
 		marks = append(marks, Mark{Kind: "erasure", Text: "Erasure"})
+	}
+	if len(ledger.DefinitionChanges(b)) > 0 {
+		marks = append(marks, Mark{Kind: "definitions", Text: "Definitions changed"})
 	}
 	if len(b.Unlanded) > 0 {
 		marks = append(marks, Mark{Kind: "partial", Text: "Partial: " + Series(b.Unlanded) + " did not land"})

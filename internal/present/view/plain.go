@@ -89,6 +89,7 @@ var plainAdvice = rewording(
 	"^Fix the rows or, if the move is real, have .* run `wapgate approve`\\.$", "If the move is real, it needs approving. If not, the rows need fixing.",
 	"^Fix the load or, if it is right, have .* run `wapgate approve`\\.$", "If the load is right, it needs approving. If not, it needs fixing.",
 	"have the owner, `(.*)`, run `wapgate approve`", "the table's owner, $1, can approve it",
+	"^If that is meant, have `([^`]*)` run `wapgate approve`", "If that is meant, $1 can approve it",
 	"have `security` run `wapgate approve`", "have security approve its removal",
 	"have `security` sign with `wapgate approve`", "have security approve it",
 	"^Write tokens on a new branch .*", "The values have to be masked, on a new branch. Or security can allow them for a time, with a lease.",

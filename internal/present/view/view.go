@@ -65,6 +65,9 @@ type Report struct {
 	Gates   []Gate
 	Quorums []Quorum
 	Signers Signers
+	// Definitions are the changes since the last publish. Comparison is nil without `--against`.
+	Definitions ChangeList
+	Comparison  *Comparison
 	// Rejections are those that block the branch.
 	Rejections []report.Approval
 	// Notes belong to no gate and aren't warnings. Footnotes say what the audit took.
@@ -94,6 +97,7 @@ func Of(r *report.Report, depth Depth) *Report {
 	for _, g := range r.Gates {
 		v.addGate(g, depth)
 	}
+	v.addDefinitions(depth)
 	v.Signers, v.Rejections = signersOf(r), rejectionsOf(r)
 	v.addSetAside()
 	v.Sentence = v.sentence() + v.setAsideSentence()
@@ -122,6 +126,8 @@ func (v *Report) sentence() string {
 		return "Rejected by " + Series(v.rejecters()) + "."
 	case v.State != report.Pass:
 		return "Refused by " + v.GatesAt(report.Blocked) + "."
+	case v.Branch == "main" && v.Against != nil:
+		return nothingChanged + " only the definitions were compared, on main's rows."
 	case len(v.Changed) == 0:
 		return nothingChanged + " the branch holds no commit that main lacks."
 	}

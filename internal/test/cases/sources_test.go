@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/doors/inside"
 	"github.com/wapgate/wapgate/internal/test/laketest"
 	"github.com/wapgate/wapgate/internal/test/testenv"
 )
@@ -168,4 +170,28 @@ func TestAPackagesTestHasTheVerdictOfItsMacro(t *testing.T) {
 	withPackageTest(t, w, `{"namespace": "dbt_expectations", "name": "expect_column_values_to_match_regex", "kwargs": {"column_name": "country", "regex": "^\\\\d+$"}}`)
 	judged(t, w.audit("digits"), engine.Pass)
 	judged(t, w.audit("etl"), engine.Blocked, "expectations/sql")
+}
+
+func TestAMetricThatDBTRedefinesIsComparedWithAnotherCheckout(t *testing.T) {
+	w, _ := modelledShop(t)
+	const manifest = "shop/parsed/manifest.json"
+	w.configure("tables: {sales.*: {}}\ndbt: {manifest: " + manifest + ", only: [revenue, paid_revenue], skip: [is_even_*, margin_under_revenue]}\n")
+	config, err := os.ReadFile(w.config)
+	must(t, err)
+	checkout := t.TempDir()
+	compare := func() *engine.Comparison {
+		other := inside.OtherConfig{Name: "old", Path: filepath.Join(checkout, "wapgate.yaml"), Text: config}
+		r, err := inside.Of(w.open()).AuditAgainst(t.Context(), "main", other, engine.AuditOptions{})
+		must(t, err)
+		return r.Against
+	}
+	holds(t, asJSON(compare()), `"changes":[]`, "Both configs were read with today's "+manifest)
+
+	parsed, err := os.ReadFile(filepath.Join(w.Dir, manifest))
+	must(t, err)
+	must(t, os.MkdirAll(filepath.Dir(filepath.Join(checkout, manifest)), 0o755))
+	must(t, os.WriteFile(filepath.Join(checkout, manifest), bytes.ReplaceAll(parsed, []byte("= 'paid'"), []byte("= 'refunded'")), 0o600))
+	compared := asJSON(compare())
+	holds(t, compared, "The KPI paid_revenue is redefined", `"on_main":{"other":"900.00","today":"100.00","delta":"-800.00"`)
+	lacks(t, compared, "Both configs")
 }

@@ -56,6 +56,8 @@ type Block struct {
 	Kept string `json:"kept,omitempty"`
 	// Run is set if `wapgate run` published it.
 	Run Run `json:"run,omitzero"`
+	// Rules is nil in blocks of the first release, and in those that had no audit.
+	Rules *Rules `json:"rules,omitempty"`
 	// Undoes is the block that a rollback undid.
 	Undoes    int64 `json:"undoes,omitempty"`
 	Erasure   bool  `json:"erasure,omitempty"`
@@ -132,6 +134,8 @@ type Signature struct {
 type Index struct {
 	Tables map[string]int64 `json:"tables,omitempty"`
 	KPIs   map[string]int64 `json:"kpis,omitempty"`
+	// Rules is the last block whose rules were not those that it was compared with.
+	Rules int64 `json:"rules,omitempty"`
 	// Keys has the last hand-over of each key.
 	Keys map[string]int64 `json:"keys,omitempty"`
 }
@@ -167,6 +171,10 @@ func (b *Block) index() Index {
 	}
 	for name := range b.KPIs {
 		next.KPIs[name] = b.Number
+	}
+	next.Rules = b.Earlier.Rules
+	if b.Rules != nil && len(b.Rules.From) > 0 {
+		next.Rules = b.Number
 	}
 	return next
 }

@@ -39,6 +39,8 @@ type KPIPoint struct {
 	Undoes   int64     `json:"undoes,omitempty"`
 	UndoneBy []Undoing `json:"undone_by,omitempty"`
 	Erasure  bool      `json:"erasure,omitempty"`
+	// Redefined reports that the figure is the first under a new definition.
+	Redefined bool `json:"redefined,omitempty"`
 	// Unlanded names the tables that the figure counts on, and that did not land.
 	Unlanded []string `json:"unlanded,omitempty"`
 }
@@ -123,6 +125,7 @@ func (f *figures) history(ctx context.Context, kpi KPI, filter Filter, paging Pa
 		return h, err
 	}
 	h.Rest = page.Rest
+	var previous *Block
 	for _, b := range slices.Backward(page.Blocks) {
 		point, ok := f.point(b, kpi.Name)
 		if !ok {
@@ -136,7 +139,10 @@ func (f *figures) history(ctx context.Context, kpi KPI, filter Filter, paging Pa
 				point.State, point.Value, point.Delta, point.DeltaPct = Withheld, nil, nil, nil
 			}
 		}
-		point.UndoneBy = page.UndoneBy[b.Number]
+		if point.Redefined, err = f.redefines(ctx, b, previous, kpi.Name); err != nil {
+			return h, err
+		}
+		point.UndoneBy, previous = page.UndoneBy[b.Number], b
 		h.Points = append(h.Points, point)
 	}
 	return h, nil
