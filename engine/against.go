@@ -152,7 +152,7 @@ func (e *Engine) totals(ctx context.Context, a *audit, req auditRequest, cfg *co
 		return nil, 0, err
 	}
 	defer r.Close() //nolint:errcheck // Only a scratch folder is at stake.
-	totals, err := evaluators.Totals(ctx, evaluators.Request{Config: cfg, Change: r.Change, Session: r.Session, Table: tablesOf(r)}, names)
+	totals, err := evaluators.Totals(ctx, evaluators.Request{Config: cfg, Change: r.Change, Session: r.Session, Table: r.FindWithBefore}, names)
 	filesRead, _ = r.DB.Stats()
 	return totals, filesRead, err
 }
