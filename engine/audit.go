@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 	"io"
-	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/reader"
 	"github.com/wapgate/wapgate/internal/policy"
 	"github.com/wapgate/wapgate/internal/policy/facts"
-	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/support/option"
 	"github.com/wapgate/wapgate/internal/trust"
@@ -56,6 +54,12 @@ func (e *Engine) auditBranch(ctx context.Context, branch string, req auditReques
 	change, err := e.lake.Resolve(ctx, branch)
 	if err != nil {
 		return nil, e.withFate(ctx, branch, err)
+	}
+	// Nobody should review or sign a rollback that can't be published, and its samples could be the erased rows.
+	for _, tc := range changed(change) {
+		if err := e.historyOf(branch).CheckRollbacks(ctx, tc); err != nil {
+			return nil, err
+		}
 	}
 	a, err := e.auditChange(ctx, change, req)
 	if err != nil {
@@ -182,7 +186,7 @@ func (e *Engine) newInput(ctx context.Context, r *reader.Reader, req auditReques
 		in.People[name] = facts.Person{Roles: person.Roles}
 	}
 	for _, t := range r.Change.Tables {
-		if slices.ContainsFunc(t.Commits, func(c lake.Commit) bool { return c.Summary[lake.KeyRollback] != "" }) {
+		if t.RollsBack() {
 			in.Action = "rollback"
 		}
 	}
@@ -215,10 +219,10 @@ func (e *Engine) gather(ctx context.Context, gates *policy.Set, r *reader.Reader
 	return evaluators.Gather(ctx, evaluators.Request{
 		Config: e.cfg, Change: r.Change, Session: r.Session, RecentMoves: recentMoves, MaskKeys: maskKeys, Standings: gates.Standings, Now: now,
 		IsExactUndo: func(ctx context.Context) (bool, error) {
-			undoing, err := publish.History{Ledger: e.state.Ledger}.UndoingOf(ctx, r.Change)
+			undoing, err := e.historyOf("").UndoingOf(ctx, r.Change)
 			return undoing.Exact, err
 		},
-		Table: r.FindWithBefore,
+		Table: r.FindWithBefore, Erasures: e.historyOf("").ErasuresFrom,
 		Definitions: func(ctx context.Context, reads map[string][]string) (facts.Definitions, error) {
 			return e.compareDefinitions(ctx, a, reads, req.past)
 		},

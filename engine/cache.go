@@ -61,12 +61,7 @@ func (e *Engine) cache(ctx context.Context, req auditRequest) measure.Cache {
 	c.Sealed = e.state.Baseline.Of(req.era)
 	// Without the key to sign with, the local cache would be taken on trust.
 	if e.cacheDir.Path != "" && (signer != nil || !req.publishing) {
-		folder := e.cacheDir.Open(e.state.Location(), string(req.era))
-		// An old snapshot may hold erased rows, on which no publish may build.
-		if req.past && req.era != ledger.FirstEra {
-			folder = folder.Apart()
-		}
-		c.Local = folder
+		c.Local = e.cacheDir.Open(e.state.Location(), string(req.era))
 	}
 	return c
 }

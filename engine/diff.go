@@ -10,7 +10,6 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/doors/inside"
-	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/reader"
 	"github.com/wapgate/wapgate/internal/report"
@@ -135,7 +134,7 @@ func (e *Engine) diff(ctx context.Context, branch string, opts DiffOptions, list
 		if hasRows || t.Changed() {
 			diff.ChangedTables = append(diff.ChangedTables, t.Name)
 			diff.SchemaChanges = append(diff.SchemaChanges, reader.SchemaChanges(t)...)
-			diff.Rollback = diff.Rollback || slices.ContainsFunc(t.Commits, func(c lake.Commit) bool { return c.Summary[lake.KeyRollback] != "" })
+			diff.Rollback = diff.Rollback || t.RollsBack()
 		}
 	}
 	if opts.Table != "" {

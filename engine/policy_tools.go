@@ -12,6 +12,8 @@ import (
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/policy"
+	"github.com/wapgate/wapgate/internal/storage/scratch"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/workbench"
 	"github.com/wapgate/wapgate/internal/workbench/backtest"
 	"github.com/wapgate/wapgate/internal/workbench/scenario"
@@ -124,14 +126,27 @@ func (e *Engine) Backtest(ctx context.Context, opts BacktestOptions) (*Backtest,
 		return nil, err
 	}
 	defer e.trimCache(AuditOptions{})
-	tester := backtest.Tester{Readers: e.readers, Ledger: e.state.Ledger, Audit: e.auditPast}
+	folder, err := scratch.New()
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Remove() //nolint:errcheck // A later run sweeps it.
+	audit := func(ctx context.Context, change *lake.Change, at time.Time, cache string) (*Report, map[string]bool, error) {
+		era := e.era(ctx)
+		// Old snapshots may hold erased rows, so after an erasure their figures end with the backtest.
+		if cache == "" && era != ledger.FirstEra {
+			cache = folder.Path
+		}
+		return e.auditPast(ctx, change, at, auditRequest{era: era, past: true, scratch: cache, AuditOptions: AuditOptions{NoCache: cache != ""}})
+	}
+	tester := backtest.Tester{Readers: e.readers, Ledger: e.state.Ledger, Audit: audit}
 	return tester.Run(ctx, backtest.Options(opts))
 }
 
-func (e *Engine) auditPast(ctx context.Context, change *lake.Change, at time.Time, cache string) (*Report, map[string]bool, error) {
+func (e *Engine) auditPast(ctx context.Context, change *lake.Change, at time.Time, req auditRequest) (*Report, map[string]bool, error) {
 	then := *e
 	then.now, then.readers.Progress = func() time.Time { return at }, nil
-	a, err := then.auditChange(ctx, change, auditRequest{era: e.era(ctx), past: true, scratch: cache, AuditOptions: AuditOptions{NoCache: cache != ""}})
+	a, err := then.auditChange(ctx, change, req)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -124,6 +124,9 @@ func (p *publishing) attempt(ctx context.Context, resolve resolver) (*Report, er
 		p.trail.measuring = true
 		return nil, err
 	}
+	if err := p.watchErasures(ctx, change); err != nil {
+		return nil, err
+	}
 	if err := p.checkTables(ctx, change); err != nil {
 		return nil, err
 	}

@@ -30,6 +30,19 @@ func (p *publishing) quarantinedIn(change *lake.Change, erased func(*lake.TableC
 	return pairs
 }
 
+// watchErasures keeps a rollback that restores rows from missing an erasure. One that landed before the change was
+// resolved is sealed here, so that the ledger shows it. A later one moves a table that the commit asserts to be unmoved.
+func (p *publishing) watchErasures(ctx context.Context, change *lake.Change) (err error) {
+	if p.erasable, err = p.history.TablesAtStake(ctx, change); len(p.erasable) == 0 || err != nil {
+		return err
+	}
+	atStake := slices.Clone(p.erasable)
+	for _, pair := range p.quarantinedIn(change, func(tc *lake.TableChange) bool { return slices.Contains(atStake, tc.Name) }) {
+		p.erasable = append(p.erasable, pair.table.Name, pair.side.Name)
+	}
+	return p.settle(ctx, p.erasable...)
+}
+
 // checkLeftAside refuses an erasure that leaves its people's rows in a quarantine table, and warns where it can't tell.
 func (p *publishing) checkLeftAside(ctx context.Context, change *lake.Change) (warnings []string, _ error) {
 	if !p.opts.Erasure {

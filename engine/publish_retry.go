@@ -35,6 +35,8 @@ type publishing struct {
 	// lastEra and lastSize are the ledger's, from just before the last attempt resolved its change.
 	lastEra  ledger.Era
 	lastSize int64
+	// erasable names the tables whose erasure would forbid the last attempt's rollback.
+	erasable []string
 	// endTurn is nil unless this publish is at the head of the queue.
 	endTurn func()
 	notes   []string
@@ -74,8 +76,9 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 	return &publishing{Engine: e, history: history, opts: opts, publisher: p, eraser: erases, uuids: map[string]string{}, trail: start}, nil
 }
 
-func (p *publishing) settle(ctx context.Context) error {
-	notes, err := p.publisher.Settle(ctx, publish.Scope{Branch: p.history.Branch})
+// settle finishes what earlier runs left. It fails over those of the branch, and of some tables.
+func (p *publishing) settle(ctx context.Context, tables ...string) error {
+	notes, err := p.publisher.Settle(ctx, publish.Scope{Branch: p.history.Branch, Tables: tables})
 	for _, note := range notes {
 		p.note(note)
 	}

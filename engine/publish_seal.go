@@ -58,7 +58,9 @@ func (p *publishing) request(ctx context.Context, a *audit) (r publish.Request, 
 		}
 	}
 	for _, tc := range a.change.Tables {
-		if rules, _ := p.cfg.Table(tc.Name); r.Block.Table(tc.Name) != nil || !a.read[tc.Name] || rules.DirectWrites == "allow" {
+		rules, _ := p.cfg.Table(tc.Name)
+		mustStay := a.read[tc.Name] && rules.DirectWrites != "allow" || slices.Contains(p.erasable, tc.Name)
+		if r.Block.Table(tc.Name) != nil || !mustStay {
 			continue
 		}
 		assertions, err := tc.PublishCommit()

@@ -109,7 +109,7 @@ func (e *Engine) proveUndo(ctx context.Context, a *audit) error {
 	undoing, err := e.historyOf("").UndoingOf(ctx, a.change)
 	a.undoes = undoing.Block
 	if undoing.Exact {
-		a.report.ExactUndoOf = undoing.Block
+		a.report.ExactUndoOf, a.report.RestoredAuthors = undoing.Block, undoing.RestoredAuthors
 	}
 	return err
 }

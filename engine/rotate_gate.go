@@ -48,7 +48,7 @@ func (e *Engine) settleAll(ctx context.Context) (notes []string, _ error) {
 		return nil, err
 	}
 	err = p.settle(ctx)
-	return p.notes, err
+	return append(p.notes, p.eraser.warnings...), err
 }
 
 // soundIndexes returns the hash of each index in the baseline that some keys vouch for, by its key.

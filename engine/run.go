@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/wapgate/wapgate/internal/lake"
@@ -67,7 +68,7 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 	if err != nil {
 		return nil, err
 	}
-	for _, note := range p.notes {
+	for _, note := range slices.Concat(p.notes, p.eraser.warnings) {
 		opts.Notice(note)
 	}
 

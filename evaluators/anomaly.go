@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
@@ -20,6 +21,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/support/lists"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 func init() { registry["anomaly"] = gatherAnomaly }
@@ -200,15 +202,15 @@ func (w watched) byPeriods(ctx context.Context, s *subject, t anomaly.Table) (an
 }
 
 func (w watched) byCommits(ctx context.Context, s *subject, t anomaly.Table) (anomaly.Result, error) {
-	var main, branch []anomaly.Commit
-	for _, snapshot := range w.MainCommits(scheduleCommits) {
-		// The oldest that is left can't be told from its parent.
-		whole := snapshot.ParentSnapshotID == nil || w.ParentOf(snapshot) != nil
-		if snapshot.Summary != nil && isLoad(string(snapshot.Summary.Operation)) && whole && len(main) < anomaly.Kept("commit") {
-			main = append(main, anomaly.Commit{ID: snapshot.SnapshotID, Time: time.UnixMilli(snapshot.TimestampMs).In(s.Config.Location)})
-		}
+	loads, erasure, err := w.pastLoads(ctx, s)
+	if err != nil {
+		return anomaly.Result{}, err
 	}
-	slices.Reverse(main)
+	var main, branch []anomaly.Commit
+	for _, snapshot := range slices.Backward(loads) {
+		main = append(main, anomaly.Commit{ID: snapshot.SnapshotID, Time: time.UnixMilli(snapshot.TimestampMs).In(s.Config.Location)})
+	}
+	w.request.Erasure = erasure
 	profiles, err := s.Session.CommitProfiles(ctx, w.request, lists.Map(main, func(c anomaly.Commit) int64 { return c.ID }))
 	if err != nil {
 		return anomaly.Result{}, err
@@ -226,6 +228,41 @@ func (w watched) byCommits(ctx context.Context, s *subject, t anomaly.Table) (an
 		branch = append(branch, anomaly.Commit{Time: main[len(main)-1].Time, Profile: &profile.Profile{}})
 	}
 	return anomaly.JudgeCommits(t, main, branch), nil
+}
+
+// pastLoads returns the commits of main that are history, newest first, and the snapshot that the last erasure since the oldest left.
+func (w watched) pastLoads(ctx context.Context, s *subject) (loads []*icetable.Snapshot, erasure *int64, _ error) {
+	var erasures []ledger.SealedTable
+	// Leaving out an erasure's commits takes history further back, where there may be another.
+	for {
+		if loads = w.loadsBut(erasures); len(loads) == 0 {
+			return nil, nil, nil
+		}
+		found, err := s.Erasures(ctx, w.TableChange, loads[len(loads)-1])
+		if err != nil {
+			return nil, nil, err
+		}
+		if len(found) <= len(erasures) {
+			return loads, erasure, nil
+		}
+		erasures, erasure = found, found[0].After
+	}
+}
+
+// loadsBut leaves out the overwrites in which some erasures only wrote old rows again. They would teach that loading a file twice is usual.
+func (w watched) loadsBut(erasures []ledger.SealedTable) (loads []*icetable.Snapshot) {
+	for _, snapshot := range w.MainCommits(scheduleCommits) {
+		// The oldest that is left can't be told from its parent.
+		whole := snapshot.ParentSnapshotID == nil || w.ParentOf(snapshot) != nil
+		if snapshot.Summary == nil || !isLoad(string(snapshot.Summary.Operation)) || !whole || len(loads) == anomaly.Kept("commit") {
+			continue
+		}
+		erases := slices.ContainsFunc(erasures, func(e ledger.SealedTable) bool { return lake.Spans(w.Table, e.Before, e.After, snapshot.SnapshotID) })
+		if !erases || snapshot.Summary.Operation == icetable.OpAppend || lake.RowsGained(snapshot) > 0 {
+			loads = append(loads, snapshot)
+		}
+	}
+	return loads
 }
 
 func isLoad(operation string) bool { return operation == "append" || operation == "overwrite" }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/apache/iceberg-go"
+	icetable "github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
@@ -19,6 +20,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/maskkey"
 )
 
@@ -37,6 +39,8 @@ type Request struct {
 	Standings func(ctx context.Context, kpis map[string]*facts.KPI) (map[string]facts.Standings, error)
 	// IsExactUndo proves that the change rolls a block back, and does nothing else.
 	IsExactUndo func(ctx context.Context) (bool, error)
+	// Erasures returns a table's parts of the erasures on its main from a commit on, newest first.
+	Erasures func(ctx context.Context, tc *lake.TableChange, from *icetable.Snapshot) ([]ledger.SealedTable, error)
 	// Definitions compares the config with what was last sealed, given the tables that each KPI reads.
 	Definitions func(ctx context.Context, reads map[string][]string) (facts.Definitions, error)
 	// Now is the wall clock.

@@ -52,7 +52,7 @@ func (c *TableChange) MainLoads(n int) (loads []int64) {
 		}
 		rows, appends := int64(0), true
 		for _, s := range commits[:size] {
-			rows += rowsGained(s)
+			rows += RowsGained(s)
 			appends = appends && s.Summary != nil && s.Summary.Operation == table.OpAppend && !summarized(s).Stages()
 		}
 		if rows > 0 || appends {
@@ -75,7 +75,8 @@ func (c *TableChange) publishedOnto() map[int64]int64 {
 	return bases
 }
 
-func rowsGained(s *table.Snapshot) (rows int64) {
+// RowsGained is how many more rows a commit adds than it deletes, as its summary claims.
+func RowsGained(s *table.Snapshot) (rows int64) {
 	for key, sign := range map[string]int64{"added-records": 1, "deleted-records": -1, "added-position-deletes": -1, "added-equality-deletes": -1} {
 		n, _ := strconv.ParseInt(summaryOf(s)[key], 10, 64) // A count that is absent is 0.
 		rows += sign * n

@@ -89,3 +89,8 @@ func (r *reader) sameListings(ctx context.Context, a, b *view) (bool, error) {
 	}
 	return len(inA) == len(inB) && len(without(inA, inB, listing)) == 0, nil
 }
+
+// RollsBack reports that one of the change's commits claims to undo a publish.
+func (c *TableChange) RollsBack() bool {
+	return slices.ContainsFunc(c.Commits, func(commit Commit) bool { return commit.Summary[KeyRollback] != "" })
+}

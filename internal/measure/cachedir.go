@@ -46,7 +46,7 @@ func (d CacheDir) Open(state, era string) Folder {
 	folders, _ := d.folders()
 	for _, f := range folders {
 		name := filepath.Base(string(f))
-		if strings.HasPrefix(name, ofState) && !strings.HasPrefix(name, ofState+era) {
+		if strings.HasPrefix(name, ofState) && name != ofState+era {
 			_ = os.RemoveAll(string(f)) // Likewise.
 		}
 	}
@@ -63,9 +63,6 @@ func (d CacheDir) removeShared() (err error) {
 	}
 	return err
 }
-
-// Apart returns a Folder that is removed with f, and shares nothing with it.
-func (f Folder) Apart() Folder { return f + "-apart" }
 
 // Clear removes every state's aggregates.
 func (d CacheDir) Clear() error {

@@ -105,9 +105,8 @@ func TestANewEraRemovesOnlyItsOwnStatesFolders(t *testing.T) {
 	cacheFile(t, d.Open("shop", "first"), "before", 1, 0)
 	cacheFile(t, Folder(filepath.Join(d.Path, "aggregates")), "of the last release", 1, 0)
 	cacheFile(t, Folder(filepath.Join(d.Path, "aggregates-backup")), "the user's", 1, 0)
-	cacheFile(t, d.Open("shop", "second").Apart(), "apart", 1, 0)
 	cacheFile(t, d.Open("shop", "second"), "now", 1, 0)
-	cacheHolds(t, d, "apart", "bank", "now", "the user's")
+	cacheHolds(t, d, "bank", "now", "the user's")
 	d.Open("shop", "third")
 	cacheHolds(t, d, "bank", "the user's")
 	if err := d.Clear(); err != nil {

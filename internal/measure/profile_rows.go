@@ -96,6 +96,21 @@ func (src profileSource) query(ctx context.Context, picked []int, fields []icebe
 	return src.forget(src.table, units)
 }
 
+// batches splits the units, by their places, into what one statement reads.
+func (src profileSource) batches() (all [][]int) {
+	if src.realRows {
+		return [][]int{{0}}
+	}
+	for first := 0; first < len(src.units); {
+		picked, bytes := []int{first}, int64(0)
+		for next := first + 1; next < len(src.units) && len(picked) < batchFiles && bytes < batchBytes; next++ {
+			picked, bytes = append(picked, next), bytes+src.units[next].Data.FileSizeBytes()
+		}
+		all, first = append(all, picked), first+len(picked)
+	}
+	return all
+}
+
 // slices counts each unit's rows in each of its newest periods, and in the rest together.
 func (src profileSource) slices(ctx context.Context) (all []slice, err error) {
 	var fields []iceberg.NestedField
@@ -105,23 +120,14 @@ func (src profileSource) slices(ctx context.Context) (all []slice, err error) {
 	counts := fmt.Sprintf(`SELECT unit, CASE WHEN age > %d AND period > %d THEN %[2]d ELSE period END, CAST(sum(n) AS BIGINT) FROM (
 		SELECT unit, period, count(*) AS n, row_number() OVER (PARTITION BY unit ORDER BY period DESC) AS age FROM r GROUP BY unit, period
 	) GROUP BY ALL`, src.Keep, profile.Older)
-	total := len(src.units)
-	if src.realRows {
-		total = 1
-	}
-	for first := 0; first < total; {
-		picked, bytes := []int{first}, int64(0)
-		for next := first + 1; next < total && len(picked) < batchFiles && bytes < batchBytes; next++ {
-			picked, bytes = append(picked, next), bytes+src.units[next].Data.FileSizeBytes()
-		}
+	for _, picked := range src.batches() {
 		err := src.query(ctx, picked, fields, src.period()+" AS period", counts, func(row scan.Row) error {
-			all = append(all, slice{unit: first + int(row.Int(0)), period: profile.Period(row.Int(1)), rows: row.Int(2)})
+			all = append(all, slice{unit: picked[row.Int(0)], period: profile.Period(row.Int(1)), rows: row.Int(2)})
 			return nil
 		})
 		if err != nil {
 			return nil, err
 		}
-		first += len(picked)
 	}
 	return all, nil
 }
@@ -180,6 +186,25 @@ const (
 	firstCell
 )
 
+// cell returns SQL for what is read of a column.
+func (p *profiler) cell(c ProfileColumn) string {
+	switch {
+	case c.Restricted:
+		return "CASE WHEN " + c.SQL + " IS NOT NULL THEN 0 END"
+	case c.Kind == profile.Time:
+		return "epoch(" + p.clock(c) + ")"
+	}
+	return c.SQL
+}
+
+// listedAs returns SQL for the value under which a profile lists a cell.
+func listedAs(kind profile.Kind, cell string) string {
+	if kind == profile.Text {
+		return fmt.Sprintf("left(CAST(%s AS VARCHAR), %d)", cell, textStart)
+	}
+	return "CAST(" + cell + " AS DOUBLE)"
+}
+
 // sampleSQL returns the select list over the table's rows, and the query over that.
 func (p *profiler) sampleSQL(batch []slice, picked []int, from profile.Period) (selected, around string) {
 	seconds, hashed, cells := "CAST(0 AS DOUBLE)", []string{"0"}, ""
@@ -187,22 +212,15 @@ func (p *profiler) sampleSQL(batch []slice, picked []int, from profile.Period) (
 		seconds, hashed = "coalesce(epoch("+p.clock(*p.Time)+"), 0)", []string{p.Time.SQL}
 	}
 	for i, c := range p.Columns {
-		name := fmt.Sprint("c", i)
-		value := c.SQL
-		switch {
-		case c.Restricted:
-			value = "CASE WHEN " + value + " IS NOT NULL THEN 0 END"
-		case c.Kind == profile.Time:
-			value = "epoch(" + p.clock(c) + ")"
-		}
+		name, value := fmt.Sprint("c", i), p.cell(c)
 		selected, hashed = selected+", "+value+" AS "+name, append(hashed, value)
 		switch c.Kind {
 		case profile.Text:
-			cells += fmt.Sprintf(", CAST(length(CAST(%s AS VARCHAR)) AS DOUBLE), left(CAST(%[1]s AS VARCHAR), %d)", name, textStart)
+			cells += ", CAST(length(CAST(" + name + " AS VARCHAR)) AS DOUBLE), " + listedAs(c.Kind, name)
 		case profile.Opaque:
 			cells += ", CASE WHEN " + name + " IS NOT NULL THEN CAST(0 AS DOUBLE) END"
 		default:
-			cells += ", CAST(" + name + " AS DOUBLE)"
+			cells += ", " + listedAs(c.Kind, name)
 		}
 	}
 	selected = fmt.Sprintf("%s AS period, %s AS seconds, CAST(hash(hash(%s)) >> 1 AS BIGINT) AS h%s", p.period(), seconds, strings.Join(hashed, ", "), selected)

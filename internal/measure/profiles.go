@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/gob"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -36,6 +35,9 @@ type ProfileRequest struct {
 	Columns []ProfileColumn
 	// Keep is how many of the newest periods are wanted: 1 or more.
 	Keep int
+	// Erasure is the snapshot that main's last erasure left, if history is commits and reaches back to it.
+	// The profiles of the commits up to it list only values that the table still had then.
+	Erasure *int64
 }
 
 // ProfileColumn is a column, or a field inside structs.
@@ -73,6 +75,9 @@ func (s *Session) profiler(ctx context.Context, req ProfileRequest) (*profiler, 
 	}
 	if req.Time != nil {
 		key["time"] = shape(*req.Time)
+	}
+	if req.Erasure != nil {
+		key["erasure"] = fmt.Sprint(*req.Erasure)
 	}
 	p.ix = s.indexFor(ctx, shapeKey(key), false)
 	p.ix.spares = spareProfiles
@@ -224,55 +229,6 @@ func (p *profiler) apply(ctx context.Context, base profile.Periods, change *lake
 		head, err = p.ofSide(ctx, change.Head)
 	}
 	return head, added, from, err
-}
-
-// CommitProfiles profiles the files that each of some commits added, by its snapshot: those
-// of main, whose parents must not have expired, and then the branch's own.
-func (s *Session) CommitProfiles(ctx context.Context, req ProfileRequest, main []int64) (profile.Periods, error) {
-	p, err := s.profiler(ctx, req)
-	if err != nil {
-		return nil, err
-	}
-	t := p.table
-	known, _, _ := p.nearest(ctx)
-	commits, fresh := profile.Periods{}, false
-	for _, id := range main {
-		if cached := known[profile.Period(id)]; cached != nil {
-			commits[profile.Period(id)] = cached
-			continue
-		}
-		fresh = true
-		snapshot := t.Table.SnapshotByID(id)
-		change, err := t.Between(ctx, t.ParentOf(snapshot), snapshot)
-		if err == nil {
-			commits[profile.Period(id)], err = p.ofNewFiles(ctx, change.Added, change.Removed)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("the profile of %s: %w", req.Table, err)
-		}
-	}
-	if fresh {
-		p.store(sideKey(t.Base), maps.Clone(commits))
-	}
-	for _, c := range t.Commits {
-		if commits[profile.Period(c.Snapshot)], err = p.ofNewFiles(ctx, c.Added, c.Removed); err != nil {
-			return nil, fmt.Errorf("the profile of %s: %w", req.Table, err)
-		}
-	}
-	p.ix.use(sideKey(t.Head), true)
-	p.store(sideKey(t.Head), commits)
-	return commits, nil
-}
-
-// ofNewFiles leaves out the files that only got new deletes.
-func (p *profiler) ofNewFiles(ctx context.Context, added, removed []lake.Unit) (*profile.Profile, error) {
-	src := profileSource{profiler: p, units: lake.OnlyIn(added, removed)}
-	all, err := src.slices(ctx)
-	if err != nil {
-		return nil, err
-	}
-	periods, err := src.profile(ctx, all, profile.Older, false)
-	return profile.Sum(periods[0]), err
 }
 
 // SaveProfiles writes the profiles that are new to the local cache.

@@ -15,9 +15,10 @@ var cellFree = map[string]string{
 	"blast_radius": "max_change drift not_finite expect_table learning first_load no_figure unguarded",
 	"hitl":         "rows_removed column_dropped column_replaced rollback",
 	"schema":       "added dropped renamed retyped relaxed tightened partitioning gone_null",
-	"abac":         "plain_cells leased_cells tag_removed untagged_data",
-	"anomaly":      "learning",
-	"quarantine":   "max",
+	"abac": "plain_cells leased_cells tag_removed untagged_data other_mask_key retired_mask_key new_mask_key unstated_mask_key " +
+		"mixed_mask_keys unfamiliar_tokens not_rewritten tokens_left_behind retired_tokens_restored",
+	"anomaly":    "learning",
+	"quarantine": "max",
 }
 
 // Wording says how much of a finding is known to come from no cell. It may be that of an older report.

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/apache/iceberg-go/table"
-
-	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/storage/store"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
@@ -98,13 +95,26 @@ func (p *Publisher) eraseReport(ctx context.Context, block, erasure *ledger.Bloc
 		return err
 	case block.Number != erasure.Number && !reads(whole, erasure.Reach()):
 		return nil
-	case block.Kept == "":
-		keep := func(whole []byte) ([]byte, error) { return p.Eraser.Keep(ctx, whole) }
-		if err := p.Ledger.Vouch(ctx, p.Signer, block, erasure, whole, keep); err != nil {
+	default:
+		if err := p.keepRecord(ctx, block, erasure, whole); err != nil {
 			return err
 		}
 	}
 	return p.Ledger.EraseReport(ctx, block.Report)
+}
+
+// keepRecord sees to it that a block has its kept record, while there is still a report to make one from.
+func (p *Publisher) keepRecord(ctx context.Context, block, erasure *ledger.Block, whole []byte) error {
+	keep := func(whole []byte) ([]byte, error) { return p.Eraser.Keep(ctx, whole) }
+	if block.Kept == "" {
+		return p.Ledger.Vouch(ctx, p.Signer, block, erasure, whole, keep)
+	}
+	sound, err := p.Ledger.MendKept(ctx, block, whole, keep)
+	if err == nil && !sound {
+		p.Eraser.Warn(fmt.Sprintf("The kept record of block %d is missing or altered, and today's config doesn't give the same one. Restore %s from a backup.",
+			block.Number, ledger.KeptFolder))
+	}
+	return err
 }
 
 // Recheck is for a block that is published again. A run that sealed it a second
@@ -149,17 +159,4 @@ func reads(whole []byte, tables []string) bool {
 		named = append(named, k.Tables...)
 	}
 	return slices.ContainsFunc(named, func(table string) bool { return slices.Contains(tables, table) })
-}
-
-// RefsBefore lists a table's branches and tags that do not descend from a
-// snapshot, and so may hold rows that it deleted. With no snapshot there are none.
-func RefsBefore(metadata table.Metadata, snapshot *int64) []string {
-	var refs []string
-	for name, ref := range metadata.Refs() {
-		if snapshot != nil && name != anchorTag && !lake.IsAncestor(metadata, *snapshot, ref.SnapshotID) {
-			refs = append(refs, string(ref.SnapshotRefType)+" "+name)
-		}
-	}
-	slices.Sort(refs)
-	return refs
 }

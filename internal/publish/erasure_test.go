@@ -169,7 +169,7 @@ func TestTheGateVouchesOnlyForWhatItSealed(t *testing.T) {
 	if len(s.warnings) != 1 || !strings.Contains(s.warnings[0], "Block 2: its report was altered") {
 		t.Errorf("the warnings are %q", s.warnings)
 	}
-	if proof := must(book.Verify(ctx, "")); len(proof.Faults)+len(proof.Unkept) > 0 {
+	if proof := must(book.Verify(ctx, "")); len(proof.Faults) > 0 || !slices.Equal(proof.Unkept, []int64{2, 3}) {
 		t.Errorf("verify finds %+v", proof)
 	}
 
@@ -188,8 +188,30 @@ func TestTheGateVouchesOnlyForWhatItSealed(t *testing.T) {
 			t.Errorf("reading block %d gives %v", fault.Block, err)
 		}
 	}
-	if !slices.Equal(faulty, []int64{1, 4, 5}) || !slices.Equal(proof.Unkept, []int64{6}) {
+	if !slices.Equal(faulty, []int64{1, 4, 5}) || !slices.Equal(proof.Unkept, []int64{2, 3, 6}) {
 		t.Errorf("verify finds %v, and no kept record of %v", proof.Faults, proof.Unkept)
+	}
+}
+
+func TestAnErasureMakesALostRecordAgainOrSaysThatItCannot(t *testing.T) {
+	s, ctx, a := calm(t), t.Context(), []string{"db.a"}
+	s.land(job{name: "lost", tables: a}, job{name: "altered", tables: a})
+	otherwise := s.request(job{name: "otherwise", tables: a})
+	otherwise.Kept = []byte(`{"branch":"as another config made it"}`)
+	must(s.publisher(&process{w: s.world, fuse: -1, alone: true}).Publish(ctx, otherwise))
+	book := s.ledger(s.state)
+	key := func(number int64) string {
+		return "kept/" + strings.TrimPrefix(must(book.Block(ctx, number)).Kept, "sha256:") + ".json"
+	}
+	if err := errors.Join(s.state.Delete(ctx, key(1)), s.state.Put(ctx, key(2), []byte("{}")), s.state.Delete(ctx, key(3))); err != nil {
+		t.Fatal(err)
+	}
+	s.land(job{name: "forget", tables: a, erasure: true})
+	if proof := must(book.Verify(ctx, "")); len(proof.Faults) > 0 || !slices.Equal(proof.Unkept, []int64{3}) {
+		t.Errorf("verify finds %v, and no kept record of %v", proof.Faults, proof.Unkept)
+	}
+	if len(s.warnings) != 1 || !strings.Contains(s.warnings[0], "The kept record of block 3 is missing") {
+		t.Errorf("the warnings are %q", s.warnings)
 	}
 }
 

@@ -126,7 +126,7 @@ func (h History) CheckTable(ctx context.Context, tc *lake.TableChange) error {
 	if err := h.checkNotBeforeErasure(ctx, tc); err != nil {
 		return err
 	}
-	return h.checkRollbacks(ctx, tc)
+	return h.CheckRollbacks(ctx, tc)
 }
 
 // checkSealedUUID refuses a table that has replaced the one in the ledger. Its

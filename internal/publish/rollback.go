@@ -149,14 +149,12 @@ func (h History) checkNotExpired(ctx context.Context, block *ledger.Block, t led
 	return gone
 }
 
-// UndoneBy returns the block that a change claims to roll back, or 0.
-func UndoneBy(change *lake.Change) int64 {
+// namedAfter returns the block that a change claims, by its branch's name, to roll back, or 0.
+func namedAfter(change *lake.Change) int64 {
 	digits, ok := strings.CutPrefix(change.Branch, rollbackPrefix)
 	number, err := strconv.ParseInt(digits, 10, 64)
-	for _, tc := range change.Tables {
-		if ok && err == nil && slices.ContainsFunc(tc.Commits, func(c lake.Commit) bool { return c.Summary[lake.KeyRollback] != "" }) {
-			return number
-		}
+	if ok && err == nil && slices.ContainsFunc(change.Tables, (*lake.TableChange).RollsBack) {
+		return number
 	}
 	return 0
 }

@@ -30,13 +30,13 @@ type Fate struct {
 // A branch is published if a block under its name put one of its present heads on main,
 // and none of its heads holds a commit that was never there.
 func States(ctx context.Context, l *ledger.Ledger, branches []lake.Branch) ([]Fate, error) {
-	return run(ctx, l, lists.Map(branches, searchFor))
+	return fatesOf(ctx, l, lists.Map(branches, searchFor))
 }
 
 // StateOfDeleted is the state of the last publish under a name that no table has. If there was none, it is open.
 func StateOfDeleted(ctx context.Context, l *ledger.Ledger, branch string) (report.BranchState, error) {
-	states, err := run(ctx, l, []*search{{branch: branch, deleted: true}})
-	return states[0].BranchState, err
+	fates, err := fatesOf(ctx, l, []*search{{branch: branch, deleted: true}})
+	return fates[0].BranchState, err
 }
 
 // search looks for the blocks that published one branch.
@@ -117,14 +117,15 @@ func (s *search) fate(undoings []ledger.Undoing) Fate {
 	return Fate{state, s.found}
 }
 
-func run(ctx context.Context, l *ledger.Ledger, searches []*search) ([]Fate, error) {
+// fatesOf makes the searches together, and says what each found.
+func fatesOf(ctx context.Context, l *ledger.Ledger, searches []*search) ([]Fate, error) {
 	going := map[string]*search{}
 	for _, s := range searches {
 		if !s.done() {
 			going[s.branch] = s
 		}
 	}
-	found, err := find(ctx, l, going)
+	found, err := findBlocks(ctx, l, going)
 	var undoings map[int64][]ledger.Undoing
 	if err == nil && len(found) > 0 {
 		undoings, err = l.UndoneByEach(ctx, found)
@@ -140,8 +141,8 @@ func run(ctx context.Context, l *ledger.Ledger, searches []*search) ([]Fate, err
 	}), err
 }
 
-// find shows each search the blocks of its branch's name, and returns those that they found.
-func find(ctx context.Context, l *ledger.Ledger, going map[string]*search) (found []*ledger.Block, _ error) {
+// findBlocks shows each search the blocks of its branch's name, and returns those that they found.
+func findBlocks(ctx context.Context, l *ledger.Ledger, going map[string]*search) (found []*ledger.Block, _ error) {
 	if len(going) == 0 {
 		return nil, nil
 	}

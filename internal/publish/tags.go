@@ -15,7 +15,8 @@ import (
 )
 
 const (
-	tagPrefix = lake.ReservedPrefix
+	tagPrefix   = lake.ReservedPrefix
+	fenceSuffix = "/void"
 	// LastTag follows each publish and never expires. Given a table with a single
 	// ref, Java's snapshot expiry deletes files that a rollback or rebase reused.
 	LastTag = tagPrefix + "last"
@@ -30,14 +31,14 @@ const (
 
 func baseTag(id string) string  { return tagPrefix + id + lake.BaseTagSuffix }
 func headTag(id string) string  { return tagPrefix + id + lake.HeadTagSuffix }
-func fenceTag(id string) string { return tagPrefix + id + "/void" }
+func fenceTag(id string) string { return tagPrefix + id + fenceSuffix }
 
 // SetLastTag sets LastTag, with an age of its own so that the table's default does not expire it.
 func SetLastTag(snapshot int64) table.Update {
 	return table.NewSetSnapshotRefUpdate(LastTag, snapshot, table.TagRef, lake.LastingRefAge, 0, 0)
 }
 
-func isFence(tag string) bool { return strings.HasSuffix(tag, "/void") }
+func isFence(tag string) bool { return strings.HasSuffix(tag, fenceSuffix) }
 
 // addTags makes a step land at most once and never after its fence, leave a
 // witness, keep what a rollback needs, and clear away tags that have had their day.
@@ -103,7 +104,7 @@ func newestPublishes(metadata table.Metadata, tags map[string]table.SnapshotRef,
 	for i, s := range snapshots {
 		position[s.SnapshotID] = i
 	}
-	heads := slices.DeleteFunc(slices.Collect(maps.Keys(tags)), func(name string) bool { return path.Base(name) != "head" })
+	heads := slices.DeleteFunc(slices.Collect(maps.Keys(tags)), func(name string) bool { return !strings.HasSuffix(name, lake.HeadTagSuffix) })
 	slices.SortFunc(heads, func(a, b string) int {
 		return cmp.Or(position[tags[b].SnapshotID]-position[tags[a].SnapshotID], strings.Compare(b, a))
 	})

@@ -3,20 +3,17 @@ package publish
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
-	"time"
 
 	"github.com/apache/iceberg-go"
-	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
-// This file holds what an erasure forbids, whoever asks. The erasure itself is never
+// This file holds which rollbacks an erasure forbids, whoever asks. The erasure itself is never
 // undone. An earlier block may be, if that is proven to bring back no erased person's row.
 
 // Rows reads the rows that an erasure and an undo are judged by.
@@ -44,8 +41,7 @@ func (h History) checkRestores(ctx context.Context, undone *ledger.Block, undo *
 	if err := checkNotAnErasure(undone); err != nil {
 		return err
 	}
-	columnReturns := restoresColumn(undo)
-	if len(undo.Added) == 0 && !columnReturns {
+	if !restores(undo) {
 		return nil
 	}
 	erasures, err := h.erasuresOver(ctx, undone, undo)
@@ -53,7 +49,7 @@ func (h History) checkRestores(ctx context.Context, undone *ledger.Block, undo *
 		return err
 	}
 	for _, erasure := range erasures {
-		if columnReturns {
+		if restoresColumn(undo) {
 			return mayRestore(undone, erasure, undo.Name, "a dropped column")
 		}
 		erased, err := ChangeOf(ctx, erasure, undo)
@@ -91,6 +87,9 @@ func mayRestore(undone, erasure *ledger.Block, name, what string) error {
 func erasedTable(erasure *ledger.Block) string {
 	return append(ledger.Moved(erasure), erasure.Tables...)[0].Name
 }
+
+// restores reports that an undo may bring back cells.
+func restores(undo *lake.TableChange) bool { return len(undo.Added) > 0 || restoresColumn(undo) }
 
 // restoresColumn reports that the head has a field which the base lacks. Its cells are still in the old files.
 func restoresColumn(undo *lake.TableChange) bool {
@@ -151,21 +150,47 @@ func ChangeOf(ctx context.Context, block *ledger.Block, tc *lake.TableChange) (*
 	return tc.Between(ctx, base, head)
 }
 
-// checkRollbacks finds the blocks that a table's commits undo, whatever their
+// CheckRollbacks finds the blocks that a table's commits undo, whatever their
 // branch is called and whenever they were written, and holds the table's whole change to the rule.
-func (h History) checkRollbacks(ctx context.Context, tc *lake.TableChange) error {
-	for _, c := range tc.Commits {
-		blocks, err := h.claimedBy(ctx, tc, c)
-		if err != nil {
+func (h History) CheckRollbacks(ctx context.Context, tc *lake.TableChange) error {
+	blocks, err := h.claimedByAny(ctx, tc)
+	if err != nil {
+		return err
+	}
+	for _, undone := range blocks {
+		if err := h.checkRestores(ctx, undone, tc); err != nil {
 			return err
-		}
-		for _, undone := range blocks {
-			if err := h.checkRestores(ctx, undone, tc); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
+}
+
+// TablesAtStake names the tables of the blocks from which a change restores cells. An erasure of any may forbid that.
+func (h History) TablesAtStake(ctx context.Context, change *lake.Change) (tables []string, _ error) {
+	for _, tc := range change.Tables {
+		if !tc.RollsBack() || !restores(tc) {
+			continue
+		}
+		blocks, err := h.claimedByAny(ctx, tc)
+		if err != nil {
+			return nil, err
+		}
+		for _, undone := range blocks {
+			tables = append(tables, ledger.Names(undone.Tables)...)
+		}
+	}
+	return tables, nil
+}
+
+func (h History) claimedByAny(ctx context.Context, tc *lake.TableChange) (all []*ledger.Block, _ error) {
+	for _, c := range tc.Commits {
+		blocks, err := h.claimedBy(ctx, tc, c)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, blocks...)
+	}
+	return all, nil
 }
 
 // claimedBy returns the blocks that a commit says it undoes. It names only the snapshot that they left,
@@ -199,73 +224,4 @@ func (h History) claimedBy(ctx context.Context, tc *lake.TableChange, c lake.Com
 		return named, nil
 	}
 	return proven, nil
-}
-
-// checkNotBeforeErasure refuses an engine's request to set main to a snapshot that
-// an erasure left behind, or to one written on top of such. That would undo the erasure.
-func (h History) checkNotBeforeErasure(ctx context.Context, tc *lake.TableChange) error {
-	base, head := tc.Base.Snapshot, tc.Head.Snapshot
-	if !tc.FastForward || head == nil || base != nil && lake.IsAncestor(tc.Table.Metadata(), base.SnapshotID, head.SnapshotID) {
-		return nil
-	}
-	// A table that is replaced starts a new history, which holds nothing from before.
-	lineage, _ := lake.History(tc.Table, nil, head.SnapshotID)
-	erasure, err := h.erasureMissedBy(ctx, tc.Name, tc.Table, head.SnapshotID)
-	if erasure == nil || erasure.Time.Before(time.UnixMilli(lineage[0].TimestampMs)) {
-		return err
-	}
-	return fmt.Errorf("main of %s cannot go back to snapshot %d: that could restore the rows that block %d erased", tc.Name, head.SnapshotID, erasure.Number)
-}
-
-// erasureMissedBy returns a table's newest erasure, unless a snapshot is proven to descend from it.
-func (h History) erasureMissedBy(ctx context.Context, name string, tbl *table.Table, snapshot int64) (*ledger.Block, error) {
-	for block, err := range h.Ledger.History(ctx, name) {
-		if err != nil || descends(tbl, block.Table(name), snapshot) {
-			return nil, err
-		}
-		if block.Erasure {
-			return block, nil
-		}
-	}
-	return nil, nil
-}
-
-// descends reports that a snapshot follows on from what a block left, or that the block was of another table of the name.
-func descends(tbl *table.Table, sealed *ledger.SealedTable, snapshot int64) bool {
-	return sealed.UUID != tbl.Metadata().TableUUID().String() || sealed.After != nil && lake.IsAncestor(tbl.Metadata(), *sealed.After, snapshot)
-}
-
-// CheckShowsNoErasedRow refuses a table whose diff could show erased rows as added: that of a rollback which the
-// rule forbids, and that of a branch which is older than an erasure and is compared as it stands.
-// unsealed are the blocks of the publishes that may have landed. Read them after the table, and before this call.
-func (h History) CheckShowsNoErasedRow(ctx context.Context, tc *lake.TableChange, asItStands bool, unsealed []ledger.Block) error {
-	rollsBack := slices.ContainsFunc(tc.Commits, func(c lake.Commit) bool { return c.Summary[lake.KeyRollback] != "" })
-	if len(tc.Added) == 0 || !asItStands && !rollsBack {
-		return nil
-	}
-	hidden := func(eraser string) error {
-		return &lake.ConflictError{Table: tc.Name, Reason: "the branch may still hold the rows that " + eraser + " erased, so its rows aren't shown"}
-	}
-	for _, block := range unsealed {
-		sealed := block.Table(tc.Name)
-		if !block.Erasure || sealed == nil {
-			continue
-		}
-		waiting := !lake.SameID(sealed.Before, sealed.After) && lake.SameID(sealed.Before, lake.IDOf(tc.Base.Snapshot))
-		if !waiting && (rollsBack || !descends(tc.Table, sealed, tc.Head.Snapshot.SnapshotID)) {
-			return hidden("the publish of " + block.Branch)
-		}
-	}
-	if !asItStands {
-		err := h.checkRollbacks(ctx, tc)
-		if obstacle, ok := errors.AsType[*Obstacle](err); ok {
-			return hidden(fmt.Sprint("block ", obstacle.Block))
-		}
-		return err
-	}
-	erasure, err := h.erasureMissedBy(ctx, tc.Name, tc.Table, tc.Head.Snapshot.SnapshotID)
-	if erasure != nil {
-		return hidden(fmt.Sprint("block ", erasure.Number))
-	}
-	return err
 }

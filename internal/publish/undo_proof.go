@@ -15,12 +15,14 @@ type Undoing struct {
 	Block int64
 	// Exact reports that it undoes the block on every table where that still stands, and does nothing else.
 	Exact bool
+	// RestoredAuthors wrote the change that comes back, if Block took one back.
+	RestoredAuthors []string
 }
 
 // UndoingOf checks a change against the block that its branch is named after. A name and a
 // summary are claims that anyone who writes to a branch can make.
 func (h History) UndoingOf(ctx context.Context, change *lake.Change) (Undoing, error) {
-	number := UndoneBy(change)
+	number := namedAfter(change)
 	if number < 1 {
 		return Undoing{}, nil
 	}
@@ -49,8 +51,26 @@ func (h History) UndoingOf(ctx context.Context, change *lake.Change) (Undoing, e
 	if !holdsOne {
 		return Undoing{}, nil
 	}
-	exact, err := h.isExactUndo(ctx, change, block, undos)
-	return Undoing{number, exact}, err
+	undoing := Undoing{Block: number}
+	if undoing.Exact, err = h.isExactUndo(ctx, change, block, undos); err != nil {
+		return Undoing{}, err
+	}
+	undoing.RestoredAuthors, err = h.authorsRestoredBy(ctx, block)
+	return undoing, err
+}
+
+// authorsRestoredBy follows rollbacks of rollbacks to the publish that they began with. Every second one restores it.
+func (h History) authorsRestoredBy(ctx context.Context, undone *ledger.Block) (_ []string, err error) {
+	restored := false
+	for ; undone.Undoes > 0; restored = !restored {
+		if undone, err = h.Ledger.Block(ctx, undone.Undoes); err != nil {
+			return nil, err
+		}
+	}
+	if !restored {
+		return nil, nil
+	}
+	return undone.Authors, nil
 }
 
 func (h History) isExactUndo(ctx context.Context, change *lake.Change, block *ledger.Block, undos map[string]lake.Undo) (bool, error) {

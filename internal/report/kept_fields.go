@@ -22,7 +22,7 @@ const (
 // clears those of them that hold a cell in some reports, such as a finding's Message.
 var keptFields = map[string]string{
 	"Report": "Version Branch Verdict Digest ChangeDigest Tables KPIs Gates Downstream SetAside Authors Approvals Leases Scan " +
-		"DefinitionChanges Block Undoes ExactUndoOf Erased Removed",
+		"DefinitionChanges Block Undoes ExactUndoOf RestoredAuthors Erased Removed",
 	"DefinitionChange": "Kind Subject Setting Action Was Now Text Since",
 	"Table":            "Name UUID BaseSnapshot HeadSnapshot FastForward Changed RowsAdded RowsRemoved FilesAdded FilesRemoved RowsChanged Place",
 	"KPI": "Name Title Move Format Currency Better FirstLoad MaxChange MaxSegmentChange MaxPeriodChange MaxRise MaxFall " +

@@ -52,6 +52,8 @@ type Report struct {
 	Undoes int64 `json:"undoes,omitempty"`
 	// ExactUndoOf is the block that the branch was proved to undo, with nothing left out and nothing added.
 	ExactUndoOf int64 `json:"exact_undo_of,omitempty"`
+	// RestoredAuthors wrote the change that such a branch brings back, if the block is a rollback.
+	RestoredAuthors []string `json:"restored_authors,omitempty"`
 	// BranchState is set in the audit of a branch that changes nothing because it was published.
 	BranchState *BranchState `json:"branch_state,omitempty"`
 	// Erased marks a kept record: what an erasure leaves of a block's report. Removed names the parts that the report had and it lacks.

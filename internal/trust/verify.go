@@ -64,7 +64,7 @@ func (c Clerk) Verify(ctx context.Context, checkpoint string, ledgerOnly bool) (
 		result.Faults = append(result.Faults, Fault{Kind: "ledger", Block: fault.Block, Message: message, Remedy: fault.Remedy})
 	}
 	if n := len(proof.Unkept); n > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("%s sealed a kept record that is missing, first block %d; wapgate deletes none, so restore %s from a backup",
+		result.Notes = append(result.Notes, fmt.Sprintf("the kept record is missing for %s, first block %d; wapgate deletes none, so restore %s from a backup",
 			format.Plural(int64(n), "block"), proof.Unkept[0], ledger.KeptFolder))
 	}
 	if err := c.verifySignatures(ctx, proof.Blocks, result); err != nil {
@@ -181,6 +181,9 @@ func (c Clerk) verifyTables(ctx context.Context, blocks []*ledger.Block, result 
 		if err != nil {
 			return nil, err
 		}
+		if histories[name] == nil && len(faults) > 0 && c.awaitsItsBlock(ctx, name) {
+			faults[0].Message = name + " has no block yet, though a publish has landed on it. Run that publish again to seal it"
+		}
 		all = append(all, faults...)
 		if histories[name] != nil {
 			result.Tables++
@@ -189,6 +192,12 @@ func (c Clerk) verifyTables(ctx context.Context, blocks []*ledger.Block, result 
 		}
 	}
 	return all, nil
+}
+
+// awaitsItsBlock reports that an unsettled publish names a table. Intents that can't be read are a fault of their own.
+func (c Clerk) awaitsItsBlock(ctx context.Context, name string) bool {
+	unsettled, _ := publish.Pending(ctx, c.Store, c.Ledger)
+	return slices.ContainsFunc(unsettled, func(b ledger.Block) bool { return b.Table(name) != nil })
 }
 
 // lastingFaults returns a table's faults but for those that come of a publish

@@ -88,7 +88,14 @@ warn contains {"message": row.name, "rule": "rows_removed", "place": {"file": "x
 	o.run(0, "publish forget --erasure")
 	o.equal(o.holdingMarks(), "[]")
 
+	t.Log("A backtest reads the erased rows in old snapshots, and keeps none of their figures.")
+	o.run(0, "policy backtest", "join")
+	o.equal(o.holdingMarks(), "[]")
+
+	t.Log("The records outlast the key that sealed them.")
+	o.run(0, "key rotate gate")
 	o.run(0, "verify")
+	o.silentOn("missing")
 	o.equal(o.report(0, "log 1 --report").Erased, false)
 	o.run(0, "log 2 --report", "kept after an erasure", "the figures by segment", "spend moves from 5,000 to 12,654", "signed by cfo and coo",
 		"spend moved past its limit in one segment. The details were erased.", "top moved past its limit.")

@@ -39,7 +39,7 @@ func TestHistoryFollowsAKPIThroughARollbackAndAnErasure(t *testing.T) {
 
 	t.Log("A block of which nothing is kept still has its percentage.")
 	o.ok(os.RemoveAll(".wapgate/kept"))
-	o.run(0, "verify", "5 blocks sealed a kept record", "first block 1")
+	o.run(0, "verify", "the kept record is missing for 5 blocks", "first block 1")
 	o.run(0, "history revenue", "monday erased +1.0%", "forget erased -1.0% Erasure", "friday 1,005", "revenue ····▅", "A dot has no figure")
 	var h engine.KPIHistory
 	o.decode(&h, 0, "history revenue")

@@ -140,7 +140,8 @@ func steadyMeasures(column int, lost *kind, past []sample, few bool) (all []meas
 	}
 	usual := map[string]float64{}
 	for value, shares := range seen {
-		if len(shares)*10 >= filled*9 {
+		// An erased value is meant to be gone.
+		if len(shares)*10 >= filled*9 && !profile.IsStandIn(value) {
 			if share := learn.Median(shares); few || share >= common {
 				usual[value] = share
 			}

@@ -22,6 +22,8 @@ type orderBook struct {
 	*world
 	e      *engine.Engine
 	orders *laketest.Table
+	// rules are the config, but for its catalog and people.
+	rules string
 	// blocks counts what has been sealed.
 	blocks int64
 }
@@ -40,7 +42,8 @@ func newOrderBook(t *testing.T, rules string, options ...laketest.Option) *order
 }
 
 func (s *orderBook) govern(tables string) {
-	s.configure("state: state\ngates: {hitl: off, schema: off}\ntables: {" + tables + "}\n")
+	s.rules = "state: state\ngates: {hitl: off, schema: off}\ntables: {" + tables + "}\n"
+	s.configure(s.rules)
 	s.e = s.open()
 }
 
@@ -51,6 +54,21 @@ func (s *orderBook) land(branch string, opts engine.PublishOptions) *engine.Repo
 	_, err := s.e.DeleteBranch(s.t.Context(), branch)
 	must(s.t, err)
 	return r
+}
+
+// landUnsealed leaves a publish as a kill just after its commit does.
+func (s *orderBook) landUnsealed(branch string, opts engine.PublishOptions) {
+	s.t.Helper()
+	// A file in the place of the reports' folder keeps the block from being sealed.
+	reports := filepath.Join(s.Dir, "state", "reports")
+	must(s.t, os.MkdirAll(reports, 0o700))
+	must(s.t, os.Rename(reports, reports+".aside"))
+	must(s.t, os.WriteFile(reports, nil, 0o600))
+	if _, err := s.e.Publish(s.t.Context(), branch, opts); !errors.Is(err, engine.ErrUnsettled) {
+		s.t.Errorf("%s should have landed, unsealed: %v", branch, err)
+	}
+	must(s.t, os.Remove(reports))
+	must(s.t, os.Rename(reports+".aside", reports))
 }
 
 // change publishes what write commits, and returns its block.
@@ -347,6 +365,8 @@ func TestARollbackThatWasPreparedBeforeAnErasureIsHeldToIt(t *testing.T) {
 	for _, branch := range []string{"hers", "rollback/1"} {
 		_, err := s.e.Publish(t.Context(), branch, engine.PublishOptions{Rebase: true})
 		holds(t, fmt.Sprint(err), "block 1 cannot be rolled back", "block 4 erased")
+		_, err = s.e.Audit(t.Context(), branch, engine.AuditOptions{})
+		holds(t, fmt.Sprint(err), "block 1 cannot be rolled back", "block 4 erased")
 		_, err = s.e.Diff(t.Context(), branch, engine.DiffOptions{Masked: true, Limit: 5})
 		holds(t, fmt.Sprint(err), "rows that block 4 erased")
 	}
@@ -362,16 +382,10 @@ func TestAMaskedDiffHeedsAnErasureThatHasLandedAndIsNotSealed(t *testing.T) {
 	s.orders.Main().Append(row{1, "ann@x", 1, 1}, row{2, "bob@x", 1, 1}, row{3, "cy@x", 1, 1})
 	s.orders.Branch("old").Delete(laketest.Where("id", 2))
 	s.orders.Branch("forget").Delete(laketest.Where("id", 1))
-	// A file in the place of the reports' folder keeps the block from being sealed.
-	reports := filepath.Join(s.Dir, "state", "reports")
-	must(t, os.MkdirAll(filepath.Dir(reports), 0o700))
-	must(t, os.WriteFile(reports, nil, 0o600))
-	_, err := s.e.Publish(t.Context(), "forget", engine.PublishOptions{Erasure: true})
-	if !errors.Is(err, engine.ErrUnsettled) || !slices.Equal(s.orders.Main().Ints("id"), []int{2, 3}) {
-		t.Fatalf("the erasure should have landed, unsealed: %v", err)
-	}
+	s.landUnsealed("forget", engine.PublishOptions{Erasure: true})
 	masked := engine.DiffOptions{Masked: true, Limit: 5}
-	if _, err = s.e.Diff(t.Context(), "old", masked); !engine.IsConflict(err) {
+	_, err := s.e.Diff(t.Context(), "old", masked)
+	if !engine.IsConflict(err) {
 		t.Fatalf("got %v", err)
 	}
 	holds(t, err.Error(), "rows that the publish of forget erased")

@@ -71,6 +71,26 @@ func TestAnOwnerStartsARollbackAndSignsIt(t *testing.T) {
 	}
 }
 
+func TestAnOwnerCannotRestoreTheirOwnChangeAlone(t *testing.T) {
+	o := newOffice(t, ownedTables)
+	o.orders.Branch("b").As("cfo").Append(row{2})
+	o.publish("b", 1)
+	for block := int64(1); block <= 3; block += 2 {
+		o.rollback("cfo", block)
+		o.sign("cfo", publish.RollbackBranch(block))
+		o.publish(publish.RollbackBranch(block), block+1)
+
+		restore := publish.RollbackBranch(block + 1)
+		if r := o.rollback("cfo", block+1); !slices.Equal(r.RestoredAuthors, []string{"cfo"}) {
+			t.Errorf("got %s", asJSON(r))
+		}
+		o.barred("cfo", restore)
+		// If another person starts it, two have had a say.
+		o.remove(restore)
+		o.undo(block+1, block+2)
+	}
+}
+
 func TestAStarterCountsOnceAndOnlyAsAnOwner(t *testing.T) {
 	const config = ownedTables + "kpis: {total: {table: sales.orders, sql: sum(id), max_fall: 5%, max_rise: 500%}}\n"
 	t.Run("a quorum of two", func(t *testing.T) {

@@ -48,6 +48,20 @@ func (l *Ledger) PutKept(ctx context.Context, data []byte) (string, error) {
 	return hash, l.store.Put(ctx, keptKey(hash), data)
 }
 
+// MendKept makes the kept record that a block sealed again, if that is missing or altered.
+// It reports false if keep no longer makes the same bytes of the report.
+func (l *Ledger) MendKept(ctx context.Context, block *Block, whole []byte, keep func([]byte) ([]byte, error)) (sound bool, _ error) {
+	if _, err := l.kept(ctx, block); !errors.Is(err, store.ErrNotFound) && !errors.Is(err, ErrReportAltered) {
+		return err == nil, err
+	}
+	kept, err := keep(whole)
+	if err != nil || hashOf(kept) != block.Kept {
+		return false, err
+	}
+	_, err = l.PutKept(ctx, kept)
+	return err == nil, err
+}
+
 // Vouch stores a kept record for a block that sealed none. It signs only what keep
 // makes of a report that has the sealed hash.
 func (l *Ledger) Vouch(ctx context.Context, signer *signing.Signer, block, erasure *Block, whole []byte, keep func([]byte) ([]byte, error)) error {

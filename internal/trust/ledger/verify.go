@@ -17,7 +17,7 @@ type Proof struct {
 	// Blocks are the sound blocks, oldest first.
 	Blocks []*Block
 	Faults []Fault
-	// Unkept numbers the blocks that sealed a kept record which is gone.
+	// Unkept numbers the blocks whose kept records are gone.
 	Unkept []int64
 	// Checkpoint is the newest block's. Kept elsewhere, it can later prove that nothing was cut off.
 	Checkpoint string
@@ -96,6 +96,8 @@ type check struct {
 	roots map[int64]tlog.Hash
 	// seen is the highest number tried.
 	seen int64
+	// bare numbers the blocks since the last erasure that sealed no kept record, and have neither one nor a report.
+	bare []int64
 	// chain has the keys of the last hand-over so far, and is nil before the first.
 	chain *Keys
 }
@@ -160,10 +162,26 @@ func (c *check) checkReports(r reading) error {
 			return err
 		}
 	}
-	if r.entry.block.Kept != "" && errors.Is(r.keptErr, store.ErrNotFound) {
-		c.Unkept = append(c.Unkept, c.seen)
-	}
+	c.noteUnkept(&r.entry.block, errors.Is(r.reportErr, store.ErrNotFound), errors.Is(r.keptErr, store.ErrNotFound))
 	return nil
+}
+
+// noteUnkept expects a kept record of a block that sealed one, and of one whose report is gone by
+// the next erasure. If that erasure sealed none itself, it is the first release's, which made none.
+func (c *check) noteUnkept(block *Block, noReport, noRecord bool) {
+	switch {
+	case noRecord && block.Kept != "":
+		c.Unkept = append(c.Unkept, block.Number)
+	case noRecord && noReport:
+		c.bare = append(c.bare, block.Number)
+	}
+	if !block.Erasure {
+		return
+	}
+	if block.Kept != "" {
+		c.Unkept = slices.Sorted(slices.Values(slices.Concat(c.Unkept, c.bare)))
+	}
+	c.bare = nil
 }
 
 func (c *check) missing(first, last int64, witness string) {
