@@ -121,6 +121,11 @@ type Approval struct {
 	UsedBy int64 `json:"used_by,omitempty"`
 }
 
+// Rejections returns the rejections that count against a report.
+func Rejections(r *Report) []Approval {
+	return slices.DeleteFunc(slices.Clone(r.Approvals), func(a Approval) bool { return !a.Rejected || !a.Counts })
+}
+
 // Waiver is a signed, expiring pardon for one finding.
 type Waiver struct {
 	ID      string    `json:"id"`

@@ -34,7 +34,7 @@ func (s *generation) publishingPage(v visit) {
 			http.Redirect(v.w, v.r, view.BlockPath(*body.Block), http.StatusSeeOther)
 			return
 		}
-		shown.Text = whyHeld(body)
+		shown.Text = view.WhyNotPublished(body)
 	case *problem:
 		shown.Text, shown.Details = whyFailed(body), s.secrets.Replace(body.message)
 		if body.code == "unsettled" || body.code == "internal" {
@@ -45,23 +45,6 @@ func (s *generation) publishingPage(v visit) {
 		return
 	}
 	s.show(v.w, j.result().status, v.frame.Publishing(shown))
-}
-
-// whyHeld explains the report of a publish that sealed no block.
-func whyHeld(r *report.Report) string {
-	for _, approval := range r.Approvals {
-		if approval.Rejected && approval.Counts {
-			return approval.Signer + " has rejected this change: “" + approval.Reason + "”"
-		}
-	}
-	switch r.Verdict {
-	case report.Blocked:
-		return "The branch was checked once more, and a gate now blocks it."
-	case report.NeedsApproval:
-		return "The branch was checked once more, and now needs approval. When main moves, an approval holds " +
-			"only if it was given with “Still holds if main moves”, and only while no finding is new or more than a tenth larger."
-	}
-	return "The branch holds nothing that main lacks."
 }
 
 func whyFailed(p *problem) string {

@@ -18,13 +18,11 @@ func (v *Report) Outcome() report.Status {
 	return v.State
 }
 
-func rejectionsOf(r *report.Report) (all []report.Approval) {
-	for _, a := range r.Approvals {
-		if a.Rejected && a.Counts && r.Verdict == report.Blocked {
-			all = append(all, a)
-		}
+func rejectionsOf(r *report.Report) []report.Approval {
+	if r.Verdict != report.Blocked {
+		return nil
 	}
-	return all
+	return report.Rejections(r)
 }
 
 func (v *Report) rejecters() (names []string) {
@@ -95,6 +93,21 @@ func (v *Report) Why() string {
 		why += " (And " + format.Plural(int64(more), "more reason") + ".)"
 	}
 	return why
+}
+
+// WhyNotPublished explains the report of a publish that sealed no block.
+func WhyNotPublished(r *report.Report) string {
+	if rejections := report.Rejections(r); len(rejections) > 0 {
+		return rejections[0].Signer + " has rejected this change: “" + rejections[0].Reason + "”"
+	}
+	switch r.Verdict {
+	case report.Blocked:
+		return "The branch was checked once more, and a gate now blocks it."
+	case report.NeedsApproval:
+		return "The branch was checked once more, and now needs approval. When main moves, an approval holds " +
+			"only if it was given with “Still holds if main moves”, and only while no finding is new or more than a tenth larger."
+	}
+	return "The branch holds nothing that main lacks."
 }
 
 // Rejection says who rejected a change, and why.

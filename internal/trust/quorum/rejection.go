@@ -90,9 +90,9 @@ func rejection(name string, b *ballot) report.Finding {
 
 // standingRejection returns the id of a signer's rejection that holds a counted report, or "".
 func standingRejection(r *report.Report, signer Signer) string {
-	for _, approval := range r.Approvals {
-		if approval.Rejected && approval.Counts && signer.Is(approval.Signer) {
-			return approval.ID
+	for _, rejected := range report.Rejections(r) {
+		if signer.Is(rejected.Signer) {
+			return rejected.ID
 		}
 	}
 	return ""

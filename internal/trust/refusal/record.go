@@ -101,9 +101,9 @@ func (rec *Record) Describe(whole *report.Report, known report.Vocabulary) {
 		}
 	}
 	slices.SortStableFunc(rec.Stops, func(a, b Stop) int { return report.WorstFirst(a.Status, b.Status) })
-	for _, approval := range r.Approvals {
-		if approval.Rejected && approval.Counts && !slices.Contains(rec.RejectedBy, approval.Signer) {
-			rec.RejectedBy = append(rec.RejectedBy, approval.Signer)
+	for _, rejection := range report.Rejections(r) {
+		if !slices.Contains(rec.RejectedBy, rejection.Signer) {
+			rec.RejectedBy = append(rec.RejectedBy, rejection.Signer)
 		}
 	}
 	for _, k := range r.KPIs {
