@@ -1,9 +1,6 @@
 package engine
 
-import (
-	"github.com/wapgate/wapgate/internal/policy/facts"
-	"github.com/wapgate/wapgate/internal/report"
-)
+import "github.com/wapgate/wapgate/internal/policy/facts"
 
 // tellLossesApart adds to a report which of the removed rows are changed and not deleted, and which its samples show.
 func tellLossesApart(r *Report, in *facts.Input) {
@@ -11,10 +8,6 @@ func tellLossesApart(r *Report, in *facts.Input) {
 		for i := range r.Tables {
 			if r.Tables[i].Name == loss.Table && loss.Keyed {
 				r.Tables[i].RowsChanged = &loss.Changed
-			}
-			// Even with no key: where files were rewritten and no row is new, none was changed.
-			if r.Tables[i].Name == loss.Table && r.Tables[i].RowsAdded == 0 {
-				loss.SampleOf = report.Deleted
 			}
 		}
 		for _, gate := range r.Gates {

@@ -110,7 +110,7 @@ func (l *loss) describe(s *subject, removed, outside int64, in *facts.Input) {
 			f.Routine = &facts.Routine{Outside: outside, MaxChanged: shareOf(f.Changed, inRoutine, r.MaxChanged), MaxDeleted: shareOf(f.Deleted, inRoutine, r.MaxDeleted)}
 		}
 		in.HITL.Losses = append(in.HITL.Losses, f)
-		l.sortOutSample(s, &in.HITL)
+		l.sortOutSample(s, &in.HITL, in.Tables[l.Name].RowsAdded)
 	})
 }
 

@@ -11,10 +11,12 @@ import (
 
 // sortOutSample notes what kind of rows the newest loss's sample holds. Where rows are both
 // deleted and changed, it draws a second sample from those whose key is gone, if there are any.
-func (l *loss) sortOutSample(s *subject, out *facts.HITL) {
+func (l *loss) sortOutSample(s *subject, out *facts.HITL, rowsAdded int64) {
 	at := len(out.Losses) - 1
 	switch f := &out.Losses[at]; {
-	case f.Sample == nil, !f.Keyed && len(l.Added) > 0:
+	case f.Sample == nil:
+	case !f.Keyed && rowsAdded > 0:
+		// With no key, a removed row may have come back changed, unless no row is new.
 	case f.Changed == 0:
 		f.SampleOf = report.Deleted
 	case f.Deleted == 0:
