@@ -1,11 +1,9 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
-	"regexp"
 
 	"github.com/apache/iceberg-go/catalog"
 
@@ -23,20 +21,20 @@ type auditRequest struct {
 
 func (a auditRequest) check() *problem { return checkBranch(a.Branch) }
 
-// auditing is the work of an audit. For the hook, its status is its verdict, and a refusal is recorded.
-func (s *generation) auditing(c caller, a auditRequest, hook bool) work {
+// auditing is the work of an audit that answers 200 whatever its verdict.
+func (s *generation) auditing(c caller, a auditRequest) work {
 	return s.recorded("audit", c, func(ctx context.Context) reply {
-		e := s.engine.As(c.name)
-		report, err := e.Audit(ctx, a.Branch, engine.AuditOptions{ExpectTables: a.ExpectTables})
-		if err == nil && a.Notify {
-			e.Notify(ctx, report)
-		}
-		if hook {
-			inside.Of(e).KeepHookRefusal(ctx, a.Branch, report, err)
-			return verdict(ctx, report, err)
-		}
+		report, err := a.run(ctx, s.engine.As(c.name))
 		return outcome(ctx, http.StatusOK, report, err)
 	})
+}
+
+func (a auditRequest) run(ctx context.Context, e *engine.Engine) (*engine.Report, error) {
+	report, err := e.Audit(ctx, a.Branch, engine.AuditOptions{ExpectTables: a.ExpectTables})
+	if err == nil && a.Notify {
+		e.Notify(ctx, report)
+	}
+	return report, err
 }
 
 // preMerge never answers 202: a caller that checks only for 2xx would take that for a pass.
@@ -47,14 +45,19 @@ func (s *generation) preMerge(r *http.Request, c caller) reply {
 	if p := decode(r, &body); p != nil {
 		return p.reply()
 	}
-	return s.heavy.do(r.Context(), c.name, s.auditing(c, body, true))
+	return s.heavy.do(r.Context(), s.recorded("audit", c, func(ctx context.Context) reply {
+		e := s.engine.As(c.name)
+		report, err := body.run(ctx, e)
+		inside.Of(e).KeepHookRefusal(ctx, body.Branch, report, err)
+		return verdict(ctx, report, err)
+	}))
 }
 
 func (s *generation) audit(r *http.Request, c caller, body auditRequest) reply {
 	if !wantsAsync(r) {
-		return s.heavy.do(r.Context(), c.name, s.auditing(c, body, false))
+		return s.heavy.do(r.Context(), s.auditing(c, body))
 	}
-	j, p := s.start(r, c, s.auditing(c, body, false))
+	j, p := s.start(r, c, s.auditing(c, body))
 	return jobReply(r, j, p)
 }
 
@@ -78,19 +81,13 @@ func (p publishRequest) check() *problem {
 	return checkDigest(*p.Digest)
 }
 
-var digestText = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-
-func checkDigest(digest string) *problem {
-	if !digestText.MatchString(digest) {
-		return badRequest("digest must be a report's: sha256: and 64 hex digits")
-	}
-	return nil
-}
-
 // publish goes on if its caller hangs up: a commit is not something to cut short.
 func (s *generation) publish(r *http.Request, c caller, body publishRequest) reply {
 	opts := engine.PublishOptions{Door: refusal.DoorAPI, Rebase: body.Rebase, ApprovalID: body.ApprovalID, RequireApproval: c.agent || body.ApprovalID != ""}
-	opts.ExpectTables, opts.Digest, opts.Receipt = body.ExpectTables, *cmp.Or(body.Digest, new("")), body.Receipt
+	opts.ExpectTables, opts.Receipt = body.ExpectTables, body.Receipt
+	if body.Digest != nil {
+		opts.Digest = *body.Digest
+	}
 	j, p := s.startOnce(r, c, body, s.recorded("publish", c, func(ctx context.Context) reply {
 		report, err := s.engine.As(c.name).Publish(ctx, body.Branch, opts)
 		return verdict(ctx, report, err)
@@ -118,7 +115,7 @@ func (s *generation) rollback(r *http.Request, c caller, body rollbackRequest) r
 }
 
 func (s *generation) branches(r *http.Request, c caller) reply {
-	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
+	return s.light.do(r.Context(), func(ctx context.Context) reply {
 		branches, err := s.engine.As(c.name).Branches(ctx)
 		return outcome(ctx, http.StatusOK, branchList{branches}, err)
 	})
@@ -135,14 +132,17 @@ type branchRequest struct {
 }
 
 func (b branchRequest) check() *problem {
-	if err := lake.CheckBranchName(b.Branch); err != nil && checkBranch(b.Branch) == nil {
+	if p := checkBranch(b.Branch); p != nil {
+		return p
+	}
+	if err := lake.CheckBranchName(b.Branch); err != nil {
 		return badRequest("%v", err)
 	}
-	return checkBranch(b.Branch)
+	return nil
 }
 
 func (s *generation) createBranch(r *http.Request, c caller, body branchRequest) reply {
-	return s.light.do(context.WithoutCancel(r.Context()), c.name, func(ctx context.Context) reply {
+	return s.light.do(context.WithoutCancel(r.Context()), func(ctx context.Context) reply {
 		branch, err := s.engine.As(c.name).CreateBranchOn(ctx, body.Branch, body.Tables, engine.BranchOptions{From: body.From})
 		if errors.Is(err, lake.ErrNotGoverned) || errors.Is(err, catalog.ErrNoSuchTable) {
 			return (&problem{http.StatusNotFound, "no_such_table", err.Error()}).reply()

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"unicode/utf8"
 
@@ -20,35 +19,27 @@ func (a receiptRequest) check() *problem { return checkBranch(a.Branch) }
 
 // receipt gives a program what the review page has for signing: an audit, its receipt, and each person's choice.
 func (s *generation) receipt(r *http.Request, c caller, body receiptRequest) reply {
-	return s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
-		var shown struct {
-			Report  *engine.Report           `json:"report"`
-			Receipt string                   `json:"receipt"`
-			Choices map[string]quorum.Choice `json:"choices"`
-		}
-		var err error
-		e := s.engine.As(c.name)
-		if shown.Report, err = e.Audit(ctx, body.Branch, engine.AuditOptions{}); err == nil {
-			shown.Receipt, err = e.Receipt(ctx, shown.Report)
-		}
-		if err == nil {
-			shown.Choices, err = inside.Of(e).Choices(ctx, shown.Report)
-		}
-		return outcome(ctx, http.StatusOK, shown, err)
+	return s.heavy.do(r.Context(), func(ctx context.Context) reply {
+		found, err := auditWithReceipt(ctx, s.engine.As(c.name), body.Branch)
+		return outcome(ctx, http.StatusOK, found, err)
 	})
 }
 
-// changeCode is the code of an engine.ErrAuditChanged. Only a receipt tells what has changed.
-func changeCode(err error) string {
-	switch {
-	case errors.Is(err, quorum.ErrEdited):
-		return "change_edited"
-	case errors.Is(err, quorum.ErrOutgrown):
-		return "finding_grew"
-	case errors.Is(err, quorum.ErrMainMoved):
-		return "main_moved"
+type receiptReply struct {
+	Report  *engine.Report           `json:"report"`
+	Receipt string                   `json:"receipt"`
+	Choices map[string]quorum.Choice `json:"choices"`
+}
+
+func auditWithReceipt(ctx context.Context, e *engine.Engine, branch string) (found receiptReply, err error) {
+	if found.Report, err = e.Audit(ctx, branch, engine.AuditOptions{}); err != nil {
+		return found, err
 	}
-	return "branch_moved"
+	if found.Receipt, err = e.Receipt(ctx, found.Report); err != nil {
+		return found, err
+	}
+	found.Choices, err = inside.Of(e).Choices(ctx, found.Report)
+	return found, err
 }
 
 type prepareRequest struct {
@@ -72,7 +63,7 @@ func (a prepareRequest) check() *problem {
 
 // prepareApproval needs the digest that the signer saw, so that nobody signs what they didn't.
 func (s *generation) prepareApproval(r *http.Request, c caller, body prepareRequest) reply {
-	return s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
+	return s.heavy.do(r.Context(), func(ctx context.Context) reply {
 		statement, _, err := s.engine.As(c.name).PrepareApproval(ctx, body.Branch, engine.ApproveOptions{
 			Digest: body.Digest, Receipt: body.Receipt, Reject: body.Reject, Reason: body.Reason, AllowRebase: body.AllowRebase,
 		})
@@ -95,10 +86,11 @@ func (a approveRequest) check() *problem {
 }
 
 func (s *generation) approve(r *http.Request, c caller, body approveRequest) reply {
-	return s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
+	return s.heavy.do(r.Context(), func(ctx context.Context) reply {
 		var signed *engine.Signed
 		var err error
-		if e := s.engine.As(c.name); body.Bundle != nil {
+		e := s.engine.As(c.name)
+		if body.Bundle != nil {
 			signed, err = e.SubmitBundle(ctx, body.Branch, body.Bundle)
 		} else {
 			signed, err = e.SubmitSignature(ctx, body.Branch, body.Statement, body.Signature)

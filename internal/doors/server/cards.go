@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/present/notify"
 	"github.com/wapgate/wapgate/internal/support/panics"
 )
 
@@ -22,7 +23,7 @@ func (s *Server) sendCards(ctx context.Context) {
 			if before := logged[card.ID]; before.State != card.State || before.Attempts != card.Attempts {
 				s.log.Info("card", "channel", card.Channel, "event", card.Event, "state", card.State, "attempts", card.Attempts, "error", card.Error)
 			}
-			if card.State == "waiting" || card.State == "held" {
+			if state := notify.State(card.State); state == notify.Waiting || state == notify.Held {
 				pending[card.ID] = card
 			}
 			if due := time.Until(card.Next); due > 0 {
@@ -34,7 +35,7 @@ func (s *Server) sendCards(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case <-s.wake:
+		case <-s.cardQueued:
 		case <-time.After(pause):
 		}
 	}
@@ -50,11 +51,4 @@ func (s *generation) sendDue(ctx context.Context) []engine.Card {
 		s.log.Warn("the outbox has a fault", "error", s.secrets.Replace(err.Error()))
 	}
 	return cards
-}
-
-func (s *Server) wakeSender() {
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
 }

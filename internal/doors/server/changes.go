@@ -74,7 +74,7 @@ func (s *generation) diff(r *http.Request, c caller) reply {
 
 // findDiff returns a page of a diff. If that is a preview, it also returns the job that is making the whole comparison.
 func (s *generation) findDiff(r *http.Request, c caller, req diffRequest) (*engine.Diff, *job, *problem) {
-	answer := s.heavy.do(r.Context(), c.name, func(ctx context.Context) reply {
+	answer := s.heavy.do(r.Context(), func(ctx context.Context) reply {
 		diff, err := s.engine.As(c.name).Diff(ctx, req.branch, req.DiffOptions)
 		return diffOutcome(ctx, diff, err)
 	})

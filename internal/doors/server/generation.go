@@ -56,7 +56,7 @@ func (s *Server) open(ctx context.Context, cfg *config.Config, previous *generat
 	if err != nil {
 		return nil, errors.Join(err, g.engine.Close())
 	}
-	g.handler = g.observe(g.surviving(g.guard(routes)))
+	g.handler = g.observe(g.surviving(g.refuseOtherSites(routes)))
 	g.users.Store(1)
 	return g, nil
 }

@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"net/http"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -42,13 +41,6 @@ func (all boards) of(c caller, survey *inside.Survey) *board {
 	return fresh
 }
 
-func (s *Server) wakeInbox() {
-	select {
-	case s.looked <- struct{}{}:
-	default:
-	}
-}
-
 // fillInbox audits branches, one at a time and only while somebody looks, until ctx ends.
 func (s *Server) fillInbox(ctx context.Context) {
 	for ctx.Err() == nil {
@@ -63,7 +55,7 @@ func (s *Server) fillInbox(ctx context.Context) {
 		}
 		select {
 		case <-ctx.Done():
-		case <-s.looked:
+		case <-s.inboxSeen:
 		case <-again:
 		}
 	}
@@ -107,7 +99,7 @@ func (s *generation) auditNext(ctx context.Context, b *board) bool {
 	defer time.AfterFunc(turn, cancel).Stop()
 	audit := &kept{stamp: branch.Stamp, basis: survey.Basis}
 	if !survive(s.log, "an audit for the inbox", func() { audit.Summary = s.summarize(ctx, e, branch.Name) }) {
-		audit.Summary = view.SummaryOfFailure("wapgate has a bug; see the server's log")
+		audit.Summary = view.SummaryOfFailure(errBug.message)
 	}
 	if errors.Is(ctx.Err(), context.Canceled) {
 		audit = nil
@@ -122,8 +114,8 @@ func (s *generation) summarize(ctx context.Context, e *engine.Engine, branch str
 	if conflict, ok := errors.AsType[*lake.ConflictError](err); ok && conflict.Table != "" {
 		return view.SummaryOfFailure("It conflicts with main on " + conflict.Table + ".")
 	}
-	if p, failed := outcome(ctx, http.StatusOK, nil, err).body.(*problem); failed {
-		return view.SummaryOfFailure(s.secrets.Replace(p.message))
+	if err != nil {
+		return view.SummaryOfFailure(s.secrets.Replace(problemOf(ctx, err).message))
 	}
 	return view.SummaryOf(report)
 }

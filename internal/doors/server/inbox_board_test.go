@@ -144,7 +144,7 @@ func TestSpareWorkGetsAShareOfAWorkerThatIsNeverFree(t *testing.T) {
 			callers.Go(func() {
 				for ctx.Err() == nil {
 					began := time.Now()
-					answer := q.do(t.Context(), "", func(context.Context) reply {
+					answer := q.do(t.Context(), func(context.Context) reply {
 						time.Sleep(time.Second)
 						return reply{status: 200}
 					})

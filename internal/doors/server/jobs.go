@@ -6,15 +6,51 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
+
+// job is one piece of work. Its result may be read once done is closed.
+type job struct {
+	id      string
+	started atomic.Bool
+	done    chan struct{}
+	reply   atomic.Pointer[reply]
+
+	// A job that is kept for polling has an owner, and the era in which it began. Once another has begun, its reply is erased.
+	owner  string
+	era    ledger.Era
+	erased atomic.Bool
+}
+
+func (j *job) result() reply { return *j.reply.Load() }
+
+func (j *job) finished() bool {
+	select {
+	case <-j.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// wait reports whether the job finished within the time, and before ctx ended.
+func (j *job) wait(ctx context.Context, limit time.Duration) bool {
+	select {
+	case <-j.done:
+	case <-ctx.Done():
+	case <-time.After(limit):
+	}
+	return j.finished()
+}
 
 // start queues work that outlives its request, and keeps it for polling.
 func (s *generation) start(r *http.Request, c caller, do work) (*job, *problem) {
 	era := s.era(r.Context())
-	j, p := s.heavy.submit(context.WithoutCancel(r.Context()), c.key(), func(ctx context.Context) reply {
+	j, p := s.heavy.submit(context.WithoutCancel(r.Context()), func(ctx context.Context) reply {
 		answer := do(ctx)
 		if fault, failed := answer.body.(*problem); failed {
 			// The generation that is polled may not know this one's secrets.
@@ -25,7 +61,7 @@ func (s *generation) start(r *http.Request, c caller, do work) (*job, *problem) 
 	if p != nil {
 		return nil, p
 	}
-	j.era = era
+	j.owner, j.era = c.key(), era
 	s.jobs.Add(j.id, j)
 	s.hold() // The request holds it too, so this can't fail.
 	go func() {
@@ -128,7 +164,7 @@ func (s *generation) poll(r *http.Request, c caller) reply {
 func (s *generation) recorded(action string, c caller, do work) work {
 	return func(ctx context.Context) reply {
 		r := do(ctx)
-		s.wakeSender()
+		s.cardQueued.ring()
 		log, result := s.log.With("actor", c.name), ""
 		switch body := r.body.(type) {
 		case *report.Report:

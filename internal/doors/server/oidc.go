@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"strings"
 
 	"github.com/coreos/go-oidc/v3/oidc"
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -58,9 +57,8 @@ func (p *provider) verify(ctx context.Context, raw, nonce string) (claimSet, *pr
 	if errors.As(err, new(*oidc.TokenExpiredError)) {
 		return nil, unauthorized("the ID token has expired")
 	}
-	// The library keeps only the text of the cause.
-	if err != nil && strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys") {
-		if !strings.Contains(err.Error(), errOutage.Error()) {
+	if lacked, logged := lackedKeys(err); lacked {
+		if !logged {
 			logOutage(p.log, "jwks_uri", "the answer is not a set of keys")
 		}
 		return nil, providerDown()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -45,4 +46,13 @@ func (o outageWatch) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func logOutage(log *slog.Logger, endpoint, cause string) {
 	log.Error(errOutage.Error(), "endpoint", endpoint, "cause", cause)
+}
+
+// lackedKeys reports that a token went unchecked because the provider's keys could not be fetched, and whether
+// outageWatch has logged why. go-oidc keeps only the text of that cause, so a test holds it to these words.
+func lackedKeys(err error) (lacked, logged bool) {
+	if err == nil || !strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys") {
+		return false, false
+	}
+	return true, strings.Contains(err.Error(), errOutage.Error())
 }

@@ -44,16 +44,16 @@ func blockOutcome(ctx context.Context, number int64, body any, err error) reply 
 	return outcome(ctx, http.StatusOK, body, err)
 }
 
-func (s *generation) block(r *http.Request, c caller) reply {
+func (s *generation) block(r *http.Request, _ caller) reply {
 	number, p := blockNumber(r)
 	if p != nil {
 		return p.reply()
 	}
-	return s.readBlock(r.Context(), c, number)
+	return s.readBlock(r.Context(), number)
 }
 
-func (s *generation) readBlock(ctx context.Context, c caller, number int64) reply {
-	return s.light.do(ctx, c.name, func(ctx context.Context) reply {
+func (s *generation) readBlock(ctx context.Context, number int64) reply {
+	return s.light.do(ctx, func(ctx context.Context) reply {
 		detail, err := s.detailOf(ctx, number)
 		return blockOutcome(ctx, number, detail, err)
 	})
@@ -84,7 +84,7 @@ func (d blockDetail) shownTo(c caller) page.Block {
 func (s *generation) blockPage(v visit) {
 	switch body := s.block(v.r, v.caller).body.(type) {
 	case *problem:
-		s.showProblem(v, body, "")
+		s.showProblem(v, body)
 	case blockDetail:
 		s.show(v.w, http.StatusOK, v.frame.Block(body.shownTo(v.caller)))
 	}
@@ -92,9 +92,9 @@ func (s *generation) blockPage(v visit) {
 
 // showPublished draws a branch that holds nothing unpublished, from its block.
 func (s *generation) showPublished(v visit, branch string, state engine.BranchState) {
-	switch body := s.readBlock(v.r.Context(), v.caller, state.PublishedAs).body.(type) {
+	switch body := s.readBlock(v.r.Context(), state.PublishedAs).body.(type) {
 	case *problem:
-		s.showProblem(v, body, "")
+		s.showProblem(v, body)
 	case blockDetail:
 		// A rollback may have landed since the state was read.
 		state.RolledBackBy = ledger.Undone(body.UndoneBy)

@@ -23,7 +23,7 @@ func (s *generation) changesPage(v visit) {
 		number, p = queryNumber(v.r, "page", 1, 1, lastChangesPage)
 	}
 	if p != nil {
-		s.showProblem(v, p, "")
+		s.showProblem(v, p)
 		return
 	}
 	req.FirstTable, req.Preview, req.LongestCell = true, true, page.LongestCell
@@ -36,10 +36,9 @@ func (s *generation) changesPage(v visit) {
 	}
 	switch {
 	case p != nil:
-		s.showProblem(v, p, "")
+		s.showProblem(v, p)
 	case !hasRowsToShow(diff):
-		waiting := page.Notice{Title: "Comparing the rows", Text: "This page goes on by itself.", Refresh: v.r.URL.RequestURI()}
-		s.show(v.w, http.StatusOK, v.frame.Notice(waiting))
+		s.showWaiting(v, "Comparing the rows", v.r.URL.RequestURI())
 	default:
 		s.show(v.w, http.StatusOK, v.frame.Changes(diff, req.Kind, moved))
 	}
@@ -71,12 +70,12 @@ func (s *generation) downloadChanges(v visit) {
 		_, _, p = s.findDiff(v.r, v.caller, req)
 	}
 	if p != nil {
-		s.showProblem(v, p, "")
+		s.showProblem(v, p)
 		return
 	}
 	rows := inside.DiffRows{Table: req.Table, Kind: req.Kind, Version: req.Version, Limit: inside.NoLimit, Masked: req.Masked}
 	csv, control := &render.DiffCSV{To: v.w}, http.NewResponseController(v.w)
-	answer := s.downloads.do(v.r.Context(), v.name, func(ctx context.Context) reply {
+	answer := s.downloads.do(v.r.Context(), func(ctx context.Context) reply {
 		return diffOutcome(ctx, nil, inside.Of(s.engine.As(v.name)).StreamDiff(ctx, req.branch, rows, func(batch *engine.Diff) error {
 			if p := checkTables(batch); p != nil {
 				return p
@@ -97,7 +96,7 @@ func (s *generation) downloadChanges(v visit) {
 		_ = control.Flush() // The reader may have gone.
 		panic(http.ErrAbortHandler)
 	case failed:
-		s.showProblem(v, p, "")
+		s.showProblem(v, p)
 	}
 }
 

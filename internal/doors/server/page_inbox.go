@@ -39,14 +39,14 @@ func inboxQueryOf(r *http.Request) (q inboxQuery, p *problem) {
 func (s *generation) inboxPage(v visit) {
 	q, p := inboxQueryOf(v.r)
 	if p != nil {
-		s.showProblem(v, p, "")
+		s.showProblem(v, p)
 		return
 	}
 	q.rows = strings.Fields(v.r.URL.Query().Get("rows"))
 	q.rows = q.rows[:min(len(q.rows), inboxPageSize)]
 	switch body := s.readInbox(v.r, v.caller, q).body.(type) {
 	case *problem:
-		s.showProblem(v, body, "")
+		s.showProblem(v, body)
 	case page.Inbox:
 		s.show(v.w, http.StatusOK, v.frame.Inbox(body))
 	}
@@ -62,10 +62,10 @@ func (s *generation) inbox(r *http.Request, c caller) reply {
 
 // readInbox answers from the kept verdicts, and never waits for an audit.
 func (s *generation) readInbox(r *http.Request, c caller, q inboxQuery) reply {
-	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
+	return s.light.do(r.Context(), func(ctx context.Context) reply {
 		survey, err := inside.Of(s.engine.As(c.name)).Survey(ctx)
 		if err != nil {
-			return outcome(ctx, http.StatusOK, nil, err)
+			return problemOf(ctx, err).reply()
 		}
 		for i := range survey.Branches {
 			survey.Branches[i].StateError = s.secrets.Replace(survey.Branches[i].StateError)
@@ -81,7 +81,7 @@ func (s *generation) readInbox(r *http.Request, c caller, q inboxQuery) reply {
 			shown = append(shown, row.Name)
 		}
 		b.look(shown, time.Now())
-		s.wakeInbox()
+		s.inboxSeen.ring()
 		return reply{http.StatusOK, inbox}
 	})
 }

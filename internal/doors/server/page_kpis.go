@@ -17,8 +17,8 @@ type kpiList struct {
 	alone bool
 }
 
-func (s *generation) kpis(r *http.Request, c caller) reply {
-	filter, paging, p := ledgerSearch(r, 30, 200)
+func (s *generation) kpis(r *http.Request, _ caller) reply {
+	filter, paging, p := blockSearchOf(r, figureLimits)
 	if p != nil {
 		return p.reply()
 	}
@@ -30,7 +30,7 @@ func (s *generation) kpis(r *http.Request, c caller) reply {
 	if p != nil {
 		return p.reply()
 	}
-	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
+	return s.light.do(r.Context(), func(ctx context.Context) reply {
 		if name != "" {
 			found, err := s.engine.History(ctx, []string{name}, filter, paging)
 			if err != nil {
@@ -58,7 +58,7 @@ func (s *generation) kpis(r *http.Request, c caller) reply {
 func (s *generation) kpisPage(v visit) {
 	switch body := s.kpis(v.r, v.caller).body.(type) {
 	case *problem:
-		s.showProblem(v, body, "")
+		s.showProblem(v, body)
 	case kpiList:
 		if body.alone {
 			s.show(v.w, http.StatusOK, v.frame.KPI(body.KPIs[0], body.NextPage, newestAddress(v.r)))

@@ -12,7 +12,7 @@ import (
 func (s *generation) publishingPage(v visit) {
 	branch := v.r.URL.Query().Get("branch")
 	if p := checkBranch(branch); p != nil {
-		s.showProblem(v, p, "")
+		s.showProblem(v, p)
 		return
 	}
 	shown := page.Publishing{Branch: branch, Title: "Nothing was published"}

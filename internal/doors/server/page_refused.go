@@ -16,37 +16,35 @@ type refusalList struct {
 	NextPage string `json:"next,omitempty"`
 }
 
-// refusedSearch reads the filter, before and limit.
-func refusedSearch(r *http.Request) (opts engine.RefusedOptions, p *problem) {
-	const usualLimit = 50
-	if opts.Limit, p = queryNumber(r, "limit", usualLimit, 1, 1000); p != nil {
+// refusalSearchOf is searchOf where before is a record's id.
+func refusalSearchOf(r *http.Request) (engine.RefusedOptions, *problem) {
+	var opts engine.RefusedOptions
+	filter, paging, p := searchOf(r, listLimits)
+	if p != nil {
 		return opts, p
 	}
-	if opts.Before, p = queryText(r, "before", maxFilterLength); p != nil {
-		return opts, p
+	opts.Filter, opts.Limit, opts.Effort = filter, paging.Limit, paging.Effort
+	opts.Before, p = queryText(r, "before", maxFilterLength)
+	if p == nil && r.URL.Query().Has("before") && !refusal.IsID(opts.Before) {
+		p = badRequest("before must be the id of a refused publish")
 	}
-	if r.URL.Query().Has("before") && !refusal.IsID(opts.Before) {
-		return opts, badRequest("before must be the id of a refused publish")
-	}
-	opts.Effort = effortOf(r, opts.Limit, usualLimit)
-	opts.Filter, p = ledgerFilter(r)
 	return opts, p
 }
 
-func (s *generation) refused(r *http.Request, c caller) reply {
-	opts, p := refusedSearch(r)
+func (s *generation) refused(r *http.Request, _ caller) reply {
+	opts, p := refusalSearchOf(r)
 	if p != nil {
 		return p.reply()
 	}
-	return s.light.do(r.Context(), c.name, func(ctx context.Context) reply {
+	return s.light.do(r.Context(), func(ctx context.Context) reply {
 		found, err := s.engine.Refused(ctx, opts)
 		if err != nil {
-			return outcome(ctx, 0, nil, err)
+			return problemOf(ctx, err).reply()
 		}
 		if opts.Table != "" && len(found.Records) == 0 && found.Next == "" && opts.Before == "" {
 			tables, _, err := inside.Of(s.engine).Ledger().Named(ctx)
 			if err != nil {
-				return outcome(ctx, 0, nil, err)
+				return problemOf(ctx, err).reply()
 			}
 			if p := s.checkLedgerTable(opts.Table, tables); p != nil {
 				return p.reply()
@@ -64,21 +62,22 @@ func (s *generation) refused(r *http.Request, c caller) reply {
 }
 
 func (s *generation) refusedPage(v visit) {
-	body := page.Refused{Search: s.searchForm(v.r)}
 	answer := s.refused(v.r, v.caller)
-	switch found := answer.body.(type) {
-	case *problem:
-		if found.status != http.StatusBadRequest {
-			s.showProblem(v, found, "")
-			return
+	s.showSearch(v, answer, func(form page.Search) page.Document {
+		body := page.Refused{Search: form}
+		if found, listed := answer.body.(refusalList); listed {
+			body.Page, body.Older, body.Tables = *found.Refusals, found.NextPage, found.tables()
 		}
-		body.Fault = found.message
-	case refusalList:
-		body.Page, body.Older, body.Newest = *found.Refusals, found.NextPage, newestAddress(v.r)
-		for _, rec := range found.Records {
-			body.Tables = append(body.Tables, rec.Tables...)
-		}
-		body.Tables = slices.Compact(slices.Sorted(slices.Values(body.Tables)))
+		return v.frame.Refused(body)
+	})
+}
+
+// tables are those that the filter offers.
+func (l refusalList) tables() []string {
+	var names []string
+	for _, rec := range l.Records {
+		names = append(names, rec.Tables...)
 	}
-	s.show(v.w, answer.status, v.frame.Refused(body))
+	slices.Sort(names)
+	return slices.Compact(names)
 }

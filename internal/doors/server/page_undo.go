@@ -19,18 +19,18 @@ type undoDetail struct {
 // planner plans a block's rollback, and may start it.
 type planner func(ctx context.Context, block int64) (publish.Plan, error)
 
-func (s *generation) undoPlan(r *http.Request, c caller) reply {
-	return s.planning(r.Context(), r, c, func(ctx context.Context, block int64) (publish.Plan, error) {
+func (s *generation) undoPlan(r *http.Request, _ caller) reply {
+	return s.planning(r.Context(), r, func(ctx context.Context, block int64) (publish.Plan, error) {
 		return inside.Of(s.engine).PlanRollback(ctx, block, inside.PlanOptions{})
 	})
 }
 
-func (s *generation) planning(ctx context.Context, r *http.Request, c caller, plan planner) reply {
+func (s *generation) planning(ctx context.Context, r *http.Request, plan planner) reply {
 	number, p := blockNumber(r)
 	if p != nil {
 		return p.reply()
 	}
-	return s.heavy.do(ctx, c.name, func(ctx context.Context) reply {
+	return s.heavy.do(ctx, func(ctx context.Context) reply {
 		block, err := inside.Of(s.engine).Ledger().Block(ctx, number)
 		if err != nil {
 			return blockOutcome(ctx, number, nil, err)
@@ -50,21 +50,21 @@ func (s *generation) withoutSecrets(plan publish.Plan) *publish.Plan {
 func (s *generation) undoPage(v visit) {
 	switch body := forPeople("roll back", s.undoPlan)(v.r, v.caller).body.(type) {
 	case *problem:
-		s.showProblem(v, body, "")
+		s.showProblem(v, body)
 	case undoDetail:
 		s.show(v.w, http.StatusOK, v.frame.Undo(body.block, *body.Plan))
 	}
 }
 
-// startUndo prepares a block's rollback and leads to its review. The guard has refused other sites' forms.
+// startUndo prepares a block's rollback and leads to its review. No other site's form gets this far.
 func (s *generation) startUndo(v visit) {
 	start := func(r *http.Request, c caller) reply {
 		// A branch that is made on some tables only would be no undo, so this goes on if its caller hangs up.
-		return s.planning(context.WithoutCancel(r.Context()), r, c, inside.Of(s.engine.As(c.name)).StartRollback)
+		return s.planning(context.WithoutCancel(r.Context()), r, inside.Of(s.engine.As(c.name)).StartRollback)
 	}
 	switch body := forPeople("roll back", start)(v.r, v.caller).body.(type) {
 	case *problem:
-		s.showProblem(v, body, "")
+		s.showProblem(v, body)
 	case undoDetail:
 		if body.Obstacle != nil {
 			s.show(v.w, http.StatusConflict, v.frame.Undo(body.block, *body.Plan))
@@ -73,7 +73,7 @@ func (s *generation) startUndo(v visit) {
 		s.log.Info("undo started", "actor", v.name, "block", body.block.Number)
 		review := view.ReviewPath(body.Branch)
 		// This audit sends the cards that ask for signatures. Without it, the review makes its own.
-		if j, p := s.start(v.r, v.caller, s.auditing(v.caller, auditRequest{Branch: body.Branch, Notify: true}, false)); p == nil {
+		if j, p := s.start(v.r, v.caller, s.auditing(v.caller, auditRequest{Branch: body.Branch, Notify: true})); p == nil {
 			review += "&job=" + j.id
 		}
 		http.Redirect(v.w, v.r, review, http.StatusSeeOther)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/wapgate/wapgate/internal/present/page"
 )
@@ -27,7 +28,7 @@ func (s *generation) page(next func(visit)) http.HandlerFunc {
 		case p.status == http.StatusUnauthorized:
 			s.askToLogIn(w, r)
 		default:
-			s.showProblem(v, p, "")
+			s.showProblem(v, p)
 		}
 	}
 }
@@ -36,7 +37,7 @@ func (s *generation) show(w http.ResponseWriter, status int, d page.Document) {
 	html, err := d.HTML()
 	if err != nil {
 		s.log.Error("a page could not be drawn", "error", err)
-		write(w, http.StatusInternalServerError, "text/plain", []byte("wapgate has a bug; see the server's log\n"))
+		write(w, http.StatusInternalServerError, "text/plain", []byte(errBug.message+"\n"))
 		return
 	}
 	write(w, status, "text/html; charset=utf-8", []byte(html))
@@ -48,23 +49,36 @@ func (s *generation) refuse(w http.ResponseWriter, r *http.Request, p *problem) 
 		s.send(w, p.reply())
 		return
 	}
-	s.showProblem(visit{w: w, r: r}, p, "")
+	s.showProblem(visit{w: w, r: r}, p)
 }
 
-func (s *generation) showProblem(v visit, p *problem, branch string) {
-	title := cmp.Or(map[string]string{
-		"branch_moved":   "The branch has moved, so nothing was published",
-		"diff_changed":   "The rows have changed",
-		"conflict":       "The branch conflicts with main",
-		"unsettled":      "The publish is not settled",
-		"no_such_branch": "No such branch",
-		"not_found":      "There is no such page",
-		"no_such_page":   "There is no such page",
-		"no_such_block":  "No such block",
-		"report_altered": "The report doesn't match its block",
-		"no_such_kpi":    "No such KPI",
-		"no_such_table":  "No such table",
-		"queue_full":     "The server is busy",
-	}[p.code], "That couldn't be done")
+var problemTitles = map[string]string{
+	"branch_moved":   "The branch has moved, so nothing was published",
+	"diff_changed":   "The rows have changed",
+	"conflict":       "The branch conflicts with main",
+	"unsettled":      "The publish is not settled",
+	"no_such_branch": "No such branch",
+	"not_found":      "There is no such page",
+	"no_such_page":   "There is no such page",
+	"no_such_block":  "No such block",
+	"report_altered": "The report doesn't match its block",
+	"no_such_kpi":    "No such KPI",
+	"no_such_table":  "No such table",
+	"queue_full":     "The server is busy",
+}
+
+func (s *generation) showProblem(v visit, p *problem) { s.showBranchProblem(v, p, "") }
+
+// showBranchProblem also offers to audit the branch again.
+func (s *generation) showBranchProblem(v visit, p *problem, branch string) {
+	title := cmp.Or(problemTitles[p.code], "That couldn't be done")
 	s.show(v.w, p.status, v.frame.Notice(page.Notice{Title: title, Text: s.secrets.Replace(p.message), Branch: branch}))
+}
+
+// patience is how long a page waits for a job before it shows that it is waiting.
+const patience = 5 * time.Second
+
+// showWaiting has the browser go on to an address in a moment.
+func (s *generation) showWaiting(v visit, title, next string) {
+	s.show(v.w, http.StatusOK, v.frame.Notice(page.Notice{Title: title, Text: "This page goes on by itself.", Refresh: next}))
 }

@@ -8,10 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
-
-	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // Spare work that has found no worker for spareWait borrows one for spareLoan.
@@ -40,19 +37,6 @@ type queue struct {
 	abort   context.CancelFunc
 }
 
-// job is one piece of work. Its result may be read once done is closed.
-type job struct {
-	id, owner string
-	started   atomic.Bool
-	done      chan struct{}
-	reply     atomic.Pointer[reply]
-	// era is the one in which a job that is kept for polling began. Once another has begun, its reply is erased.
-	era    ledger.Era
-	erased atomic.Bool
-}
-
-func (j *job) result() reply { return *j.reply.Load() }
-
 // work is what a job does.
 type work func(context.Context) reply
 
@@ -63,7 +47,7 @@ func newQueue(workers, waiting int, timeout time.Duration, log *slog.Logger) *qu
 }
 
 // submit queues work, which is cancelled when ctx ends.
-func (q *queue) submit(ctx context.Context, owner string, do work) (*job, *problem) {
+func (q *queue) submit(ctx context.Context, do work) (*job, *problem) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
@@ -78,7 +62,7 @@ func (q *queue) submit(ctx context.Context, owner string, do work) (*job, *probl
 	if q.giveWay != nil && !q.hasSpare() {
 		q.giveWay()
 	}
-	j := &job{id: rand.Text(), owner: owner, done: make(chan struct{})}
+	j := &job{id: rand.Text(), done: make(chan struct{})}
 	q.jobs.Go(func() {
 		defer close(j.done)
 		defer func() { <-q.places }()
@@ -107,8 +91,8 @@ func (q *queue) run(ctx context.Context, j *job, do work) (r reply) {
 }
 
 // do submits work and waits for it.
-func (q *queue) do(ctx context.Context, owner string, do work) reply {
-	j, p := q.submit(ctx, owner, do)
+func (q *queue) do(ctx context.Context, do work) reply {
+	j, p := q.submit(ctx, do)
 	if p != nil {
 		return p.reply()
 	}
@@ -119,7 +103,7 @@ func (q *queue) do(ctx context.Context, owner string, do work) reply {
 // hold takes a worker for work that runs elsewhere, until release is called.
 func (q *queue) hold(ctx context.Context) (release func(), err error) {
 	held, released := make(chan struct{}), make(chan struct{})
-	j, p := q.submit(ctx, "", func(context.Context) reply {
+	j, p := q.submit(ctx, func(context.Context) reply {
 		close(held)
 		select {
 		case <-released:
@@ -206,23 +190,4 @@ func (q *queue) drain(ctx context.Context) {
 	defer q.abort()
 	defer context.AfterFunc(ctx, q.abort)()
 	q.jobs.Wait()
-}
-
-func (j *job) finished() bool {
-	select {
-	case <-j.done:
-		return true
-	default:
-		return false
-	}
-}
-
-// wait reports whether the job finished within the time, and before ctx ended.
-func (j *job) wait(ctx context.Context, limit time.Duration) bool {
-	select {
-	case <-j.done:
-	case <-ctx.Done():
-	case <-time.After(limit):
-	}
-	return j.finished()
 }

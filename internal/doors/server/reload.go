@@ -117,7 +117,7 @@ func (r *reloader) replace(previous, next *generation) {
 	r.current.Store(next)
 	next.logins.endLapsedSessions()
 	previous.release()
-	r.wakeSender()
+	r.cardQueued.ring()
 	if keys := needRestart(r.fixed, next.cfg.Server); len(keys) > 0 {
 		r.log.Warn("these settings change only with a restart", "keys", keys)
 	}

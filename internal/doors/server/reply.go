@@ -1,22 +1,17 @@
 package server
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
-	"net/url"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
-	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/support/option"
+	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
 
 // reply is a status and a body: a *problem, a *job to poll, or anything that encodes as JSON.
@@ -40,13 +35,16 @@ func notForAgents(action string) *problem {
 
 var errBug = &problem{http.StatusInternalServerError, "internal", "wapgate has a bug; see the server's log"}
 
-func bug() reply { return errBug.reply() }
-
 // outcome is the reply to an engine call.
 func outcome(ctx context.Context, status int, body any, err error) reply {
 	if err == nil {
 		return reply{status, body}
 	}
+	return problemOf(ctx, err).reply()
+}
+
+// problemOf gives an engine's error its status and its code.
+func problemOf(ctx context.Context, err error) *problem {
 	// What the command line reports as exit 2 is the lake's or the config's fault, not the server's.
 	p := &problem{http.StatusFailedDependency, "cannot_evaluate", option.WithFlags(err)}
 	switch {
@@ -69,7 +67,20 @@ func outcome(ctx context.Context, status int, body any, err error) reply {
 	case ctx.Err() != nil:
 		p.status, p.code = http.StatusServiceUnavailable, "cancelled"
 	}
-	return p.reply()
+	return p
+}
+
+// changeCode is the code of an engine.ErrAuditChanged. Only a receipt tells what has changed.
+func changeCode(err error) string {
+	switch {
+	case errors.Is(err, quorum.ErrEdited):
+		return "change_edited"
+	case errors.Is(err, quorum.ErrOutgrown):
+		return "finding_grew"
+	case errors.Is(err, quorum.ErrMainMoved):
+		return "main_moved"
+	}
+	return "branch_moved"
 }
 
 // verdict is the reply of a call whose status is its verdict: 200 only for a pass.
@@ -99,7 +110,7 @@ func (s *generation) send(w http.ResponseWriter, r reply) {
 	body, err := json.Marshal(s.public(r.body))
 	if err != nil {
 		s.log.Error("a reply could not be encoded", "error", err)
-		s.send(w, bug())
+		s.send(w, errBug.reply())
 		return
 	}
 	write(w, r.status, "application/json", append(body, '\n'))
@@ -118,43 +129,4 @@ func write(w http.ResponseWriter, status int, contentType string, body []byte) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTime))
 	w.WriteHeader(status)
 	_, _ = w.Write(body)
-}
-
-var secretProperty = regexp.MustCompile(`(?i)secret|token$|password|credential|account-key|connection-string|sse\.key|cryption-key|jsonkey|external-id`)
-
-// secretsOf blanks the config's secrets. A catalog's or a driver's error may
-// quote one, and a caller has no right to what the operator knows.
-func secretsOf(cfg *config.Config) *strings.Replacer {
-	var secrets []string
-	add := func(secret config.Secret) {
-		text, _ := secret.Value() // One that is unset can't leak.
-		secrets = append(secrets, text)
-	}
-	for key, value := range cfg.Catalog {
-		if secretProperty.MatchString(key) {
-			secrets = append(secrets, value)
-		} else if u, err := url.Parse(value); err == nil {
-			password, _ := u.User.Password()
-			secrets = append(secrets, password)
-		}
-	}
-	for _, token := range cfg.Server.Tokens {
-		add(token.Token)
-	}
-	for _, channel := range cfg.Notify {
-		add(channel.URL)
-		add(channel.Secret)
-	}
-	if cfg.Server.OIDC != nil {
-		add(cfg.Server.OIDC.ClientSecret)
-	}
-	// The longest goes first, in case one starts with another.
-	slices.SortFunc(secrets, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
-	var pairs []string
-	for _, secret := range secrets {
-		if len(secret) >= 4 {
-			pairs = append(pairs, secret, "(secret)")
-		}
-	}
-	return strings.NewReplacer(pairs...)
 }

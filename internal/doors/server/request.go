@@ -9,6 +9,7 @@ import (
 	"mime"
 	"net/http"
 	"reflect"
+	"regexp"
 	"strings"
 	"time"
 	"unicode"
@@ -90,6 +91,15 @@ func checkBranch(name string) *problem {
 		return badRequest("branch is over the limit of %d bytes", maxBranchBytes)
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl):
 		return badRequest("branch holds a control character, or is not UTF-8")
+	}
+	return nil
+}
+
+var digestText = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+
+func checkDigest(digest string) *problem {
+	if !digestText.MatchString(digest) {
+		return badRequest("digest must be a report's: sha256: and 64 hex digits")
 	}
 	return nil
 }

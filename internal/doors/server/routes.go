@@ -124,8 +124,8 @@ func (s *generation) mcp(w http.ResponseWriter, r *http.Request, c caller) {
 				return context.Canceled
 			}
 			defer s.release()
-			defer s.wakeSender()
-			answer := s.heavy.do(ctx, c.name, func(ctx context.Context) reply { return outcome(ctx, http.StatusOK, nil, call(ctx)) })
+			defer s.cardQueued.ring()
+			answer := s.heavy.do(ctx, func(ctx context.Context) reply { return outcome(ctx, http.StatusOK, nil, call(ctx)) })
 			if p, failed := answer.body.(*problem); failed {
 				return errors.New(s.secrets.Replace(p.message))
 			}

@@ -60,16 +60,26 @@ type Server struct {
 	heavy, light *queue
 	limiters     *expirable.LRU[string, *rate.Limiter]
 	jobs         *expirable.LRU[string, *job]
-	// keying makes looking up an idempotency key and taking it one step.
+	// keying makes it one step to look up an idempotency key, or a comparison, and to start its job.
 	keying sync.Mutex
 	keys   *expirable.LRU[string, keyed]
 	// downloads sends files, and comparisons holds the jobs that previews of a diff have started.
 	downloads   *queue
 	comparisons *expirable.LRU[string, *job]
-	// wake tells the card sender that something may have been queued.
-	wake chan struct{}
-	// looked tells the inbox's audits that somebody has looked at it.
-	looked chan struct{}
+	// cardQueued wakes the card sender, and inboxSeen the inbox's audits.
+	cardQueued, inboxSeen bell
+}
+
+// bell wakes a goroutine that waits on it. Rings that come while that is busy count as one.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
 }
 
 // New reads the config and returns a server, which must be closed. It fails
@@ -85,19 +95,21 @@ func New(ctx context.Context, opts Options) (*Server, error) {
 		return nil, err
 	}
 	settings := cfg.Server
+	timeout, mostJobs := time.Duration(settings.Timeout), settings.Workers+settings.Queue
 	s := &Server{
 		opts: opts, log: opts.Log, fixed: settings, reloader: r,
-		heavy:    newQueue(settings.Workers, settings.Queue, time.Duration(settings.Timeout), opts.Log),
-		light:    newQueue(4, 64, time.Duration(settings.Timeout), opts.Log),
-		limiters: expirable.NewLRU[string, *rate.Limiter](4096, nil, time.Hour),
-		jobs:     expirable.NewLRU[string, *job](256+settings.Workers+settings.Queue, nil, time.Hour+time.Duration(settings.Timeout)),
-		keys:     expirable.NewLRU[string, keyed](1024, nil, 24*time.Hour),
-		wake:     make(chan struct{}, 1),
-		looked:   make(chan struct{}, 1),
+		heavy:       newQueue(settings.Workers, settings.Queue, timeout, opts.Log),
+		light:       newQueue(4, 64, timeout, opts.Log),
+		downloads:   newQueue(2, 8, timeout, opts.Log),
+		limiters:    expirable.NewLRU[string, *rate.Limiter](4096, nil, time.Hour),
+		jobs:        expirable.NewLRU[string, *job](256+mostJobs, nil, time.Hour+timeout),
+		keys:        expirable.NewLRU[string, keyed](1024, nil, 24*time.Hour),
+		comparisons: expirable.NewLRU[string, *job](mostJobs, nil, timeout),
+		cardQueued:  newBell(),
+		inboxSeen:   newBell(),
 	}
-	s.downloads = newQueue(2, 8, time.Duration(settings.Timeout), opts.Log)
-	s.comparisons = expirable.NewLRU[string, *job](settings.Workers+settings.Queue, nil, time.Duration(settings.Timeout))
-	s.metrics, r.Server = newMetrics(s.heavy), s
+	s.metrics = newMetrics(s.heavy)
+	r.Server = s
 	first, err := s.open(ctx, cfg, nil)
 	if err != nil {
 		return nil, err

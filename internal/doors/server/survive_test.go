@@ -13,7 +13,7 @@ import (
 
 func TestPanicIsA500AndTheServerGoesOn(t *testing.T) {
 	r := newRig(t, servetest.Logins)
-	job := r.server.heavy.do(t.Context(), "etl", func(context.Context) reply { panic("in a job") })
+	job := r.server.heavy.do(t.Context(), func(context.Context) reply { panic("in a job") })
 	request := httptest.NewRecorder()
 	r.server.current.Load().surviving(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("in a handler") })).
 		ServeHTTP(request, httptest.NewRequest(http.MethodGet, "/", nil))

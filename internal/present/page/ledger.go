@@ -2,9 +2,7 @@ package page
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
-	"time"
 
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
@@ -14,19 +12,6 @@ import (
 type Ledger struct {
 	ledger.Page
 	Search
-}
-
-// Search is the form and the paging that the lists of blocks and of refusals share.
-type Search struct {
-	// Path is where the form is sent, and Submit the words on its button.
-	Path, Submit string
-	// Query is the form as it was sent, and Fault what is wrong with it.
-	Query url.Values
-	Fault string
-	// Tables and People are what the form suggests.
-	Tables, People []string
-	// Older and Newest are the addresses of those pages, if there are such.
-	Older, Newest string
 }
 
 // Ledger is the list of blocks.
@@ -49,19 +34,6 @@ func (l Ledger) Pager() Pager {
 		p.End = "The ledger starts here."
 	}
 	return p
-}
-
-// Filtered reports that the form asks for only some entries.
-func (s Search) Filtered() bool {
-	return slices.ContainsFunc([]string{"table", "branch", "person", "since", "until"}, func(name string) bool { return s.Query.Get(name) != "" })
-}
-
-// InputType is "date" unless the address gave a time or a duration, which a date's field would drop.
-func (s Search) InputType(name string) string {
-	if _, err := time.Parse(time.DateOnly, s.Query.Get(name)); err != nil && s.Query.Get(name) != "" {
-		return "text"
-	}
-	return "date"
 }
 
 type ledgerRow struct {
