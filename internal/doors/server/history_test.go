@@ -100,6 +100,8 @@ func TestEachKPIIsDrawnWithItsGapsAndRollbacks(t *testing.T) {
 		`<a href="/blocks/65" class="partial"`, `<a href="/blocks/43" class="gap"`, "<title>Block 42: erased</title>", "Rolled back block 68")
 	first := r.expect(get("/v1/kpis?kpi=revenue"), 200, `"state":"erased","value":null`, `"value":"1070"`, `"next_before":40`)
 	r.expect(get(strings.TrimPrefix(first.field("next").(string), "/v1")), 200, "<b>erased</b>", "Older figures", "Back to the newest")
+	r.expect(get("/v1/kpis?branch=etl/70&table=sales.orders"), 200, `"points":[{"block":70,`)
+	r.expect(get("/v1/kpis?person=nobody"), 200, `"points":[]`)
 	r.expect(get("/kpis?kpi=revnue"), 404, "No such KPI", "did you mean revenue?")
 	r.expect(get("/v1/kpis?page=2"), 404, "no_such_page")
 

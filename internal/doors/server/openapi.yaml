@@ -436,6 +436,9 @@ paths:
         - {name: kpi, in: query, description: Only this KPI., schema: {type: string, maxLength: 1000, examples: [revenue]}}
         - {name: page, in: query, description: "Without kpi, which dozen of the KPIs.", schema: {type: integer, minimum: 1, maximum: 100000, default: 1}}
         - {name: limit, in: query, description: The most blocks for each KPI., schema: {type: integer, minimum: 1, maximum: 200, default: 30}}
+        - {name: table, in: query, description: Only the figures at blocks that changed this table., schema: {type: string, maxLength: 1000}}
+        - {name: branch, in: query, description: Only the figures at the blocks of this branch., schema: {type: string, maxLength: 1000}}
+        - {name: person, in: query, description: "Only the figures at blocks with this actor, author or signer.", schema: {type: string, maxLength: 1000}}
         - $ref: "#/components/parameters/Since"
         - $ref: "#/components/parameters/Until"
         - $ref: "#/components/parameters/BeforeBlock"
