@@ -82,14 +82,13 @@ func (s *generation) serveBoards(ctx context.Context) (wanted, audited bool) {
 // auditNext reports whether a branch was due.
 func (s *generation) auditNext(ctx context.Context, b *board) bool {
 	e, began := s.engine.As(b.actor), time.Now()
-	survey, err := inside.Of(e).Survey(ctx)
+	branch, basis, turn, err := b.pick(func() (*inside.Survey, error) { return inside.Of(e).Survey(ctx) })
 	if err != nil {
 		if ctx.Err() == nil {
 			b.pause() // The reader's next request surveys too, and shows the cause.
 		}
 		return false
 	}
-	branch, turn := b.next(survey, began)
 	if turn == 0 {
 		return false
 	}
@@ -97,7 +96,7 @@ func (s *generation) auditNext(ctx context.Context, b *board) bool {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer time.AfterFunc(turn, cancel).Stop()
-	audit := &kept{stamp: branch.Stamp, basis: survey.Basis}
+	audit := &kept{stamp: branch.Stamp, basis: basis}
 	if !survive(s.log, "an audit for the inbox", func() { audit.Summary = s.summarize(ctx, e, branch.Name) }) {
 		audit.Summary = view.SummaryOfFailure(errBug.message)
 	}

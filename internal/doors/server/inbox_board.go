@@ -24,6 +24,9 @@ const (
 	firstTurn = 20 * time.Second
 	// handicap is how much longer a branch waits for each of these: nobody sees it, it has an older verdict, it is slow.
 	handicap = 2 * time.Minute
+	// surveyReuse is for how many times its own duration a survey serves the audits. A survey
+	// reads every branch, so with one for each audit the work would grow with their square.
+	surveyReuse = 20
 )
 
 // board keeps the inbox's verdicts for the readers to whom the gates say the same.
@@ -31,6 +34,9 @@ const (
 type board struct {
 	// actor is who its audits act as. It is empty on the board that most readers share.
 	actor string
+	// survey is the one from which the last branch was picked, and serves until surveyLapses. Only pick uses them.
+	survey       *inside.Survey
+	surveyLapses time.Time
 
 	mu      sync.Mutex
 	entries map[string]*entry
@@ -123,6 +129,27 @@ func (b *board) pause() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.idle = true
+}
+
+// pick is next on a recent survey. It also returns that survey's basis. An audit that finds more than the survey
+// saw is filed under the old stamp, and so is never current. Only a new survey can say that nothing is due.
+func (b *board) pick(takeSurvey func() (*inside.Survey, error)) (branch inside.Branch, basis string, turn time.Duration, err error) {
+	began := time.Now()
+	if b.survey != nil && began.Before(b.surveyLapses) {
+		if branch, turn = b.next(b.survey, began); turn > 0 {
+			return branch, b.survey.Basis, turn, nil
+		}
+	}
+	b.survey = nil
+	survey, err := takeSurvey()
+	if err != nil {
+		return branch, "", 0, err
+	}
+	branch, turn = b.next(survey, began)
+	if turn > 0 {
+		b.survey, b.surveyLapses = survey, time.Now().Add(surveyReuse*time.Since(began))
+	}
+	return branch, survey.Basis, turn, nil
 }
 
 // next forgets what a survey has overtaken, and picks the branch to audit and its time. That is zero if none is due. Each

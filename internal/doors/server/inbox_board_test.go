@@ -68,6 +68,36 @@ func TestNeitherABusyMainNorARestlessBranchKeepsTheInboxFromFilling(t *testing.T
 	}
 }
 
+func TestSurveysTakeLittleOfTheTimeThatFillsTheInbox(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d, surveys, audits := newDesk(300), 0, 0
+		takeSurvey := func() (*inside.Survey, error) {
+			surveys++
+			time.Sleep(time.Second)
+			return &inside.Survey{Branches: slices.Clone(d.survey.Branches)}, nil
+		}
+		for {
+			branch, basis, turn, err := d.pick(takeSurvey)
+			must(t, err)
+			if turn == 0 {
+				break
+			}
+			audits++
+			// The last branch in the line gets a commit just before its audit, which a kept survey can't know.
+			if branch.Name == "b0" {
+				d.survey.Branches[0].Stamp = "moved"
+			}
+			began := time.Now()
+			time.Sleep(time.Second / 10)
+			d.record(branch.Name, &kept{Summary: view.Summary{Verdict: view.Ready}, stamp: branch.Stamp, basis: basis}, began, time.Now())
+		}
+		// One survey serves 200 of these audits. The third finds the commit, and the fourth that nothing is left.
+		if surveys != 4 || audits != 301 || !d.standings(d.survey, time.Now())[0].current {
+			t.Errorf("%d surveys served %d audits", surveys, audits)
+		}
+	})
+}
+
 func TestASlowAuditLetsTheOthersGoFirstAndThenGetsLonger(t *testing.T) {
 	d := newDesk(3)
 	d.look([]string{"b2"}, d.now)
