@@ -150,9 +150,15 @@ func kpiLines(v *view.Report) []string {
 	return append(first, rest...)
 }
 
+// tableLines counts a changed row once, as the report's own table does.
 func tableLines(v *view.Report) (lines []string) {
 	for _, t := range v.Changed {
-		lines = append(lines, fmt.Sprintf("%s: %d rows added, %d removed", t.Name, t.RowsAdded, t.RowsRemoved))
+		rows := view.RowsOf(t)
+		text := fmt.Sprintf("%s: %d rows added, %d removed", t.Name, rows.Added, rows.Deleted)
+		if rows.Changed > 0 {
+			text = fmt.Sprintf("%s: %d rows added, %d changed, %d deleted", t.Name, rows.Added, rows.Changed, rows.Deleted)
+		}
+		lines = append(lines, text)
 	}
 	return lines
 }

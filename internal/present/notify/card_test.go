@@ -57,6 +57,14 @@ func TestEachOutcomeHasItsEvent(t *testing.T) {
 	}
 }
 
+func TestCardCountsAChangedRowOnce(t *testing.T) {
+	r := overLimit("fix")
+	r.Tables[0].RowsRemoved, r.Tables[0].RowsChanged = 40, new(int64(38))
+	if got := fmt.Sprint(card(t, r).Tables); got != "[sales.orders: 82 rows added, 38 changed, 2 deleted]" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestCardSaysWhatMovedAndWhoMustSign(t *testing.T) {
 	text := fmt.Sprint(card(t, overLimit("etl/a&b")))
 	for _, want := range []string{"needs 2 of role executive", "revenue: 100 → 109", "limit ±8.5%",

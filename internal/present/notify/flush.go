@@ -60,7 +60,7 @@ func (o *Outbox) flushChannel(ctx context.Context, line []*Entry, force bool) er
 		if svc.burst > 0 && sent == svc.burst {
 			e.State, e.Next = Waiting, o.Now().UTC().Add(svc.rest)
 			e.Error = fmt.Sprintf("the service posts only %d cards in %.0f minutes", svc.burst, svc.rest.Minutes())
-			return write(ctx, o.Store.Put, PendingFolder+e.ID+".json", e)
+			return write(ctx, o.Store.Put, pendingKey(e.ID), e)
 		}
 		if backoff.Sleep(ctx, pause) != nil {
 			return nil
@@ -122,7 +122,7 @@ func (o *Outbox) attempt(ctx context.Context, e *Entry) error {
 		e.State, e.Error = Waiting, f.why
 		e.Next = o.Now().UTC().Add(min(max(pauseAfter(e.Attempts), f.after), maxPause))
 	}
-	return write(ctx, o.Store.Put, PendingFolder+e.ID+".json", e)
+	return write(ctx, o.Store.Put, pendingKey(e.ID), e)
 }
 
 // pauseAfter doubles from a second, with up to a quarter more so that senders spread out.

@@ -26,6 +26,9 @@ const (
 	doneDir       = "outbox/done/"
 )
 
+func pendingKey(id string) string { return PendingFolder + id + ".json" }
+func doneKey(id string) string    { return doneDir + id + ".json" }
+
 // State says where a card is.
 type State string
 
@@ -89,7 +92,7 @@ func (o *Outbox) Queue(ctx context.Context, c Card) error {
 		e := Entry{Version: version, ID: hash(name, c.Key), Channel: name, State: Waiting, Created: o.Now().UTC(), Card: c}
 		done, err := o.isDone(ctx, e.ID)
 		if err == nil && !done {
-			err = write(ctx, o.Store.Create, PendingFolder+e.ID+".json", e)
+			err = write(ctx, o.Store.Create, pendingKey(e.ID), e)
 		}
 		if err != nil && !errors.Is(err, store.ErrExists) {
 			errs = append(errs, fmt.Errorf("queueing a card for %s: %w", name, err))
@@ -133,14 +136,14 @@ func decode(key string, data []byte) (Entry, error) {
 	if e.Version > version {
 		return e, fmt.Errorf("%s has outbox version %d, and this wapgate reads version %d; upgrade wapgate", key, e.Version, version)
 	}
-	if err != nil || e.Version < 1 || key != PendingFolder+e.ID+".json" {
+	if err != nil || e.Version < 1 || key != pendingKey(e.ID) {
 		return e, fmt.Errorf("%s in the state is damaged; delete it", key)
 	}
 	return e, nil
 }
 
 func (o *Outbox) isDone(ctx context.Context, id string) (bool, error) {
-	_, err := o.Store.Get(ctx, doneDir+id+".json")
+	_, err := o.Store.Get(ctx, doneKey(id))
 	if errors.Is(err, store.ErrNotFound) {
 		return false, nil
 	}
@@ -150,7 +153,7 @@ func (o *Outbox) isDone(ctx context.Context, id string) (bool, error) {
 // finish swaps a card for its receipt, which holds no text from the lake.
 func (o *Outbox) finish(ctx context.Context, e Entry) error {
 	e.Card, e.Next = Card{}, time.Time{}
-	if err := write(ctx, o.Store.Put, doneDir+e.ID+".json", e); err != nil {
+	if err := write(ctx, o.Store.Put, doneKey(e.ID), e); err != nil {
 		return err
 	}
 	return o.forget(ctx, e.ID)
@@ -161,7 +164,7 @@ func (o *Outbox) forget(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	for _, key := range append(claims, PendingFolder+id+".json") {
+	for _, key := range append(claims, pendingKey(id)) {
 		if err := o.Store.Delete(ctx, key); err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
