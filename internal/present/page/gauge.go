@@ -3,7 +3,6 @@ package page
 import (
 	"fmt"
 	"math"
-	"strconv"
 
 	"github.com/wapgate/wapgate/internal/present/view"
 	"github.com/wapgate/wapgate/internal/report"
@@ -43,16 +42,16 @@ func newBar(row view.Row) *bar {
 	if !row.Limited() || m.Standing == report.Exempt {
 		return nil
 	}
-	pct, ok := number(m.DeltaPct)
-	allowed, _ := number(row.Limit)
+	pct, ok := view.Number(m.DeltaPct)
+	allowed, _ := view.Number(row.Limit)
 	if row.Learned() {
-		pct, ok = number(m.Limit.Score)
+		pct, ok = view.Number(m.Limit.Score)
 		allowed = 1
 	}
 	if !ok {
 		// It left zero, vanished or isn't finite: off the scale, in the direction that it went.
-		to, _ := number(m.Branch)
-		from, _ := number(m.Baseline)
+		to, _ := view.Number(m.Branch)
+		from, _ := view.Number(m.Baseline)
 		pct = math.Copysign(math.Inf(1), to-from)
 	}
 	length := 0.0
@@ -68,15 +67,6 @@ func newBar(row view.Row) *bar {
 	}
 	b.Width = percent(length)
 	return b
-}
-
-// number reads a figure for drawing only; every figure that is shown stays exact.
-func number(figure *string) (float64, bool) {
-	v, err := strconv.ParseFloat(view.Cell(figure), 64)
-	if err != nil || math.IsNaN(v) || math.IsInf(v, 0) {
-		return 0, false
-	}
-	return v, true
 }
 
 func percent(v float64) string { return fmt.Sprintf("%.2f%%", v) }

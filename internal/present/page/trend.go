@@ -45,13 +45,13 @@ func newTrend(k view.KPI) *trend {
 	include := func(v float64) { low, high = min(low, v), max(high, v) }
 	for _, p := range k.History {
 		for _, figure := range []*string{p.Move.Baseline, p.Move.Branch} {
-			v, _ := number(figure)
+			v, _ := view.Number(figure)
 			include(v)
 		}
 		if p.VsMedian == nil {
 			continue
 		}
-		if v, ok := number(p.VsMedian.Move.Baseline); ok {
+		if v, ok := view.Number(p.VsMedian.Move.Baseline); ok {
 			median, judged = v, p.VsMedian
 		}
 	}
@@ -71,12 +71,12 @@ func newTrend(k view.KPI) *trend {
 	t := &trend{First: periodName(k.History[0]), Last: periodName(k.History[len(k.History)-1])}
 	slot := 100 / float64(len(k.History))
 	for i, p := range k.History {
-		v, _ := number(p.Move.Branch)
+		v, _ := view.Number(p.Move.Branch)
 		c := column{Period: p, Start: periodName(p), Class: "same", span: between(v, 0)}
 		c.X, c.Width = percent((float64(i)+0.14)*slot), percent(0.72*slot)
 		if p.Moved() {
 			c.Class = "changed"
-			if was, ok := number(p.Move.Baseline); ok {
+			if was, ok := view.Number(p.Move.Baseline); ok {
 				c.Was, t.Was = percent(y(was)), true
 			}
 		}
@@ -123,10 +123,10 @@ func medianName(row *view.Row) string {
 // allowedRange returns the figures that pass in the period that was judged, if one was. An open end is infinite.
 func allowedRange(k view.KPI, judged *view.Row, median float64) (least, most float64) {
 	end := func(learned, pct *string, sign float64) float64 {
-		if limit, ok := number(pct); ok {
+		if limit, ok := view.Number(pct); ok {
 			return median + sign*math.Abs(median)*limit/100
 		}
-		if figure, ok := number(learned); ok {
+		if figure, ok := view.Number(learned); ok {
 			return figure
 		}
 		return math.Inf(int(sign))

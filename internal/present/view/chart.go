@@ -40,6 +40,15 @@ type Point struct {
 // Judged is the last point.
 func (c *Chart) Judged() Point { return c.Points[len(c.Points)-1] }
 
+// Number reads a figure for drawing only; every figure that is shown stays exact.
+func Number(figure *string) (float64, bool) {
+	v, err := strconv.ParseFloat(Cell(figure), 64)
+	if err != nil || math.IsNaN(v) || math.IsInf(v, 0) {
+		return 0, false
+	}
+	return v, true
+}
+
 // chartOf returns nil if there is nothing to draw.
 func chartOf(from *report.Chart) *Chart {
 	if from == nil || len(from.Points) == 0 {

@@ -2,9 +2,7 @@ package view
 
 import (
 	"cmp"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/report"
@@ -39,9 +37,9 @@ func HistoryOf(from ledger.KPIHistory) History {
 	var units ledger.KPIPoint
 	for _, p := range from.Points {
 		step := stepOf(p)
-		value, err := strconv.ParseFloat(Cell(p.Value), 64)
-		step.Gap = err != nil || math.IsNaN(value) || math.IsInf(value, 0)
-		if !step.Gap {
+		value, finite := Number(p.Value)
+		step.Gap = !finite
+		if finite {
 			drawn, units = append(drawn, report.ChartPoint{Value: value, Low: value, High: value}), p
 		}
 		h.Steps = append(h.Steps, step)

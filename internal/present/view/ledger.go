@@ -27,6 +27,15 @@ func BlockTitle(b *ledger.Block) string {
 	return string(b.Kind)
 }
 
+// TablesOf names the tables that a block read or changed.
+func TablesOf(b ledger.Block) []string {
+	names := slices.Clone(b.Read)
+	for _, t := range b.Tables {
+		names = append(names, t.Name)
+	}
+	return names
+}
+
 // Signed is a block's signatures of one kind.
 type Signed struct {
 	// Kind is approval, waiver, lease, adoption or rotation.

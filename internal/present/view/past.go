@@ -71,6 +71,11 @@ var pastTense = rewording(
 	`, but holds `, ", but held ",
 	`, and no KPI with a limit reads it`, ", and no KPI with a limit read it",
 	`, so its limit can't apply`, ", so its limit couldn't apply",
+	` gets (tokens|more)\b`, " got $1",
+	` mixes tokens `, " mixed tokens ",
+	` holds tokens `, " held tokens ",
+	`^The rollback brings `, "The rollback brought ",
+	`^(Too many rows of \S+) are `, "$1 were ",
 	` is (dropped|replaced|restated|unguarded|still learning|no longer tagged|past the|a new segment|a closed period|a first load)\b`, " was $1",
 )
 

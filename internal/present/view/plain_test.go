@@ -55,8 +55,8 @@ func TestWhyABranchIsHeldAndItsLargestMove(t *testing.T) {
 		Gates: []report.Gate{{Name: "blast_radius", Findings: []report.Finding{past("rev", "12"), past("margin", "-40")}}},
 	}
 	report.Decide(r)
-	if v := Of(r, Full); v.Why() != "Margin moves -40%. (And 1 more reason.)" || v.LargestMove().Brief() != "Margin -40.0%" {
-		t.Errorf("%q, %q", v.Why(), v.LargestMove().Brief())
+	if v := Of(r, Full); v.Why() != "Margin moves -40%. (And 1 more reason.)" || v.LargestMove().Name != "Margin" {
+		t.Errorf("%q, %q", v.Why(), v.LargestMove().Name)
 	}
 	if v := Of(&report.Report{Verdict: report.Pass, KPIs: r.KPIs[2:]}, Full); v.Why() != "" || v.LargestMove() != nil {
 		t.Errorf("%q, %v", v.Why(), v.LargestMove())

@@ -83,9 +83,6 @@ func needOf(f report.Finding, sharesKeyWith map[string]string) need {
 	return need{role: f.Role, missing: f.Missing(), people: sortedSet(people)}
 }
 
-// Awaits reports whether a person's signature would count.
-func (s Signers) Awaits(name string) bool { return slices.Contains(s.Can, name) }
-
 // Stuck reports that too few people can sign.
 func (s Signers) Stuck() bool { return len(s.short) > 0 }
 

@@ -71,7 +71,7 @@ func TestWhoMustSignIsSaidWithNames(t *testing.T) {
 func TestNamesThatShareAKeyAreOnePerson(t *testing.T) {
 	r := heldBy(asks(2, "executive", "cfo coo treasurer"), asks(1, "finance", "treasurer")).Report
 	r.SharesKeyWith = map[string]string{"treasurer": "cfo"}
-	if s := Of(r, Full).Signers; s.Sentence() != "cfo and coo must both sign." || !s.Awaits("treasurer") {
+	if s := Of(r, Full).Signers; s.Sentence() != "cfo and coo must both sign." || !slices.Contains(s.Can, "treasurer") {
 		t.Errorf("%q, of %v", s.Sentence(), s.Can)
 	}
 }

@@ -140,11 +140,3 @@ func (v *Report) LargestMove() *Row {
 		return cmp.Or(unbounded(a)-unbounded(b), amount(a.Move.DeltaPct).Abs().Cmp(amount(b.Move.DeltaPct).Abs()))
 	}))
 }
-
-// Brief writes a move in a few words: "Revenue +4.8%", or "Refunds $0.00 → $310.42" if it has no percentage.
-func (r Row) Brief() string {
-	if r.Move.DeltaPct == nil {
-		return r.Name + " " + r.Baseline() + " → " + r.Branch()
-	}
-	return r.Name + " " + r.Relative()
-}

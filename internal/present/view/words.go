@@ -3,12 +3,9 @@ package view
 import (
 	"cmp"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
 // Series joins names as a sentence does: "a, b and c".
@@ -24,15 +21,6 @@ func Moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") 
 
 // Cell writes a table's cell, which may be null.
 func Cell(value *string) string { return *cmp.Or(value, new("NULL")) }
-
-// TablesOf names the tables that a block read or changed.
-func TablesOf(b ledger.Block) []string {
-	names := slices.Clone(b.Read)
-	for _, t := range b.Tables {
-		names = append(names, t.Name)
-	}
-	return names
-}
 
 // ShortDigest is enough of a digest to tell two audits apart.
 func ShortDigest(digest string) string { return digest[:min(len(digest), len("sha256:")+12)] }
