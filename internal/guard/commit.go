@@ -121,11 +121,6 @@ func (c call) commitTransaction(ctx context.Context, body rest.Transaction) (any
 	return nil, c.land(ctx, gated)
 }
 
-func creates(raw rest.Commit) bool {
-	commit, err := raw.Parse()
-	return err == nil && catalogs.Creates(commit.Requirements)
-}
-
 // createWithRows ends a staged create, such as CREATE TABLE AS SELECT. A publish
 // needs a table to commit to, so the table is made empty, its rows are gated as a
 // first load, and it is dropped again if they are refused.

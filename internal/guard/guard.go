@@ -5,11 +5,8 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -21,8 +18,6 @@ import (
 	"github.com/wapgate/wapgate/internal/guard/rest"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/report"
-	"github.com/wapgate/wapgate/internal/support/option"
-	"github.com/wapgate/wapgate/internal/trust/quorum"
 )
 
 // Guard holds what the guarded catalog is made of.
@@ -41,23 +36,6 @@ type Guard struct {
 	Now  func() time.Time
 	// Branch, if set, is the one branch whose view is served, whatever a request asks for.
 	Branch string
-}
-
-// ErrUnknown marks an error after which a submission may have landed.
-var ErrUnknown = errors.New("the commit's outcome is unknown")
-
-// Submission is an engine's request for the gates to judge.
-type Submission struct {
-	Actor string
-	// Tables are those that the request would change.
-	Tables []string
-	// Resolve gives the change that the request would make now.
-	Resolve func(context.Context) (*lake.Change, error)
-	// Rehearsal asks for the verdict only.
-	Rehearsal bool
-	// Roles are those for which the actor's login stands in for one signature. A
-	// change that cannot wait on a branch has no other way to be approved.
-	Roles []string
 }
 
 // call is one request, and who sent it.
@@ -139,55 +117,10 @@ func (c call) governed(ident table.Identifier) (string, error) {
 	return "", nil
 }
 
-// needOwner refuses a deed unless the actor holds the role that owns the table.
-func (c call) needOwner(name, deed string) error {
-	rules, _ := c.Config.Table(name)
-	switch {
-	case rules.Owner == "":
-		return rest.Forbidden("wapgate: only the owner of %s may %s, and it has none; name one under tables.%[1]s.owner", name, deed)
-	case !slices.Contains(c.roles(), rules.Owner):
-		who := cmp.Or(c.actor, "a caller without a login")
-		return rest.Forbidden("wapgate: only the owner of %s (the role %s) may %s, and %s does not hold that role; have an owner do it under their own login%s", name, rules.Owner, deed, who, c.rolesFault())
-	}
-	return nil
-}
-
-// submit has the gates judge a request, and returns nil if they pass it.
-func (c call) submit(ctx context.Context, tables []string, s Submission) error {
-	s.Actor, s.Tables = c.actor, tables
-	r, err := c.Gate(ctx, s)
-	switch {
-	case errors.Is(err, ErrUnknown):
-		return &rest.Error{Message: "wapgate: " + option.WithFlags(err), Type: "CommitStateUnknownException", Code: http.StatusInternalServerError}
-	case lake.IsConflict(err), errors.Is(err, table.ErrCommitFailed):
-		return &rest.Error{Message: "wapgate: " + option.WithFlags(err), Type: "CommitFailedException", Code: http.StatusConflict}
-	case err != nil:
-		return rest.BadRequest("wapgate could not audit the change to %s, so nothing changed: %s", strings.Join(tables, ", "), option.WithFlags(err))
-	case r.Verdict != report.Pass:
-		return rest.Forbidden("%s", refusal(tables, r))
-	}
-	return nil
-}
-
 // unchanged keeps an error from before anything was sent from passing for an unknown outcome.
 func unchanged(err error) error {
-	if e := rest.ErrorOf(err); e.Code < http.StatusInternalServerError {
-		return e
+	if rest.IsRefusal(err) {
+		return rest.ErrorOf(err)
 	}
 	return rest.BadRequest("wapgate could not check the request, so nothing changed: %v", err)
-}
-
-// AnswerByLogin counts a proven login as the signature of each finding that needs
-// just one, of one of the submission's roles. The sealed report says so.
-func (s Submission) AnswerByLogin(r *report.Report) {
-	for _, gate := range r.Gates {
-		for i := range gate.Findings {
-			if f := &gate.Findings[i]; f.Status() == report.NeedsApproval && f.Count <= 1 && slices.Contains(s.Roles, f.Role) {
-				f.SignedBy = []string{s.Actor}
-				r.Notes = append(r.Notes, fmt.Sprintf("finding %s was answered by %s's login to the guarded catalog, not by a signature", f.ID, s.Actor))
-			}
-		}
-	}
-	quorum.DropAnswered(r)
-	report.Decide(r)
 }

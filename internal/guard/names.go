@@ -13,7 +13,6 @@ import (
 
 	"github.com/wapgate/wapgate/internal/guard/rest"
 	"github.com/wapgate/wapgate/internal/lake"
-	"github.com/wapgate/wapgate/internal/lake/catalogs"
 )
 
 // createTable lets anybody create a table, since it has no rows yet.
@@ -92,11 +91,7 @@ func (c call) renameView(ctx context.Context, body rest.Rename) (any, error) {
 func (c call) registerTable(ctx context.Context, body rest.Register) (any, error) {
 	ident := append(slices.Clone(c.Namespace), body.Name)
 	if err := c.admit(ctx, ident, "register a table under that name", func() (*table.Table, error) {
-		t, err := catalogs.ReadAt(ctx, c.Lake.Catalog(), ident, body.Location)
-		if err != nil {
-			return nil, rest.BadRequest("there is no table metadata that wapgate can read at %s", body.Location)
-		}
-		return t, nil
+		return body.Read(ctx, c.Lake.Catalog(), ident)
 	}); err != nil {
 		return nil, err
 	}

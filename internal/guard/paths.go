@@ -35,7 +35,7 @@ func (g *Guard) meantParent(ctx context.Context, r rest.Request) string {
 	if rest.CheckIdent(asSent.Namespace) != nil {
 		return sent
 	}
-	if _, err := g.Behind.Answer(ctx, asSent); err != nil && rest.ErrorOf(err).Code == http.StatusNotFound {
+	if _, err := g.Behind.Answer(ctx, asSent); rest.IsNotFound(err) {
 		return unescaped
 	}
 	return sent

@@ -13,6 +13,7 @@ import (
 	"github.com/wapgate/wapgate/internal/guard/rest"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/lake/tablemeta"
+	"github.com/wapgate/wapgate/internal/publish"
 )
 
 // review is what a commit to a governed table turned out to be.
@@ -124,9 +125,8 @@ func (c call) checkReserved(name string, before, after table.Metadata) error {
 	if before.TableUUID() != after.TableUUID() {
 		return rest.Forbidden("wapgate: the UUID of %s may not change", name)
 	}
-	const intent = "wapgate.intent"
-	if before.Properties()[intent] != after.Properties()[intent] {
-		return reserved("the property " + intent)
+	if before.Properties()[publish.LandedProperty] != after.Properties()[publish.LandedProperty] {
+		return reserved("the property " + publish.LandedProperty)
 	}
 	kept := maps.Collect(after.Refs())
 	if main, ok := kept[table.MainBranch]; ok && main.SnapshotRefType != table.BranchRef {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -179,7 +178,7 @@ func (v view) ungoverned(name string) error {
 
 // dropTable drops only a table that the branch has created. After a staged drop, Spark's PURGE would delete main's files.
 func (v view) dropTable(ctx context.Context) error {
-	if _, err := v.loadTable(ctx, v.For(rest.LoadTable, v.Ident())); err != nil && rest.ErrorOf(err).Code == http.StatusNotFound {
+	if _, err := v.loadTable(ctx, v.For(rest.LoadTable, v.Ident())); rest.IsNotFound(err) {
 		return err
 	}
 	name, tbl, err := v.writable(ctx, v.Ident())

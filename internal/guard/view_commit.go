@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -75,7 +74,7 @@ func (v view) commitOne(ctx context.Context, plan func() (planned, error)) (answ
 		if refusal == nil {
 			return false, tablemeta.Convert(raw, &answer)
 		}
-		if rest.ErrorOf(refusal).Code >= http.StatusInternalServerError {
+		if !rest.IsRefusal(refusal) {
 			return false, refusal
 		}
 		switch landed, outrun, err := v.readBack(ctx, p); {
@@ -112,7 +111,7 @@ func (v view) commitTransaction(ctx context.Context, body rest.Transaction) (any
 			return false, v.failure(err)
 		}
 		_, reply := v.pass(ctx, rest.Transaction{Commits: commits})
-		if reply != nil && rest.ErrorOf(reply).Code >= http.StatusInternalServerError {
+		if reply != nil && !rest.IsRefusal(reply) {
 			return false, reply
 		}
 		var missing []rest.Commit
@@ -127,7 +126,8 @@ func (v view) commitTransaction(ctx context.Context, body rest.Transaction) (any
 				missing, again = append(missing, body.Commits[i]), again || outrun
 			}
 		}
-		if body.Commits = missing; len(missing) == 0 && len(plans) > 0 {
+		body.Commits = missing
+		if len(missing) == 0 && len(plans) > 0 {
 			return false, nil
 		}
 		return again, cmp.Or(reply, errors.New("wapgate: the catalog answered success, but does not show the commit"))
@@ -136,6 +136,11 @@ func (v view) commitTransaction(ctx context.Context, body rest.Transaction) (any
 		return nil, v.partlyLanded(landed, err)
 	}
 	return nil, err
+}
+
+func creates(raw rest.Commit) bool {
+	commit, err := raw.Parse()
+	return err == nil && catalogs.Creates(commit.Requirements)
 }
 
 func (v view) planAll(ctx context.Context, sent []rest.Commit) (plans []planned, commits []rest.Commit, _ error) {
@@ -174,7 +179,7 @@ func (v view) untilSent(ctx context.Context, attempt func() (again bool, err err
 // that was planned. Some servers call an outdated snapshot a bad request.
 func (v view) readBack(ctx context.Context, p planned) (landed, outrun bool, _ error) {
 	now, err := v.Lake.LoadOn(context.WithoutCancel(ctx), p.name, v.branch)
-	if err != nil && rest.ErrorOf(err).Code == http.StatusNotFound {
+	if rest.IsNotFound(err) {
 		return false, true, nil
 	} else if err != nil {
 		return false, false, fmt.Errorf("wapgate: %s cannot be read back, so the commit's outcome is unknown: %v", p.name, err)
@@ -186,6 +191,6 @@ func (v view) readBack(ctx context.Context, p planned) (landed, outrun bool, _ e
 
 // partlyLanded has the engine keep its files.
 func (v view) partlyLanded(tables []string, cause error) error {
-	return &rest.Error{Type: "CommitStateUnknownException", Code: http.StatusInternalServerError, Message: fmt.Sprintf(
-		"wapgate: the commit failed (%v), but the branch %s holds it on %s; look at the branch before you write again", cause, v.branch, strings.Join(tables, ", "))}
+	return rest.StateUnknown("wapgate: the commit failed (%v), but the branch %s holds it on %s; look at the branch before you write again",
+		cause, v.branch, strings.Join(tables, ", "))
 }

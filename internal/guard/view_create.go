@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -85,7 +84,8 @@ func defining(body rest.NewTable, lastID int) ([]table.Update, error) {
 		return nil, rest.BadRequest("the table cannot be created: %v", err)
 	}
 	properties := maps.Clone(body.Properties)
-	if delete(properties, table.PropertyFormatVersion); len(properties) > 0 {
+	delete(properties, table.PropertyFormatVersion)
+	if len(properties) > 0 {
 		updates = append(updates, table.NewSetPropertiesUpdate(properties))
 	}
 	return updates, nil
@@ -198,7 +198,7 @@ func (v view) create(ctx context.Context, name string, reserve func() error, def
 		}
 		return v.planOn(ctx, name, blank, table.TableCommit{Identifier: lake.Ident(name), Updates: updates})
 	})
-	if err != nil && reserved && rest.ErrorOf(err).Code < http.StatusInternalServerError && !errors.Is(err, catalog.ErrTableAlreadyExists) {
+	if reserved && rest.IsRefusal(err) && !errors.Is(err, catalog.ErrTableAlreadyExists) {
 		_ = v.Lake.Abandon(context.WithoutCancel(ctx), name, "") // one that stays is used by the next create
 	}
 	return err

@@ -47,9 +47,10 @@ func (c call) branch(ctx context.Context) (string, error) {
 	} else if c.Endpoint == rest.Config {
 		asked, isView = strings.CutPrefix(c.Query.Get("warehouse"), BranchWarehouse)
 	}
-	switch err := lake.CheckBranchName(asked); {
-	case !isView:
+	if !isView {
 		return c.Branch, nil
+	}
+	switch err := lake.CheckBranchName(asked); {
 	case err != nil:
 		return "", rest.BadRequest("wapgate: the warehouse %q names no branch: %v", BranchWarehouse+asked, err)
 	case !utf8.ValidString(asked):

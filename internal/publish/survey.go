@@ -83,7 +83,7 @@ func (p *Publisher) judge(ctx context.Context, in *intent, s step, t *table.Tabl
 	switch {
 	case metadata.TableUUID().String() != s.UUID:
 		return shut, fmt.Errorf("the table was replaced: its UUID is %s, not %s", metadata.TableUUID(), s.UUID), nil
-	case metadata.SnapshotByName(headTag(in.id())) != nil, metadata.Properties()[landedProperty] == in.id():
+	case metadata.SnapshotByName(headTag(in.id())) != nil, metadata.Properties()[LandedProperty] == in.id():
 		return landed, nil, nil
 	case metadata.SnapshotByName(fenceTag(in.id())) != nil:
 		return shut, errors.New("another run voided this publish"), nil

@@ -23,8 +23,8 @@ const (
 	// anchorTag holds an empty snapshot off main's history. Newer versions of Java
 	// delete those same files unless the table has one, so it is never removed.
 	anchorTag = tagPrefix + "anchor"
-	// landedProperty stands in for the head tag on a table with no snapshot to tag, or that is to have no tags.
-	landedProperty = "wapgate.intent"
+	// LandedProperty stands in for the head tag on a table with no snapshot to tag, or that is to have no tags.
+	LandedProperty = "wapgate.intent"
 	// witnessLife is the least age at which a head tag or a fence expires.
 	witnessLife = 24 * time.Hour
 )
@@ -46,7 +46,7 @@ func (p *Publisher) addTags(s *step, in *intent, metadata table.Metadata) {
 	id, now := in.id(), in.Block.Time
 	s.Requirements = append(s.Requirements, table.AssertRefSnapshotID(headTag(id), nil), table.AssertRefSnapshotID(fenceTag(id), nil))
 	if s.After == nil || p.TaggedPublishes == 0 {
-		s.Updates = append(s.Updates, table.NewSetPropertiesUpdate(iceberg.Properties{landedProperty: id}))
+		s.Updates = append(s.Updates, table.NewSetPropertiesUpdate(iceberg.Properties{LandedProperty: id}))
 	}
 	if s.After == nil {
 		return
@@ -120,8 +120,8 @@ func Witness(metadata table.Metadata) string {
 	switch {
 	case metadata.SnapshotByName(LastTag) != nil:
 		return "the tag " + LastTag
-	case metadata.Properties()[landedProperty] != "":
-		return "the property " + landedProperty
+	case metadata.Properties()[LandedProperty] != "":
+		return "the property " + LandedProperty
 	}
 	return ""
 }

@@ -38,6 +38,19 @@ func Unsupported(what string) *Error {
 	return &Error{"this catalog does not serve " + what, "UnsupportedOperationException", http.StatusNotAcceptable}
 }
 
+// StateUnknown says that a commit may have landed, so that the engine keeps its files.
+func StateUnknown(format string, args ...any) *Error {
+	return &Error{fmt.Sprintf(format, args...), "CommitStateUnknownException", http.StatusInternalServerError}
+}
+
+// IsRefusal reports an error after which an engine takes it that nothing changed.
+func IsRefusal(err error) bool {
+	return err != nil && ErrorOf(err).Code < http.StatusInternalServerError
+}
+
+// IsNotFound reports an error that says that there is no such table, view or namespace.
+func IsNotFound(err error) bool { return err != nil && ErrorOf(err).Code == http.StatusNotFound }
+
 // ErrorOf spells an error for the protocol. One that it does not know is a 500.
 func ErrorOf(err error) *Error {
 	if known, ok := errors.AsType[*Error](err); ok {

@@ -130,13 +130,3 @@ func (l *local) updateNamespace(ctx context.Context, r Request, body propertyCha
 	list := func(keys []string) []string { return append([]string{}, keys...) }
 	return catalog.PropertiesUpdateSummary{Removed: list(s.Removed), Updated: list(s.Updated), Missing: list(s.Missing)}, err
 }
-
-// CheckIdent refuses an identifier with a level that a path could not carry unchanged.
-func CheckIdent(ident table.Identifier) error {
-	if len(ident) == 0 || slices.ContainsFunc(ident, func(level string) bool {
-		return level == "" || level == "." || level == ".." || strings.ContainsFunc(level, func(r rune) bool { return r < ' ' || r == '/' })
-	}) {
-		return BadRequest("%q is not a name: no part may be empty or only dots, or hold a slash or a control character", ident)
-	}
-	return nil
-}

@@ -1,11 +1,15 @@
 package rest
 
 import (
+	"context"
 	"encoding/json"
 	"slices"
 
+	"github.com/apache/iceberg-go"
+	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/wapgate/wapgate/internal/lake/catalogs"
 	"github.com/wapgate/wapgate/internal/lake/tablemeta"
 )
 
@@ -69,6 +73,43 @@ type Register struct {
 	Name      string `json:"name"`
 	Location  string `json:"metadata-location"`
 	Overwrite bool   `json:"overwrite,omitempty"`
+}
+
+// Read loads the table that is to be registered under ident.
+func (r Register) Read(ctx context.Context, cat catalog.Catalog, ident table.Identifier) (*table.Table, error) {
+	t, err := catalogs.ReadAt(ctx, cat, ident, r.Location)
+	if err != nil {
+		// A parser's message could quote a file that is no table's.
+		return nil, BadRequest("there is no table metadata that wapgate can read at %s", r.Location)
+	}
+	return t, nil
+}
+
+// NewTable is the body of CreateTable.
+type NewTable struct {
+	Name       string                        `json:"name"`
+	Location   string                        `json:"location"`
+	Schema     json.RawMessage               `json:"schema"`
+	Spec       *iceberg.UnboundPartitionSpec `json:"partition-spec"`
+	Order      *table.UnboundSortOrder       `json:"write-order"`
+	Stage      bool                          `json:"stage-create"`
+	Properties iceberg.Properties            `json:"properties"`
+}
+
+// PartitionSpec is the one that the request asks for, or else none.
+func (t NewTable) PartitionSpec() *iceberg.PartitionSpec {
+	if t.Spec == nil {
+		return iceberg.UnpartitionedSpec
+	}
+	return &t.Spec.PartitionSpec
+}
+
+// SortOrder is the one that the request asks for, or else none.
+func (t NewTable) SortOrder() table.SortOrder {
+	if t.Order == nil {
+		return table.UnsortedSortOrder
+	}
+	return t.Order.SortOrder
 }
 
 // Loaded is the answer to a load, a create or a commit. A staged table has no location.

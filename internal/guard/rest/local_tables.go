@@ -2,12 +2,10 @@ package rest
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
-	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
 
@@ -37,33 +35,6 @@ func (l *local) loadTable(ctx context.Context, r Request) (any, error) {
 func (l *local) tableExists(ctx context.Context, r Request) (any, error) {
 	_, err := l.cat.LoadTable(ctx, r.Ident())
 	return nil, err
-}
-
-// NewTable is the body of CreateTable.
-type NewTable struct {
-	Name       string                        `json:"name"`
-	Location   string                        `json:"location"`
-	Schema     json.RawMessage               `json:"schema"`
-	Spec       *iceberg.UnboundPartitionSpec `json:"partition-spec"`
-	Order      *table.UnboundSortOrder       `json:"write-order"`
-	Stage      bool                          `json:"stage-create"`
-	Properties iceberg.Properties            `json:"properties"`
-}
-
-// PartitionSpec is the one that the request asks for, or else none.
-func (t NewTable) PartitionSpec() *iceberg.PartitionSpec {
-	if t.Spec == nil {
-		return iceberg.UnpartitionedSpec
-	}
-	return &t.Spec.PartitionSpec
-}
-
-// SortOrder is the one that the request asks for, or else none.
-func (t NewTable) SortOrder() table.SortOrder {
-	if t.Order == nil {
-		return table.UnsortedSortOrder
-	}
-	return t.Order.SortOrder
 }
 
 func (l *local) createTable(ctx context.Context, r Request, body NewTable) (any, error) {
@@ -105,9 +76,8 @@ func (l *local) registerTable(ctx context.Context, r Request, body Register) (an
 		return nil, Unsupported("registering over a table; drop it first")
 	}
 	r.Name = body.Name
-	if _, err := catalogs.ReadAt(ctx, l.cat, r.Ident(), body.Location); err != nil {
-		// A parser's message could quote a file that is no table's.
-		return nil, BadRequest("there is no table metadata that wapgate can read at %s", body.Location)
+	if _, err := body.Read(ctx, l.cat, r.Ident()); err != nil {
+		return nil, err
 	}
 	if err := catalogs.Register(ctx, l.cat, r.Ident(), body.Location); err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
@@ -95,13 +96,23 @@ func (r Request) Decode(body any) error {
 	return nil
 }
 
+// CheckIdent refuses an identifier with a level that a path could not carry unchanged.
+func CheckIdent(ident table.Identifier) error {
+	if len(ident) == 0 || slices.ContainsFunc(ident, func(level string) bool {
+		return level == "" || level == "." || level == ".." || strings.ContainsFunc(level, func(r rune) bool { return r < ' ' || r == '/' })
+	}) {
+		return BadRequest("%q is not a name: no part may be empty or only dots, or hold a slash or a control character", ident)
+	}
+	return nil
+}
+
 // Catalog answers requests. An answer is a value to send as JSON, or nil for
 // none. An error that is no *Error leaves the outcome unknown.
 type Catalog interface {
 	Answer(context.Context, Request) (any, error)
 }
 
-// New serves a catalog that was opened with props.
+// New serves a catalog that was opened with the given properties.
 func New(ctx context.Context, cat catalog.Catalog, given map[string]string) (Catalog, error) {
 	props, err := catalogs.Properties(given)
 	if err != nil {
