@@ -43,33 +43,32 @@ func (e errLost) Error() string { return "column " + e.column + " is gone" }
 // gatherChecks measures the checks of each table's `expect` list. Row checks
 // share the pass that the KPIs make, so fifty cost no more reads than one.
 func gatherChecks(ctx context.Context, s *subject, in *facts.Input) error {
-	due, err := planChecks(ctx, s)
-	for _, c := range due {
-		in.Expectations.Checks = append(in.Expectations.Checks, c.Check)
-	}
-	return err
-}
-
-// planChecks asks for what the checks need, and returns those that bear on the change.
-func planChecks(ctx context.Context, s *subject) (due []*check, _ error) {
 	for _, t := range s.tables {
 		checks, err := checksOf(s, t)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, c := range checks {
-			err := kinds[c.Kind].plan(c, ctx)
-			if lost, ok := errors.AsType[errLost](err); ok {
-				c.Missing, c.due = lost.column, true
-			} else if err != nil {
-				return nil, fmt.Errorf("%s: %w", c.label, err)
+			if err := c.plan(ctx); err != nil {
+				return err
 			}
 			if c.due {
-				due = append(due, c)
+				in.Expectations.Checks = append(in.Expectations.Checks, c.Check)
 			}
 		}
 	}
-	return due, nil
+	return nil
+}
+
+// plan asks for what the check needs, and makes it due if it bears on the change.
+func (c *check) plan(ctx context.Context) error {
+	err := kinds[c.Kind].plan(c, ctx)
+	if lost, ok := errors.AsType[errLost](err); ok {
+		c.Missing, c.due = lost.column, true
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", c.label, err)
+	}
+	return nil
 }
 
 // checksOf returns a table's checks, sorted: the order in the file must change neither the cache's keys nor the digest.

@@ -7,22 +7,49 @@ import (
 	"github.com/wapgate/wapgate/internal/policy/facts"
 )
 
-// Culprits measures the expectations alone, as Gather does. It returns those that
-// bear on the change, in the facts' order, and for each what finds the added rows that fail it.
-func Culprits(ctx context.Context, req Request) ([]*facts.Check, []plan.Culprits, error) {
+// Culprits measures the checks on rows that bear on the change. It returns them in the facts' order, and
+// for each what finds the added rows that fail it. Its figures are no audit's, and so in no sealed baseline.
+// Therefore it judges only the added rows, unless it takes the whole table to tell whether those block.
+func Culprits(ctx context.Context, req Request) (checks []*facts.Check, culprits []plan.Culprits, _ error) {
 	s, err := newSubject(ctx, req)
 	if err != nil {
 		return nil, nil, err
 	}
-	due, err := planChecks(ctx, s)
-	for err == nil && len(s.waiting) > 0 {
-		err = s.runRound(ctx)
+	var planned []*check
+	for _, t := range s.tables {
+		all, err := checksOf(s, t)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, c := range all {
+			if !c.rule.JudgesRows() {
+				continue
+			}
+			at, added := len(planned), c.ofAddedRows()
+			planned = append(planned, added)
+			if err := added.plan(ctx); err != nil {
+				return nil, nil, err
+			}
+			s.thenTry(func() error {
+				if added.Failing == 0 || c.Scope != "table" || c.rule.Mostly == nil {
+					return nil
+				}
+				planned[at] = c
+				return c.plan(ctx)
+			})
+		}
 	}
-	checks, culprits := make([]*facts.Check, len(due)), make([]plan.Culprits, len(due))
-	for i, c := range due {
-		checks[i], culprits[i] = c.Check, c.culprits
+	for len(s.waiting) > 0 {
+		if err := s.runRound(ctx); err != nil {
+			return nil, nil, err
+		}
 	}
-	return checks, culprits, err
+	for _, c := range planned {
+		if c.due {
+			checks, culprits = append(checks, c.Check), append(culprits, c.culprits)
+		}
+	}
+	return checks, culprits, nil
 }
 
 // addedWhere asks for the added rows that meet a condition, whatever the check's scope.

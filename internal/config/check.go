@@ -190,7 +190,7 @@ func (e *Expectation) check(s *scope) {
 		s.errorf(given[1], "%s share one entry; start each check with its own `-`", strings.Join(given, " and "))
 	case e.Kind() == "":
 		s.errorf(given[0], "the check is empty")
-	case e.Mostly != nil && e.kindTags().kind != "rows":
+	case e.Mostly != nil && !e.JudgesRows():
 		s.errorf("mostly", "%s judges no single rows, so it takes no mostly", given[0])
 	case e.NullsEqual && given[0] != "unique":
 		s.errorf("nulls_equal", "%s compares no keys; only unique takes nulls_equal", given[0])

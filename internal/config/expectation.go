@@ -41,6 +41,9 @@ func ExpectationKinds() []string {
 // Kind returns the key of the check, or "" if it is empty.
 func (e *Expectation) Kind() string { return e.kindTags().key }
 
+// JudgesRows reports that single rows pass or fail the check, and not the load as a whole.
+func (e *Expectation) JudgesRows() bool { return e.kindTags().kind == "rows" }
+
 func (e *Expectation) kindTags() field {
 	for f, v := range reflect.ValueOf(*e).Fields() {
 		empty := v.IsZero() || v.Kind() == reflect.Slice && v.Len() == 0 || v.Kind() == reflect.String && strings.TrimSpace(v.String()) == ""
