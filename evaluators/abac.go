@@ -155,6 +155,10 @@ func plainCells(c mask.Column, f mask.Field) string {
 }
 
 func (t *table) notSensitive(f mask.Field) bool {
+	// A quarantine fills these with names of checks and branches, which may look like an address or a card number.
+	if t.rules.SideOf != "" && lake.IsSideColumn(f.Path) && lake.HoldsOnlyMoves(t.Name, t.Commits) {
+		return true
+	}
 	for name, rule := range t.rules.Columns {
 		if named, err := t.field(name); err == nil && rule.NotSensitive {
 			if named.ID == f.ID || slices.ContainsFunc(f.Parents, func(p iceberg.NestedField) bool { return p.ID == named.ID }) {

@@ -32,7 +32,7 @@ type Masks struct {
 // is compared with. Iceberg keeps no trustworthy "before": that is the last sealed
 // schema, else the one that main's snapshot records. A tag on any of them restricts.
 func (m *Masks) Columns(ctx context.Context, t *lake.TableChange) (mask.Columns, *iceberg.Schema, error) {
-	rules, err := m.rulesOf(ctx, t.Name, nil)
+	rules, err := m.rulesOf(ctx, t.Name, t.UUID, t.Head.Schema, nil)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 
 	"github.com/wapgate/wapgate/internal/config"
@@ -15,10 +16,10 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/mask"
 )
 
-// rulesOf returns a table's rules. A side table has field ids of its own, and keeps its source's old names.
-// So its rules restrict every name that a restricted field of the source has had, wherever the tag comes from.
+// rulesOf returns the rules of a table that has some schema. A side table has field ids of its own, and keeps its source's old
+// names. So its rules restrict every name that a restricted field of the source has had, wherever the tag comes from.
 // The source is as a change has it or, if that is nil or lacks it, as main does.
-func (m *Masks) rulesOf(ctx context.Context, name string, change *lake.Change) (config.Table, error) {
+func (m *Masks) rulesOf(ctx context.Context, name, uuid string, schema *iceberg.Schema, change *lake.Change) (config.Table, error) {
 	rules, _ := m.cfg.Table(name)
 	if rules.SideOf == "" {
 		return rules, nil
@@ -27,11 +28,42 @@ func (m *Masks) rulesOf(ctx context.Context, name string, change *lake.Change) (
 	if err != nil || source == nil {
 		return rules, err
 	}
-	inherited, err := m.restrictedNames(ctx, source, name)
+	restricted, err := m.everRestricted(ctx, source, name)
 	if err != nil {
 		return rules, fmt.Errorf("the masks of %s: %w", source.Name, err)
 	}
+	sealed, err := m.ledger.LastSealed(ctx, name, uuid)
+	if err != nil {
+		return rules, err
+	}
+	// A schema that is given as history adds no tags of its own.
+	inConfig, err := mask.WithHistory(rules, []*iceberg.Schema{schema})
+	if err != nil {
+		return rules, err
+	}
+	inherited, current := rulesByName(source, restricted), fieldsByName(source.Head.Schema)
+	for path, own := range fieldsByName(schema) {
+		namesake, has := current[path]
+		_, covered := restricted.Covering(namesake)
+		switch tags := inherited[path].Tags; {
+		case !has && sealed != nil && len(sealed.Tags[own.ID]) > 0:
+			// The source can't lift a tag from a column that it no longer has.
+			inherited[path] = config.Column{Tags: sealed.Tags[own.ID]}.Over(inherited[path])
+		case has && !covered && (len(tags) > 0 || len(inConfig[own.ID].Tags) == 0):
+			// An open column sends plain values, which may come to lie beside older, restricted ones.
+			inherited[path] = config.Column{Tags: tags, Mask: config.MaskOnRead}
+		}
+	}
 	return rules.WithColumns(inherited), nil
+}
+
+// fieldsByName holds a schema's fields by their paths in lower case.
+func fieldsByName(schema *iceberg.Schema) map[string]mask.Field {
+	fields := map[string]mask.Field{}
+	for _, f := range mask.Fields(schema) {
+		fields[strings.ToLower(f.Path)] = f
+	}
+	return fields
 }
 
 // sourceIn returns nil for a table that isn't there to ask.
@@ -48,15 +80,17 @@ func (m *Masks) sourceIn(ctx context.Context, change *lake.Change, name string) 
 	return onMain(name, t), nil
 }
 
-// restrictedNames returns a rule for each name that a restricted field of a side table's source has had.
-func (m *Masks) restrictedNames(ctx context.Context, source *lake.TableChange, side string) (map[string]config.Column, error) {
+// everRestricted returns the restricted fields of a side table's source, with those that it has dropped.
+func (m *Masks) everRestricted(ctx context.Context, source *lake.TableChange, side string) (mask.Columns, error) {
 	restricted, _, err := m.Columns(ctx, source)
 	if err != nil {
 		return nil, err
 	}
-	if err := m.addDropped(ctx, restricted, source, side); err != nil {
-		return nil, err
-	}
+	return restricted, m.addDropped(ctx, restricted, source, side)
+}
+
+// rulesByName returns a rule for each name that a table's restricted fields have had.
+func rulesByName(source *lake.TableChange, restricted mask.Columns) map[string]config.Column {
 	names := map[string]config.Column{}
 	for _, schema := range append(slices.Clone(source.Table.Metadata().Schemas()), source.Head.Schema) {
 		for _, f := range mask.Fields(schema) {
@@ -66,14 +100,7 @@ func (m *Masks) restrictedNames(ctx context.Context, source *lake.TableChange, s
 			}
 		}
 	}
-	// A name may have passed to a column that is open. Its plain values then lie beside the old restricted ones.
-	for _, f := range mask.Fields(source.Head.Schema) {
-		name := strings.ToLower(f.Path)
-		if _, covered := restricted.Covering(f); !covered && len(names[name].Tags) > 0 {
-			names[name] = config.Column{Tags: names[name].Tags, Mask: config.MaskOnRead}
-		}
-	}
-	return names, nil
+	return names
 }
 
 func ruleOf(c mask.Column) config.Column {
@@ -138,7 +165,7 @@ func (m *Masks) addSealedSince(ctx context.Context, tags map[int][]string, sourc
 // SideTags returns the tags with which a publish seals a side table, by field id.
 // Those of its source are among them, so that they outlast the key `quarantine`.
 func (m *Masks) SideTags(ctx context.Context, change *lake.Change, side *lake.TableChange) (map[int][]string, error) {
-	rules, err := m.rulesOf(ctx, side.Name, change)
+	rules, err := m.rulesOf(ctx, side.Name, side.UUID, side.NextSchema(), change)
 	if err != nil {
 		return nil, err
 	}

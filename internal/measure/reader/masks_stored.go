@@ -87,7 +87,7 @@ func (m *Masks) restrictedSince(ctx context.Context, t ledger.SealedTable) (fiel
 	if live != nil && live.TableUUID().String() == t.UUID {
 		history, schemas = live.Schemas(), append(schemas, live.CurrentSchema())
 	}
-	rules, err := m.rulesOf(ctx, t.Name, nil)
+	rules, err := m.rulesOf(ctx, t.Name, t.UUID, then, nil)
 	if err != nil {
 		return nil, err
 	}

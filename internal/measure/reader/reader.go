@@ -149,7 +149,7 @@ func (r *Reader) Find(ctx context.Context, name string) (*measure.Table, error) 
 		slices.SortFunc(r.Change.Tables, func(a, b *lake.TableChange) int { return strings.Compare(a.Name, b.Name) })
 	}
 	if r.tables[tc.Name] == nil {
-		rules, err := r.opener.Masks.rulesOf(ctx, tc.Name, r.Change)
+		rules, err := r.opener.Masks.rulesOf(ctx, tc.Name, tc.UUID, tc.Head.Schema, r.Change)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", tc.Name, err)
 		}

@@ -226,6 +226,40 @@ kpis:
 	holds(t, asJSON(kpiOf(t, w.audit("b"), "payroll").SetAside), `"delta":"99000"`)
 }
 
+func TestOnlyReasonsThatAJobWroteAreSearchedForPersonalData(t *testing.T) {
+	w := newWorld(t)
+	w.Create("sales.orders", "sender string").Branch("etl").As("etl").Append(row{"x"}, row{"y"}, row{"z"})
+	w.configure(quarantined(`{in_set: {column: sender, values: [shop@example.com]}}`))
+	w.quarantine("etl")
+	w.lands("etl")
+	w.Table("sales.rejects").Branch("job").As("etl").Append(laketest.Row{"quarantine_reasons": "ann@example.com is unknown"})
+	judged(t, w.audit("job"), report.Blocked, "abac/untagged_data")
+}
+
+func TestATagThatLeavesTheSourceBlocksNoLoad(t *testing.T) {
+	const config = "tables: {crm.people: {quarantine: {table: crm.bad, max: 9}, expect: [{not_null: id}], columns: {%s}}}"
+	o := newOffice(t, fmt.Sprintf(config, "pet: {tags: [pii], mask: on_read}"))
+	people := o.Create("crm.people", "id long, pet string")
+	load := func(branch string, rows ...any) {
+		people.Branch(branch).As("etl").Append(rows...)
+		o.quarantine(branch)
+	}
+	load("a", row{1, "cat"}, row{nil, "dog"})
+	o.publish("a", 1)
+	o.configure(fmt.Sprintf(config, ""))
+	o.e = o.open()
+	load("b", row{2, nil})
+	o.sign("ciso", "b")
+	o.publish("b", 2)
+
+	load("c", row{nil, "owl"})
+	holds(t, o.query("c", "SELECT pet FROM crm.bad"), `[["***"],["***"]]`)
+	judged(t, o.audit("c"), report.NeedsApproval, "abac/tag_removed")
+	o.sign("ciso", "c")
+	o.publish("c", 3)
+	holds(t, o.query("", "SELECT pet FROM crm.bad"), "dog", "owl")
+}
+
 func TestASideTableKeepsItsSourcesRestrictions(t *testing.T) {
 	const config = "tables: {crm.people: {owner: finance, quarantine: {table: crm.bad, max: 9}, columns: {%s}}}"
 	o := newOffice(t, fmt.Sprintf(config, "born: {tags: [pii]}"))
@@ -279,6 +313,8 @@ func TestASideTableKeepsItsSourcesRestrictions(t *testing.T) {
 	side.Branch("e").As("etl").Append(row{nil, nil, token, token, 6})
 	quiet(t, o.audit("e"))
 	o.publish("e", 4)
+	side.Branch("f").As("etl").Append(row{nil, nil, token, token, 7})
+	quiet(t, o.audit("f"))
 	reconfigure("tables: {crm.people: {}}")
 	shows(`["***","***"]`)
 }
