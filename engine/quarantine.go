@@ -62,10 +62,13 @@ func (e *Engine) quarantineInRun(ctx context.Context, branch string, opts RunOpt
 
 // adviseQuarantine points to the command in the findings that it may mend.
 func adviseQuarantine(cfg *config.Config, a *audit) {
+	if a.input.Action == "rollback" || lake.IsStaged(a.change.Branch) {
+		return
+	}
 	for _, gate := range a.report.Gates {
 		for i, f := range gate.Findings {
 			ofRows := slices.ContainsFunc(a.input.Expectations.Checks, func(c *facts.Check) bool { return c.Failing > 0 && f.Subject == c.Table+" "+c.Name })
-			if gate.Name != "expectations" || f.Kind != KindDeny || !ofRows || a.input.Action == "rollback" {
+			if gate.Name != "expectations" || f.Kind != KindDeny || !ofRows {
 				continue
 			}
 			rules, _ := cfg.Table(f.Table)

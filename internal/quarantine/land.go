@@ -8,7 +8,6 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/catalog"
 	"github.com/apache/iceberg-go/table"
-	"github.com/google/uuid"
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/lake/catalogs"
@@ -35,10 +34,11 @@ type planner func(context.Context, landing) ([]table.TableCommit, error)
 func (s *sorting) land(ctx context.Context) error {
 	var landings []landing
 	defer func() {
+		if s.sent {
+			return
+		}
 		for _, m := range landings {
-			if !s.sent {
-				m.side.discard(ctx, m.write)
-			}
+			m.side.discard(ctx, m.write)
 		}
 	}()
 	for _, l := range s.losing() {
@@ -78,7 +78,7 @@ func (s *sorting) plan(ctx context.Context, landings []landing, planners []plann
 // prepare stores a load's moved rows in its side table, which it reserves if need be.
 func (s *sorting) prepare(ctx context.Context, l *load) (m landing, _ error) {
 	name := l.rules.Quarantine.Table
-	m = landing{load: l, move: lake.RowMove{ID: uuid.NewString(), From: l.Name, To: name, Rows: l.movedRows, Commits: len(l.amended())}}
+	m = landing{load: l, move: l.NewMove(name, l.movedRows, l.amended())}
 	const oldestFormat = 2
 	tbl, err := s.Lake.LoadOrReserve(ctx, name, s.Branch, max(l.Table.Table.Metadata().Version(), oldestFormat))
 	if err != nil {
@@ -140,7 +140,7 @@ func (s *sorting) fromSource(ctx context.Context, m landing) ([]table.TableCommi
 	amendment, marked := m.amendment(), m.amended()
 	amendment.Summary = func(original lake.Commit, summary iceberg.Properties) error {
 		moves, err := original.Moves()
-		if err != nil || !slices.Contains(marked, original.Snapshot) {
+		if err != nil || !slices.ContainsFunc(marked, func(c lake.Commit) bool { return c.Snapshot == original.Snapshot }) {
 			return err
 		}
 		return lake.SetMoves(summary, append(moves, m.move)...)

@@ -6,11 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/config"
-	"github.com/wapgate/wapgate/internal/ingest/datafile"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/mask"
@@ -26,7 +24,7 @@ type load struct {
 	// Table is the change as it was found.
 	*measure.Table
 	rules config.Table
-	// files are the data files that the branch adds, by commit and then by name.
+	// files are the data files that the branch adds, in the order that says which of two twins is the first.
 	files []*loadedFile
 	// key holds SQL for the columns of the table's key, if it has one.
 	key []string
@@ -69,7 +67,7 @@ func newLoad(ctx context.Context, r *reader.Reader, cfg *config.Config, name str
 		waiting[u.Data.FilePath()] = u
 	}
 	for _, commit := range t.Commits {
-		for _, path := range slices.Sorted(slices.Values(pathsAddedBy(commit))) {
+		for _, path := range commit.NewPaths() {
 			if u, live := waiting[path]; live {
 				l.files = append(l.files, &loadedFile{original: u, rest: []lake.Unit{u}})
 				delete(waiting, path)
@@ -84,10 +82,6 @@ func newLoad(ctx context.Context, r *reader.Reader, cfg *config.Config, name str
 		l.asideBefore, err = countRows(ctx, r, "added."+sql.TableIdent(side.Name))
 	}
 	return l, err
-}
-
-func pathsAddedBy(commit lake.Commit) []string {
-	return lists.Map(lake.OnlyIn(commit.Added, commit.Removed), func(u lake.Unit) string { return u.Data.FilePath() })
 }
 
 func (l *load) count(ctx context.Context, r *reader.Reader) (n tally, _ error) {
@@ -131,7 +125,12 @@ func (l *load) recount(ctx context.Context, r *reader.Reader, taken int64) (err 
 // checkMovable refuses a change from which no row can be taken safely.
 func (l *load) checkMovable() error {
 	const remedy = "fix the failing rows at their source and write the branch again"
+	rewrote, err := l.RewroteSinceMove()
 	switch {
+	case err != nil:
+		return err
+	case rewrote:
+		return refuse("the branch has rewritten its rows of %s since some were set aside, so those could be set aside twice; delete the branch and write it again", l.Name)
 	case slices.ContainsFunc(l.Commits, func(c lake.Commit) bool { return c.Summary[lake.KeyRollback] != "" }):
 		return refuse("the branch rolls %s back, so its rows are not a load's; waive the check, or write a branch that mends them", l.Name)
 	case l.first.removed > 0 && len(l.key) == 0:
@@ -159,92 +158,4 @@ func (l *load) units() (units []lake.Unit) {
 
 func (l *load) statement(query string, args ...any) scan.Statement {
 	return scan.Statement{SQL: fmt.Sprintf(query, args...), Secret: l.Secret()}
-}
-
-// take writes each file that holds a row of a batch again, without those rows.
-func (l *load) take(ctx context.Context, db *scan.DB, b batch) error {
-	number := 0
-	for _, f := range l.files {
-		var rest []lake.Unit
-		for _, u := range f.rest {
-			kept := []lake.Unit{u}
-			if b.units[number] {
-				files, err := l.rewrite(ctx, db, u, fmt.Sprintf("FROM %s WHERE %s = %d", b.table, scan.UnitColumn, number))
-				if err != nil {
-					return fmt.Errorf("the rows that stay in %s: %w", l.Name, err)
-				}
-				kept = lists.Map(files, func(file iceberg.DataFile) lake.Unit { return lake.Unit{Key: file.FilePath(), Data: file} })
-				f.rewritten, l.written = true, append(l.written, files...)
-			}
-			rest = append(rest, kept...)
-			number++
-		}
-		f.rest = rest
-	}
-	l.moved, l.movedRows = append(l.moved, b), l.movedRows+b.rows
-	return nil
-}
-
-// rewrite copies a unit's live rows, but for those at the positions that a query gives.
-func (l *load) rewrite(ctx context.Context, db *scan.DB, u lake.Unit, going string) ([]iceberg.DataFile, error) {
-	rows, err := db.Located(ctx, l.Source(), []lake.Unit{u}, l.Head.Schema.Fields())
-	if err != nil {
-		return nil, err
-	}
-	w, err := datafile.NewSuccessor(ctx, l.Table.Table, l.Head.Schema, u.Data)
-	if err != nil {
-		return nil, err
-	}
-	return writeRows(ctx, db, w, l.statement("SELECT %s FROM (%s) ANTI JOIN (%s) USING (%s) ORDER BY %[4]s", l.columnList(), rows, going, scan.PositionColumn))
-}
-
-// writeRows stores a query's rows. On a failure it leaves no file behind.
-func writeRows(ctx context.Context, db *scan.DB, w *datafile.Writer, rows scan.Statement) (files []iceberg.DataFile, err error) {
-	err = db.Arrow(ctx, rows, scan.Limit{}, func(batches array.RecordReader) error { return w.WriteAll(ctx, batches) })
-	if err == nil {
-		files, err = w.Close(ctx)
-	}
-	if err != nil {
-		w.Discard()
-	}
-	return files, err
-}
-
-// successors holds the files that take the place of each rewritten one, by its path.
-func (l *load) successors() map[string][]iceberg.DataFile {
-	files := map[string][]iceberg.DataFile{}
-	for _, f := range l.files {
-		if f.rewritten {
-			files[f.original.Data.FilePath()] = scan.DataFiles(f.rest)
-		}
-	}
-	return files
-}
-
-// amended returns the snapshot ids of the commits that add a rewritten file, oldest first.
-func (l *load) amended() (snapshots []int64) {
-	files := l.successors()
-	for _, commit := range l.Commits {
-		if slices.ContainsFunc(pathsAddedBy(commit), func(path string) bool { return files[path] != nil }) {
-			snapshots = append(snapshots, commit.Snapshot)
-		}
-	}
-	return snapshots
-}
-
-func (l *load) amendment() lake.Amendment {
-	return lake.Amendment{From: l.amended()[0], Files: l.successors()}
-}
-
-// removeUnused removes the files that the rounds wrote, but for the last round's if a commit may name them.
-func (l *load) removeUnused(sent bool) {
-	named := map[string]bool{}
-	for _, u := range l.units() {
-		named[u.Data.FilePath()] = sent
-	}
-	for _, file := range l.written {
-		if !named[file.FilePath()] {
-			_ = l.IO.Remove(file.FilePath()) // One that stays is an orphan, which the table's upkeep removes.
-		}
-	}
 }

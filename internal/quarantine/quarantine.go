@@ -37,7 +37,7 @@ type Result struct {
 	Tables []Table `json:"tables"`
 	// Refused, if it isn't empty, says why no row was moved although some fail.
 	Refused string `json:"refused,omitempty"`
-	// StillBlocking holds the findings of the expectations that moving rows didn't mend.
+	// StillBlocking holds the findings of the checks that added rows still fail, as in a table without a side table.
 	StillBlocking []string `json:"still_blocking"`
 }
 
@@ -134,7 +134,7 @@ func (j Job) attempt(ctx context.Context, result *Result) error {
 		if err != nil {
 			return err
 		}
-		result.Tables = append(result.Tables, Table{l.Name, l.rules.Quarantine.Table, l.movedRows, l.now.gained, reasons})
+		result.Tables = append(result.Tables, Table{Name: l.Name, SideTable: l.rules.Quarantine.Table, Rows: l.movedRows, Kept: l.now.gained, Reasons: reasons})
 	}
 	return s.land(ctx)
 }

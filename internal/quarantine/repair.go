@@ -27,7 +27,7 @@ func (j Job) repair(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		moves, err := movesOf(own)
+		moves, err := lake.MovesOf(own)
 		if err != nil {
 			return err
 		}
@@ -45,38 +45,31 @@ func (j Job) repair(ctx context.Context) error {
 	return nil
 }
 
-func movesOf(commits []lake.Commit) (all []lake.RowMove, _ error) {
-	for _, c := range commits {
-		moves, err := c.Moves()
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, moves...)
-	}
-	return all, nil
-}
-
 // undoIfHalfDone takes a move's rows out of the side table again, if they never left their source.
 //
 // Whoever began the move may still be at work, or its last request still on its way. So the source's
 // commits are first replaced by copies, after which the move can no longer land there.
 func (j Job) undoIfHalfDone(ctx context.Context, m lake.RowMove) error {
-	var first *int64
-	reached := false
+	// replaced is the commit from which the fence copies. Once the branch starts with another, some fence has landed.
+	var replaced *int64
+	var pending bool
 	fence := func() ([]table.TableCommit, error) {
 		tbl, err := j.Lake.LoadOn(ctx, m.From, j.Branch)
 		if err != nil {
 			return nil, err
 		}
-		reached = m.PartsOn(tbl.Metadata(), j.Branch) > 0 || m.PartsOn(tbl.Metadata(), table.MainBranch) > 0
+		pending = m.Pending(tbl.Metadata(), j.Branch)
 		own, err := lake.OwnCommits(tbl.Metadata(), j.Branch)
-		if err != nil || reached || len(own) == 0 || first != nil && *first != own[0].Snapshot {
+		if err != nil || !pending || len(own) == 0 {
 			return nil, err
 		}
-		first = &own[0].Snapshot
-		return j.amend(ctx, m.From, tbl, lake.Amendment{From: *first})
+		if replaced != nil && *replaced != own[0].Snapshot {
+			return nil, nil
+		}
+		replaced = &own[0].Snapshot
+		return j.amend(ctx, m.From, tbl, lake.Amendment{From: *replaced})
 	}
-	if err := j.Lake.MoveBranches(ctx, fence); err != nil || reached {
+	if err := j.Lake.MoveBranches(ctx, fence); err != nil || !pending {
 		return err
 	}
 	return j.Lake.MoveBranches(ctx, func() ([]table.TableCommit, error) { return j.retract(ctx, m) })
@@ -125,7 +118,7 @@ func (j Job) rebuildIfOutdated(ctx context.Context, name string) ([]table.TableC
 	if err != nil || !lake.HoldsOnlyMoves(name, own.Commits) {
 		return nil, err
 	}
-	moves, err := movesOf(own.Commits)
+	moves, err := lake.MovesOf(own.Commits)
 	if err != nil {
 		return nil, err
 	}

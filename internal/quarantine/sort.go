@@ -45,22 +45,29 @@ func (s *sorting) sort(ctx context.Context) ([]check, error) {
 	if err := s.findLoads(ctx); err != nil {
 		return nil, err
 	}
-	failedAtFirst := map[string]int64{}
+	failedAtFirst, hasBlocked := map[string]int64{}, map[string]bool{}
 	for round := 0; ; round++ {
 		checks, err := s.judge(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if round == 0 {
-			for _, c := range checks {
+		// A check that has blocked loses all its failing rows, even if `mostly` lets it pass halfway.
+		var blocking, mending []check
+		for _, c := range checks {
+			if round == 0 {
 				failedAtFirst[c.id()] = c.Failing
 			}
+			if c.message != "" {
+				blocking, hasBlocked[c.id()] = append(blocking, c), true
+			}
+			if hasBlocked[c.id()] {
+				mending = append(mending, c)
+			}
 		}
-		blocking := slices.DeleteFunc(checks, func(c check) bool { return c.message == "" })
 		// Twins come last, so that the one that stays is one that passes the other checks.
-		moved, err := s.takeRound(ctx, blocking, (*load).findFailing)
+		moved, err := s.takeRound(ctx, mending, (*load).findFailing)
 		if err == nil && !moved {
-			moved, err = s.takeRound(ctx, blocking, (*load).findTwins)
+			moved, err = s.takeRound(ctx, mending, (*load).findTwins)
 		}
 		if err != nil {
 			return nil, err
@@ -112,16 +119,16 @@ func (s *sorting) judge(ctx context.Context) ([]check, error) {
 	return checks, nil
 }
 
-// finder returns the rows of a load that must go because of some of its checks, which all block.
+// finder returns the rows of a load that must go because of some of its checks.
 type finder func(*load, context.Context, *reader.Reader, []check) (batch, error)
 
 // takeRound moves the rows that find gives, and reports whether there were any.
-func (s *sorting) takeRound(ctx context.Context, blocking []check, find finder) (bool, error) {
+func (s *sorting) takeRound(ctx context.Context, checks []check, find finder) (bool, error) {
 	next := *s.reader.Change
 	next.Tables = slices.Clone(next.Tables)
 	taken := map[*load]int64{}
 	for _, l := range s.loads {
-		own := slices.DeleteFunc(slices.Clone(blocking), func(c check) bool { return c.Table != l.Name || c.Failing == 0 })
+		own := slices.DeleteFunc(slices.Clone(checks), func(c check) bool { return c.Table != l.Name || c.Failing == 0 })
 		found, err := find(l, ctx, s.reader, own)
 		if err != nil {
 			return false, err

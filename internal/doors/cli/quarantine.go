@@ -53,5 +53,5 @@ func quarantineLines(result *engine.Quarantined) (lines []string) {
 	for _, finding := range result.StillBlocking {
 		lines = append(lines, "Still blocking: "+finding)
 	}
-	return lines
+	return append(lines, "Next: wapgate eval "+result.Branch)
 }

@@ -65,6 +65,7 @@ func rewording(pairs ...string) func(string) string {
 
 var plainTitles = map[string]string{
 	"blast_radius": "KPI limits", "ratio": "Ratio arithmetic", "schema": "Column changes", "expectations": "Data checks",
+	"quarantine": "Limit on bad rows",
 }
 
 // PlainTitle names a gate for a reader who hasn't seen the config.

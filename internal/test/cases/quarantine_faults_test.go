@@ -47,21 +47,17 @@ func (f family) through(server *resttest.Server) *engine.Engine {
 	return rest.open()
 }
 
-// publishWhateverFails publishes with the checks switched off. If that is let through, no row may be lost or doubled.
-func (f family) publishWhateverFails() (published bool) {
-	f.configure(familyTables + "gates: {expectations: off}\n")
-	defer f.configure(familyTables)
+// isWhole reports that the branch can be audited. A publish could then follow, so it must hold each row once.
+func (f family) isWhole() bool {
 	e := f.open()
-	r, err := e.Publish(f.t.Context(), "etl", engine.PublishOptions{})
-	if err != nil {
+	if _, err := e.Audit(f.t.Context(), "etl", engine.AuditOptions{}); err != nil {
 		holds(f.t, err.Error(), "stopped halfway", "wapgate quarantine etl")
 		return false
 	}
-	judged(f.t, r, engine.Pass)
 	for source, side := range map[string]string{"sales.orders": "sales.rejects", "sales.lines": "sales.line_rejects"} {
-		rows := f.Table(source).Main().Rows()
-		if meta, _ := f.Governing().Metadata(f.t.Context(), side); meta != nil {
-			rows = append(rows, f.Table(side).Main().Rows()...)
+		rows := f.Table(source).Branch("etl").Rows()
+		if meta, _ := f.Governing().Metadata(f.t.Context(), side); meta != nil && meta.SnapshotByName("etl") != nil {
+			rows = append(rows, f.Table(side).Branch("etl").Rows()...)
 		}
 		if got := fmt.Sprint(laketest.Ints(rows, "id")); got != "[1 2]" {
 			f.t.Errorf("%s and its side table hold %s, want [1 2]", source, got)
@@ -109,6 +105,7 @@ func (f family) killedAt(n int64, options resttest.Options, counts func(*http.Re
 func isWrite(r *http.Request) bool { return r.Method == http.MethodPost }
 
 // A process that is killed leaves what its writes had done, so these are all the states that a kill can leave.
+// A SQL catalog has no others: it takes each placeholder, and then all commits at once.
 func TestSlowAQuarantineThatIsKilledIsPutRight(t *testing.T) {
 	testenv.Slow(t)
 	for _, transactions := range []bool{true, false} {
@@ -123,13 +120,13 @@ func TestSlowAQuarantineThatIsKilledIsPutRight(t *testing.T) {
 					}
 					return
 				}
-				if !f.publishWhateverFails() {
-					// The repair is killed too.
-					f.killedAt(1+n%2, options, isWrite, true)
-					f.endsUpSorted()
-				} else if f = newFamily(t); f.killedAt(n, options, isWrite, true) {
-					f.endsUpSorted()
+				// The repair is killed too, after each of its writes. Fences come first, and a rerun makes them again.
+				for again := int64(1); !f.isWhole(); again++ {
+					if !f.killedAt(again, options, isWrite, true) && !f.isWhole() {
+						t.Fatal("a quarantine that ran to its end left the branch half done")
+					}
 				}
+				f.endsUpSorted()
 			}
 		})
 	}
@@ -162,9 +159,8 @@ func TestAQuarantineAndOtherWriters(t *testing.T) {
 		orders, rejects []string
 	}{
 		"a publish": {func(f family) {
-			if f.publishWhateverFails() {
-				f.t.Error("a half-done quarantine was published")
-			}
+			_, err := f.open().Publish(f.t.Context(), "etl", engine.PublishOptions{})
+			holds(f.t, fmt.Sprint(err), "stopped halfway", "wapgate quarantine etl")
 		}, []string{"1"}, []string{"2"}},
 		"an append":          {func(f family) { f.orders.Branch("etl").As("etl").Append(row{3, 5}) }, []string{"1", "3"}, []string{"2"}},
 		"a mended row":       {func(f family) { f.orders.Branch("etl").As("etl").Overwrite(laketest.Where("id", 2), row{2, 5}) }, []string{"1", "2"}, nil},
@@ -191,4 +187,16 @@ func TestABranchThatLostItsSideTableIsNotPublished(t *testing.T) {
 	f.quarantine("etl")
 	f.Table("sales.rejects").Branch("etl").Remove()
 	f.refuses("etl", "lacks the commit to sales.rejects", "would lose them")
+}
+
+func TestRowsStayAsideOnceTheCommitThatLostThemHasExpired(t *testing.T) {
+	t.Parallel()
+	f := newFamily(t)
+	f.quarantine("etl")
+	amended := f.orders.Branch("etl").Head()
+	f.orders.Branch("etl").As("etl").Append(row{3, 5})
+	f.orders.Expire(amended)
+	_, err := f.open().Quarantine(t.Context(), "etl")
+	holds(t, fmt.Sprint(err), "lacks the commits to sales.orders")
+	holds(t, f.query("etl", "SELECT id FROM sales.rejects"), "2")
 }

@@ -73,7 +73,7 @@ func TestQuarantineMovesTheRowsThatBlock(t *testing.T) {
 	w := newWorld(t)
 	orders := w.Create("sales.orders", "id long, day date, qty int, note string", laketest.PartitionBy("day"))
 	orders.Main().Append(row{1, "2024-03-01", 5, "main"})
-	w.configure(quarantined(`{not_null: [qty]}, {between: {column: id, max: 50}}, {unique: [id]},
+	w.configure(quarantined(`{not_null: [qty]}, {between: {column: id, max: 50}}, {unique: [id], mostly: 40%},
       {not_null: [note], severity: warn}, {in_set: {column: qty, values: [5]}, mostly: 50%}`))
 	etl := orders.Branch("etl").As("etl")
 	etl.Append(
@@ -172,6 +172,32 @@ func TestQuarantineHeedsDeleteFiles(t *testing.T) {
 	}
 }
 
+func TestWhichTwinStaysDoesNotDependOnTheOrderOfFiles(t *testing.T) {
+	w := newWorld(t)
+	orders := w.Create("sales.orders", "id long, shop string", laketest.PartitionBy("shop"))
+	w.configure(quarantined(`{unique: [id]}`))
+	path := filepath.Join(t.TempDir(), "orders.csv")
+	must(t, os.WriteFile(path, []byte("id,shop\n1,f\n1,e\n2,f\n2,d\n3,c\n3,d\n4,b\n4,c\n5,a\n5,b\n6,e\n6,d\n"), 0o600))
+	_, err := w.open().Import(t.Context(), []string{path}, engine.ImportOptions{Table: orders.Name, Branch: "etl"})
+	must(t, err)
+	w.quarantine("etl")
+	holds(t, w.query("etl", "SELECT string_agg(shop, '' ORDER BY id) FROM sales.orders"), "edcbad")
+}
+
+func TestAJobThatOverwritesItsLoadDoesNotSetRowsAsideTwice(t *testing.T) {
+	w := newWorld(t)
+	orders := w.Create("sales.orders", "id long, qty int")
+	w.configure(quarantined(`{not_null: [qty]}`))
+	etl := orders.Branch("etl").As("etl")
+	etl.Append(row{1, 5}, row{2, nil}, row{9, 5})
+	etl.Delete(laketest.Where("id", 9))
+	w.quarantine("etl")
+	etl.Append(row{3, nil})
+	w.quarantine("etl")
+	etl.Overwrite(laketest.All, row{1, 5}, row{2, nil}, row{3, nil})
+	w.quarantineRefused("etl", "could be set aside twice")
+}
+
 func TestQuarantineNeverDeletesARowOfMain(t *testing.T) {
 	w := newWorld(t)
 	orders := w.Create("sales.orders", "id long, qty int")
@@ -230,9 +256,19 @@ func TestQuarantineLeavesWhatItCannotMend(t *testing.T) {
 	w.configure(config)
 	lacks(t, findings(t, w.audit("etl"), "expectations/row_count")[0].Next, "quarantine")
 	result := w.quarantine("etl")
-	if result.Tables[0].Rows != 2 || len(result.StillBlocking) != 3 {
-		t.Errorf("got %s, want 2 rows moved, and 3 checks that still block", asJSON(result))
+	if result.Tables[0].Rows != 2 {
+		t.Errorf("got %s, want 2 rows moved", asJSON(result))
 	}
+	judged(t, w.audit("etl"), engine.Blocked, "expectations/not_null", "expectations/row_count", "expectations/unique")
+
+	t.Log("With `mostly`, the whole table says whether an added row blocks.")
+	orders.Branch("more").As("etl").Append(row{4, nil})
+	w.Create("sales.lines", "id long").Branch("more").Append(row{nil})
+	config = quarantined(`{not_null: [qty], scope: table, mostly: 33%}`) + "  sales.lines: {expect: [{not_null: id}]}\n"
+	w.configure(config)
+	holds(t, asJSON(w.quarantine("more")), `"tables":[]`, `"still_blocking":["not_null(id) fails on 1 of the 1 rows judged in sales.lines`)
+	w.configure(strings.Replace(config, "33%", "34%", 1))
+	holds(t, asJSON(w.quarantine("more")), `"rows":1`)
 }
 
 func TestTheSideTableFollowsItsSource(t *testing.T) {
@@ -316,12 +352,13 @@ func TestAResumedJobThatStartsOverIsNoticedAfterAQuarantine(t *testing.T) {
 
 func TestQuarantineReadsNoFileOfMainThatItNeedNot(t *testing.T) {
 	w := newWorld(t)
-	orders := w.Create("sales.orders", "id long, qty int")
-	orders.Main().Append(row{1, 5})
+	orders := w.Create("sales.orders", "id long, qty int, day date")
+	orders.Main().Append(row{1, 5, "2024-03-01"})
 	old := w.Files(".parquet")
-	orders.Main().Append(row{10, 5})
-	orders.Branch("etl").As("etl").Append(row{10, 5}, row{11, nil}, row{12, 5}, row{12, 5})
-	w.configure(quarantined(`{not_null: [qty]}, {unique: [id]}`))
+	orders.Main().Append(row{10, 5, nil})
+	orders.Branch("etl").As("etl").Append(row{10, 5, nil}, row{11, nil, nil}, row{12, 5, nil}, row{12, 5, nil})
+	w.configure(quarantined(`{not_null: [qty], scope: table}, {unique: [id], scope: table}, {row_count: {min: 1}},
+      {fresh: {column: day, within: 1d}}, {between: {column: id, min: 0}, scope: table, mostly: 99%}`))
 	must(t, os.Remove(old[0]))
 	if result := w.quarantine("etl"); result.Tables[0].Rows != 3 {
 		t.Errorf("got %s, want 3 rows moved", asJSON(result))
