@@ -157,12 +157,26 @@ func (h History) CheckRollbacks(ctx context.Context, tc *lake.TableChange) error
 	if err != nil {
 		return err
 	}
+	if len(blocks) == 0 && tc.RollsBack() && restores(tc) {
+		return h.checkNeverErased(ctx, tc.Name)
+	}
 	for _, undone := range blocks {
 		if err := h.checkRestores(ctx, undone, tc); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// checkNeverErased is for the undo of a publish that the table's blocks lack, as after a rename. Any erasure may have followed that.
+func (h History) checkNeverErased(ctx context.Context, name string) error {
+	erasures, err := h.erasuresAfter(ctx, 0, name)
+	if len(erasures) == 0 {
+		return err
+	}
+	last := erasures[len(erasures)-1].Number
+	return obstaclef(Obstacle{Kind: Erased, Table: name, Block: last},
+		"the branch rolls back a publish that no block of %s has, and that could restore what block %d erased. Write the correction on a new branch", name, last)
 }
 
 // TablesAtStake names the tables of the blocks from which a change restores cells. An erasure of any may forbid that.

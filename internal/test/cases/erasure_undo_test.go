@@ -377,6 +377,21 @@ func TestARollbackThatWasPreparedBeforeAnErasureIsHeldToIt(t *testing.T) {
 	s.undoes(3, 2, 4)
 }
 
+func TestARenameHidesNoErasureFromAWaitingRollback(t *testing.T) {
+	s := newOrderBook(t, keyedAndTagged)
+	s.orders.Main().Append(row{1, "ann@x", 1, 1}, row{2, "bob@x", 1, 1}, row{3, "ann@x", 2, 1})
+	s.change(func(b laketest.Ref) { b.Delete(laketest.Where("id", 3)) })
+	_, err := inside.Of(s.e).StartRollback(t.Context(), 1)
+	must(t, err)
+	_, err = s.Catalog.RenameTable(t.Context(), []string{"sales", "orders"}, []string{"sales", "deals"})
+	must(t, err)
+	s.govern("sales.deals: {" + keyedAndTagged + "}")
+	s.orders = s.Table("sales.deals")
+	s.forget("ann@x")
+	_, err = s.e.Publish(t.Context(), "rollback/1", engine.PublishOptions{Rebase: true})
+	holds(t, fmt.Sprint(err), "could restore what block 2 erased")
+}
+
 func TestAMaskedDiffHeedsAnErasureThatHasLandedAndIsNotSealed(t *testing.T) {
 	s := newOrderBook(t, keyedAndTagged)
 	s.orders.Main().Append(row{1, "ann@x", 1, 1}, row{2, "bob@x", 1, 1}, row{3, "cy@x", 1, 1})
