@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -144,6 +145,11 @@ func TestAFileWhoseRowsAreGoneCanBeImportedAgain(t *testing.T) {
 			s.Commit(commit)
 			s.publish("undo")
 		},
+		"rewritten by an erasure, and then rolled back": func(s *site, _, head int64) {
+			main := s.Table(ordersTable).Main()
+			main.Compact(laketest.Where("id", 1))
+			main.With(lake.KeyRollback, strconv.FormatInt(head, 10)).Delete(laketest.Where("id", 1))
+		},
 		"deleted":     func(s *site, _, _ int64) { s.Table(ordersTable).Main().Delete(laketest.Where("id", 1)) },
 		"overwritten": func(s *site, _, _ int64) { s.load(Options{Overwrite: true}, s.file("b.csv", "id\n0\n")) },
 	} {
@@ -162,7 +168,7 @@ func TestAFileWhoseRowsAreGoneCanBeImportedAgain(t *testing.T) {
 
 func TestANewerReceiptIsRefusedByName(t *testing.T) {
 	s := newSite(t, "id long")
-	s.Table(ordersTable).Main().With(keyImport, `{"version":2,"files":{}}`).Append([]any{1})
+	s.Table(ordersTable).Main().With(lake.KeyImport, `{"version":2,"files":{}}`).Append([]any{1})
 	s.refuses(Options{}, []string{s.file("a.csv", "id\n1\n")}, "version 2", "upgrade")
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/apache/iceberg-go/table"
 
@@ -14,11 +15,7 @@ import (
 	"github.com/wapgate/wapgate/internal/support/option"
 )
 
-const (
-	// keyImport is the property of a snapshot's summary that holds a receipt.
-	keyImport      = "wapgate.import"
-	receiptVersion = 1
-)
+const receiptVersion = 1
 
 // receipt records an import in its commit, so that a rerun knows of it.
 type receipt struct {
@@ -33,11 +30,11 @@ type receipt struct {
 }
 
 func receiptOf(s *table.Snapshot) (*receipt, error) {
-	if s.Summary == nil || s.Summary.Properties[keyImport] == "" {
+	if s.Summary == nil || s.Summary.Properties[lake.KeyImport] == "" {
 		return nil, nil
 	}
 	var r receipt
-	err := json.Unmarshal([]byte(s.Summary.Properties[keyImport]), &r)
+	err := json.Unmarshal([]byte(s.Summary.Properties[lake.KeyImport]), &r)
 	switch {
 	case r.Version > receiptVersion:
 		return nil, option.Errorf("snapshot %d has an import record of version %d, and this wapgate reads up to version %d; upgrade it, or pass %s",
@@ -90,6 +87,8 @@ func (im *importer) imported(ctx context.Context, t *target) (map[string]string,
 		history, _ := lake.History(t.table, nil, head.SnapshotID)
 		var live []lake.Unit
 		rewritten := false
+		// undone holds the commits whose rollback stands. That took their rows out of whichever files held them by then.
+		undone := map[string]bool{}
 		for _, s := range slices.Backward(history) {
 			if seen[s.SnapshotID] {
 				break
@@ -99,14 +98,19 @@ func (im *importer) imported(ctx context.Context, t *target) (map[string]string,
 			if err != nil {
 				return nil, err
 			}
+			isUndone := undone[strconv.FormatInt(s.SnapshotID, 10)]
+			if !isUndone && s.Summary != nil {
+				undone[s.Summary.Properties[lake.KeyRollback]] = true
+			}
 			if r != nil && slices.ContainsFunc(r.Files, func(digest string) bool { return wanted[digest] }) {
-				if live == nil && !rewritten {
+				moved := rewritten && !isUndone
+				if live == nil && !moved {
 					if live, err = im.liveUnits(ctx, t, ref); err != nil {
 						return nil, err
 					}
 				}
 				// Its rows are surely gone only if its files are, and nothing since could have moved them.
-				if rewritten || im.allSetAside(t, &s) || slices.ContainsFunc(live, func(u lake.Unit) bool { return datafile.Wrote(r.ID, u.Data.FilePath()) }) {
+				if moved || im.allSetAside(t, &s) || slices.ContainsFunc(live, func(u lake.Unit) bool { return datafile.Wrote(r.ID, u.Data.FilePath()) }) {
 					for _, digest := range r.Files {
 						found[digest] = whereImported(&s, ref)
 					}

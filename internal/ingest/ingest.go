@@ -19,6 +19,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/ingest/cell"
+	"github.com/wapgate/wapgate/internal/ingest/datafile"
 	"github.com/wapgate/wapgate/internal/ingest/setting"
 	"github.com/wapgate/wapgate/internal/ingest/source"
 	"github.com/wapgate/wapgate/internal/lake"
@@ -125,6 +126,7 @@ type importer struct {
 	// madeToken reports that a cell needed the mask key, and so that keyWarnings apply.
 	madeToken   atomic.Bool
 	keyWarnings []string
+	writers     []*datafile.Writer
 	result      Imported
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/wapgate/wapgate/internal/ingest/datafile"
 	"github.com/wapgate/wapgate/internal/ingest/setting"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/scan"
@@ -97,7 +96,7 @@ func (im *importer) checkFilter(ctx context.Context, f *filter) (err error) {
 }
 
 // overwrite adds to w the files to drop, and new files for the rows of theirs that stay.
-func (im *importer) overwrite(ctx context.Context, f *filter, kept *datafile.Writer, w *lake.Write) error {
+func (im *importer) overwrite(ctx context.Context, f *filter, w *lake.Write) error {
 	units, err := im.target.Units(ctx)
 	if err != nil {
 		return err
@@ -115,22 +114,20 @@ func (im *importer) overwrite(ctx context.Context, f *filter, kept *datafile.Wri
 		return err
 	}
 	im.result.RowsRemoved = removed
-	var partly []lake.Unit
 	for i, unit := range units {
 		if counts[i] == 0 {
 			continue
 		}
 		w.Remove = append(w.Remove, unit.Data)
 		if counts[i] < unit.Data.Count() {
-			partly = append(partly, unit)
+			files, err := im.keep(ctx, f, unit)
+			if err != nil {
+				return err
+			}
+			w.Add = append(w.Add, files...)
 		}
 	}
-	if err := im.keep(ctx, f, partly, kept); err != nil {
-		return err
-	}
-	files, err := kept.Close(ctx)
-	w.Add = append(w.Add, files...)
-	return err
+	return nil
 }
 
 func (im *importer) overwriteAll(ctx context.Context, units []lake.Unit, w *lake.Write) error {
@@ -195,25 +192,31 @@ func (im *importer) count(ctx context.Context, db *scan.DB, units []lake.Unit, c
 	return counts, total, err
 }
 
-// keep copies the rows of units that the filter doesn't match, as they are.
-func (im *importer) keep(ctx context.Context, f *filter, units []lake.Unit, w *datafile.Writer) error {
-	if len(units) == 0 {
-		return nil
-	}
+// keep copies the rows of a unit that the filter doesn't match, as they are. They share
+// no file with another unit's, or neither load could be rolled back after an erasure.
+func (im *importer) keep(ctx context.Context, f *filter, unit lake.Unit) ([]iceberg.DataFile, error) {
 	for _, field := range im.schema.Fields() {
 		if _, exact := scan.SQLType(field.Type); !exact {
-			return option.Errorf("%s matches part of a data file, whose other rows can't be copied because %s is %s; choose whole partitions", setting.Where, field.Name, field.Type)
+			return nil, option.Errorf("%s matches part of a data file, whose other rows can't be copied because %s is %s; choose whole partitions", setting.Where, field.Name, field.Type)
 		}
 	}
-	rows, err := im.relation(ctx, f.db, units)
+	rows, err := im.relation(ctx, f.db, []lake.Unit{unit})
 	if err != nil {
-		return err
+		return nil, err
+	}
+	w, err := im.newWriter(ctx)
+	if err != nil {
+		return nil, err
 	}
 	query := fmt.Sprintf("SELECT * EXCLUDE (%s) FROM %s WHERE %s IS NOT TRUE", sql.Ident(scan.UnitColumn), rows, f.text)
-	return f.db.Arrow(ctx, scan.Statement{SQL: query, Secret: !im.quotable}, scan.Limit{}, func(batches array.RecordReader) error {
+	err = f.db.Arrow(ctx, scan.Statement{SQL: query, Secret: !im.quotable}, scan.Limit{}, func(batches array.RecordReader) error {
 		if err := w.WriteAll(ctx, batches); err != nil {
 			return fmt.Errorf("the rows that stay in %s: %w", im.Table, err)
 		}
 		return nil
 	})
+	if err != nil {
+		return nil, err
+	}
+	return w.Close(ctx)
 }

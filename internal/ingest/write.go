@@ -30,18 +30,15 @@ func (im *importer) write(ctx context.Context, filter *filter) (err error) {
 	if len(im.taken()) == 0 && !im.Overwrite {
 		return im.ensureBranch(ctx)
 	}
-	rows, err := datafile.NewWriter(ctx, im.target.table, im.schema)
-	if err != nil {
-		return err
-	}
-	kept, err := datafile.NewWriter(ctx, im.target.table, im.schema)
+	rows, err := im.newWriter(ctx)
 	if err != nil {
 		return err
 	}
 	defer func() {
 		if err != nil && !errors.Is(err, ErrUnsettled) {
-			rows.Discard()
-			kept.Discard()
+			for _, writer := range im.writers {
+				writer.Discard()
+			}
 		}
 	}()
 	if err := im.convertAll(ctx, rows); err != nil {
@@ -57,7 +54,7 @@ func (im *importer) write(ctx context.Context, filter *filter) (err error) {
 	}
 	if im.Overwrite {
 		imported := len(w.Add)
-		if err := im.overwrite(ctx, filter, kept, &w); err != nil {
+		if err := im.overwrite(ctx, filter, &w); err != nil {
 			return err
 		}
 		r.Rewrote = len(w.Add) > imported
@@ -66,11 +63,20 @@ func (im *importer) write(ctx context.Context, filter *filter) (err error) {
 	if err != nil {
 		return err
 	}
-	w.Summary = map[string]string{keyImport: string(text)}
+	w.Summary = map[string]string{lake.KeyImport: string(text)}
 	if err := im.stateKey(w.Summary); err != nil {
 		return err
 	}
 	return im.commit(ctx, w)
+}
+
+// newWriter returns a writer whose files are removed if the import fails.
+func (im *importer) newWriter(ctx context.Context) (*datafile.Writer, error) {
+	w, err := datafile.NewWriter(ctx, im.target.table, im.schema)
+	if err == nil {
+		im.writers = append(im.writers, w)
+	}
+	return w, err
 }
 
 func (im *importer) convertAll(ctx context.Context, w *datafile.Writer) error {
@@ -127,7 +133,7 @@ func (im *importer) commit(ctx context.Context, w lake.Write) error {
 
 func (im *importer) landed(meta table.Metadata, w lake.Write) bool {
 	for _, s := range meta.Snapshots() {
-		if s.Summary != nil && s.Summary.Properties[keyImport] == w.Summary[keyImport] {
+		if s.Summary != nil && s.Summary.Properties[lake.KeyImport] == w.Summary[lake.KeyImport] {
 			im.result.Snapshot = new(strconv.FormatInt(s.SnapshotID, 10))
 			return true
 		}

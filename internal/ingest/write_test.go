@@ -131,6 +131,18 @@ func TestOverwriteByFilterKeepsTheOtherRowsAsTheyAre(t *testing.T) {
 	}
 }
 
+func TestOverwriteByFilterKeepsTheRowsOfTwoLoadsApart(t *testing.T) {
+	s := newSite(t, "id long, day int")
+	main := s.Table(ordersTable).Main()
+	main.Append([]any{1, 1}, []any{2, 1})
+	main.Append([]any{1, 2}, []any{3, 2})
+	s.load(Options{Overwrite: true, Where: "id = 1"}, s.file("none.csv", "id,day\n"))
+	s.wantRows("2|1", "3|2")
+	if files := s.Files(".parquet"); len(files) != 4 {
+		t.Errorf("want a new file for each of the two, got %v", files)
+	}
+}
+
 func TestOverwriteByFilterKeepsCellsOfEveryType(t *testing.T) {
 	const columns = "id int not null, b boolean, l long, f float, d double, small decimal(4,2), big decimal(38,9), day date, clock time, " +
 		"wall timestamp, instant timestamptz, fine timestamp_ns, s string, u uuid, raw binary, code fixed[3], nothing unknown, " +

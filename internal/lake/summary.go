@@ -13,6 +13,9 @@ import (
 // KeyAuthor is the property of a snapshot's summary that names its author.
 const KeyAuthor = "wapgate.author"
 
+// KeyImport marks a commit of `wapgate import`, and holds its receipt.
+const KeyImport = "wapgate.import"
+
 // KeyRollback marks a commit that undoes a publish, and holds the snapshot that it undoes.
 const KeyRollback = "wapgate.rollback-of"
 
