@@ -96,7 +96,27 @@ func (p *publishing) leftAside(ctx context.Context, pair quarantined) (found, do
 		doubt = fmt.Sprintf("The quarantine table %s has %s, and this erasure deletes none. Check that none is an erased person's: "+
 			"wapgate can tell only by a column of %s that is tagged pii.", pair.side.Name, format.Plural(left.Unchecked, "row"), pair.table.Name)
 	}
+	if err == nil && found == "" && doubt == "" {
+		doubt, err = p.staleTokensAside(ctx, pair)
+	}
 	return found, doubt, err
+}
+
+// staleTokensAside words the doubt about a quarantine table's tokens from before a rotation, which match no erased row's.
+func (p *publishing) staleTokensAside(ctx context.Context, pair quarantined) (doubt string, _ error) {
+	keys, err := p.maskKeys(ctx)
+	if err != nil || pair.side.Head.Rows() == 0 {
+		return "", err
+	}
+	columns, err := keys.OfTable(ctx, pair.side, p.readers.Masks)
+	if err != nil {
+		return "", err
+	}
+	if behind := keys.Behind(columns); len(behind) > 0 {
+		doubt = fmt.Sprintf("Some tokens of %s were made under a retired mask key, so they can't be compared with today's. "+
+			"Check that this erasure also deletes its people's rows from before the rotation.", strings.Join(behind, " and "))
+	}
+	return doubt, nil
 }
 
 // addPartners adds to an erasure's request each table that it leaves as it is, but whose quarantine table

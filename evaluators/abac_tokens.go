@@ -132,7 +132,11 @@ func (k *keyTrace) describeColumn(ctx context.Context, c *tokenColumn) (facts.To
 	if err != nil {
 		return f, err
 	}
-	for _, claim := range claims {
+	copied, err := k.copiedFromAside(ctx, c)
+	if err != nil {
+		return f, err
+	}
+	for _, claim := range append(claims, copied...) {
 		weighed, unfamiliar, err := k.weigh(ctx, c, claim)
 		if err != nil {
 			return f, err
@@ -235,7 +239,7 @@ func undoneBy(c lake.Commit) (snapshot int64, ok bool) {
 // token, so a token that main has already was made under main's key, whatever the writer says.
 func (k *keyTrace) weigh(ctx context.Context, c *tokenColumn, claim *claim) ([]facts.AddedTokens, *facts.Unfamiliar, error) {
 	claimed := facts.AddedTokens{Key: claim.key, Source: claim.source}
-	if claim.source == byRollback || slices.Contains(c.Keys, claim.key) {
+	if claim.source == byRollback || claim.source == byRepeats || slices.Contains(c.Keys, claim.key) {
 		return []facts.AddedTokens{claimed}, nil, nil
 	}
 	repeats, unfamiliar, err := k.search(ctx, c, claim)

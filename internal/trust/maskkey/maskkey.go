@@ -85,6 +85,17 @@ func (h *History) RotationTo(key string) *ledger.Block {
 	return h.blocks[at]
 }
 
+// Tenure returns the times between which a retired key was in force. The first is zero unless a rotation led to the key.
+func (h *History) Tenure(key string) (from, until time.Time) {
+	retirement := h.Retirement(key)
+	for _, b := range h.blocks {
+		if b.Number < retirement.Number && b.HandOver.To == key && retiredBy(b) != "" {
+			return b.Time, retirement.Time
+		}
+	}
+	return time.Time{}, retirement.Time
+}
+
 // IsRetired reports whether a key has a Retirement.
 func (h *History) IsRetired(key string) bool { return h.Retirement(key) != nil }
 
