@@ -105,7 +105,10 @@ func (d *deletion) find(ctx context.Context, all lake.Overview) (found []lake.Br
 	if len(names) == 0 {
 		names = lists.Map(all.Branches, func(b lake.Branch) string { return b.Name })
 	}
-	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			continue
+		}
 		b, isListed := listed[name]
 		err := all.Faults[name]
 		if !isListed {

@@ -55,6 +55,8 @@ type TableChange struct {
 	reader *reader
 	// tip is the branch's snapshot as the catalog has it, or nil.
 	tip *table.Snapshot
+	// beganEmpty says that an engine wrote the branch's first commit to an empty table, which main is not.
+	beganEmpty bool
 	// replayed holds the snapshots that put Commits on main, and pending says
 	// that Head.Snapshot is the last of them.
 	replayed *draft

@@ -85,6 +85,13 @@ func TestPyIcebergWritesTheBranchOfAnEmptyTable(t *testing.T) {
 	}
 	w.publish("b")
 	wantIDs(t, "main", w.main.Ints("id"), 1)
+
+	t.Log("On a table that a branch left out, PyIceberg begins from an empty one too, and its overwrite would double the row.")
+	w.Create("sales.items", columns)
+	w.ok(w.lake.CreateBranch(t.Context(), lake.NewBranch{Name: "some", Tables: []string{"sales.items"}}))
+	w.python(`catalog.load_table("sales.orders").overwrite(pa.table({"id": [1], "day": ["mon"]}), branch="some")`)
+	_, err := w.lake.Resolve(t.Context(), "some")
+	wantError(t, err, "not created on sales.orders", "from an empty table")
 }
 
 // A rebase encodes partition values and their bounds anew, and readers skip files by them.

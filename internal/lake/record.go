@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -74,29 +73,6 @@ func (r branchRecord) update(branch string) (table.Update, error) {
 	r.Version = recordVersion
 	text, err := json.Marshal(r)
 	return table.NewSetPropertiesUpdate(iceberg.Properties{recordPrefix + branch: string(text)}), err
-}
-
-// creditCreator names the creator of a branch that was made on some tables as the author of the unnamed commits on the others.
-func creditCreator(change *Change) {
-	var creators []string
-	var joined []*TableChange
-	for _, c := range change.Tables {
-		record, _ := recordOf(c.Table.Metadata(), change.Branch) // Resolving has read it.
-		if record.SomeTables {
-			creators = append(creators, record.Author)
-		} else if record.From == "" {
-			joined = append(joined, c)
-		}
-	}
-	// If several people added tables, it could have been any of them.
-	if creators = slices.Compact(creators); len(creators) != 1 {
-		return
-	}
-	for _, c := range joined {
-		for i := range c.Commits {
-			c.Commits[i].Author = cmp.Or(c.Commits[i].Author, creators[0])
-		}
-	}
 }
 
 // authorOf is the author that a commit names, or else the branch's creator.

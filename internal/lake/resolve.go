@@ -40,7 +40,9 @@ func (l *Lake) Resolve(ctx context.Context, branch string) (*Change, error) {
 		return nil, noBranch(branch, tables, ungoverned)
 	}
 	change.Ungoverned = ungoverned
-	creditCreator(change)
+	if err := admitJoined(change); err != nil {
+		return nil, err
+	}
 	return change, nil
 }
 
@@ -145,6 +147,7 @@ func (l *Lake) follow(ctx context.Context, c *TableChange) error {
 	}
 	c.HasBranch, c.Head.Snapshot, c.FastForward = true, c.tip, len(f.theirs) == 0
 	c.Unwritten = record.unwritten(c.tip)
+	c.beganEmpty = f.at == nil && c.Base.Snapshot != nil && summaryOf(f.own[0])[keyStart] == ""
 
 	steps, err := c.steps(ctx, f, record)
 	if err != nil {
