@@ -16,7 +16,7 @@ from wapgate.airflow import (
 BRANCH = "{{ params.branch }}"
 
 with DAG("orders", schedule=None, params={"branch": "etl/today", "file": "orders.csv"}):
-    create = WapgateCreateBranchOperator(task_id="create", branch=BRANCH)
+    create = WapgateCreateBranchOperator(task_id="create", branch=BRANCH, tables=["sales.orders"])
     # Any engine that writes an Iceberg branch can stand here.
     write = BashOperator(
         task_id="write",

@@ -18,7 +18,7 @@ def branch_of(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext)
 @dg.asset
 def staged_orders(context: dg.AssetExecutionContext, wapgate: WapgateResource) -> None:
     branch = branch_of(context)
-    wapgate.client().create_branch(branch, exist_ok=True)
+    wapgate.client().create_branch(branch, tables=["sales.orders"], exist_ok=True)
     # Any engine that writes an Iceberg branch can stand here.
     command = ["wapgate", "import", os.environ["ORDERS_FILE"], "--table", "sales.orders", "--branch", branch]
     subprocess.run(command, check=True)

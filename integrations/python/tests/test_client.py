@@ -36,6 +36,8 @@ class RealServer(unittest.TestCase):
         client.create_branch("python/new", exist_ok=True)
         with self.assertRaisesRegex(WapgateError, "exists"):
             client.create_branch("python/new")
+        with self.assertRaisesRegex(WapgateError, "not a governed table"):
+            client.create_branch("python/some", tables=["sales.ordres"])
         self.assertIn("python/new", [branch["name"] for branch in client.branches()])
 
     def test_errors_keep_their_code(self) -> None:

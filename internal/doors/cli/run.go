@@ -30,8 +30,11 @@ WAPGATE_CATALOG_TOKEN and WAPGATE_CATALOG_WAREHOUSE say how to reach it.
 If the command fails or a gate does not pass, nothing is published and the branch
 stays. Running again then needs --reset or --resume.
 
+Name the tables that the command writes with --table. Without it, each run adds two
+metadata files to every governed table.
+
 ` + publishExits + ` A command that fails gives 2.`,
-		Example: `  wapgate run --branch etl/2026-03-01 -- python load.py
+		Example: `  wapgate run --branch etl/2026-03-01 --table sales.orders -- python load.py
   wapgate run --branch etl/2026-03-01 --reset --once -- dbt build    # safe for a scheduler to retry
   wapgate run --branch etl/2026-03-01 --resume -- python load.py     # after an approval
   wapgate run --branch etl/2026-03-01 --serve-catalog -- dbt run     # for any engine`,

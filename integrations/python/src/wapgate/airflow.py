@@ -42,16 +42,25 @@ class WapgateCreateBranchOperator(BaseOperator):
     template_fields: Sequence[str] = ("branch", "source")
 
     def __init__(
-        self, *, branch: str, source: str = "", exist_ok: bool = False, conn_id: str = DEFAULT_CONN_ID, **kwargs: Any
+        self,
+        *,
+        branch: str,
+        source: str = "",
+        tables: Sequence[str] = (),
+        exist_ok: bool = False,
+        conn_id: str = DEFAULT_CONN_ID,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.branch = branch
         self.source = source
+        self.tables = tables
         self.exist_ok = exist_ok
         self.conn_id = conn_id
 
     def execute(self, context: Context) -> str:
-        get_client(self.conn_id).create_branch(self.branch, source=self.source, exist_ok=self.exist_ok)
+        client = get_client(self.conn_id)
+        client.create_branch(self.branch, source=self.source, tables=self.tables, exist_ok=self.exist_ok)
         return self.branch
 
 

@@ -50,10 +50,18 @@ class Client:
         """Lists the branches, with their heads and authors."""
         return list(self._call("GET", "/v1/branches")["branches"])
 
-    def create_branch(self, branch: str, *, source: str = "", exist_ok: bool = False) -> None:
-        """Creates a branch from main, or from `source`: a branch, a tag or a snapshot id."""
+    def create_branch(
+        self, branch: str, *, source: str = "", tables: Sequence[str] = (), exist_ok: bool = False
+    ) -> None:
+        """Creates a branch from main, or from `source`: a branch, a tag or a snapshot id.
+
+        With `tables`, no other table gets it, or a commit.
+        """
+        body: dict[str, Any] = {"branch": branch, "from": source}
+        if tables:  # An older server doesn't know the field.
+            body["tables"] = _names(tables)
         try:
-            self._call("POST", "/v1/branches", {"branch": branch, "from": source})
+            self._call("POST", "/v1/branches", body)
         except WapgateError as error:
             if not (exist_ok and error.code == "branch_exists"):
                 raise
