@@ -10,6 +10,7 @@ import (
 
 	"github.com/apache/iceberg-go/table"
 
+	"github.com/wapgate/wapgate/internal/config/rulebook"
 	"github.com/wapgate/wapgate/internal/guard/rest"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/report"
@@ -52,11 +53,14 @@ func (c call) submit(ctx context.Context, tables []string, s Submission) error {
 }
 
 // AnswerByLogin counts a proven login as the signature of each finding that needs
-// just one, of one of the submission's roles. The sealed report says so.
+// just one, of one of the submission's roles. The sealed report says so. It answers no
+// finding of a changed definition: a writer knows their own rows, but hasn't seen the config.
 func (s Submission) AnswerByLogin(r *report.Report) {
 	for _, gate := range r.Gates {
 		for i := range gate.Findings {
-			if f := &gate.Findings[i]; f.Status() == report.NeedsApproval && f.Count <= 1 && slices.Contains(s.Roles, f.Role) {
+			f := &gate.Findings[i]
+			ofDefinition := slices.ContainsFunc(r.DefinitionChanges, func(c report.DefinitionChange) bool { return gate.Name == rulebook.Gate || f.Message == c.Text })
+			if f.Status() == report.NeedsApproval && f.Count <= 1 && slices.Contains(s.Roles, f.Role) && !ofDefinition {
 				f.SignedBy = []string{s.Actor}
 				r.Notes = append(r.Notes, fmt.Sprintf("finding %s was answered by %s's login to the guarded catalog, not by a signature", f.ID, s.Actor))
 			}

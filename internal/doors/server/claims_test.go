@@ -94,6 +94,12 @@ func TestAGroupsLoginAnswersForASchemaChangeButSignsNothing(t *testing.T) {
 	}
 	r.Orders.Branch("large").As("etl").Append([]any{5, 500})
 	r.expect(r.bearing(member, "POST /v1/publish", about("large")), 428, `"can_sign":["cfo","coo"]`)
+
+	t.Log("Nor does a login answer for a changed definition, which its holder has not seen.")
+	r.reload("kpis:\n", "definitions: {approvers: finance}\nkpis:\n  orders: {table: sales.orders, sql: count(*)}\n")
+	r.Orders.AddColumns("note string")
+	r.Orders.Main().Append([]any{10, 0, "another cell"})
+	r.expect(r.bearing(member, commitOrders, dropNote), 403, "The KPI orders is new")
 }
 
 func TestUserInfoGivesWhatATokenLacks(t *testing.T) {
