@@ -43,12 +43,27 @@ func (v *Report) addDefinitions(depth Depth) {
 	}
 	if v.Against != nil {
 		v.Comparison = v.comparison(depth)
+		if v.Branch == "main" {
+			v.Matrix = nil // Main against itself would show a redefined KPI as unmoved.
+		}
 		for _, c := range v.Against.Changes {
 			said[c.Text] = true
 		}
 	}
 	unsaid := slices.DeleteFunc(slices.Clone(v.DefinitionChanges), func(c report.DefinitionChange) bool { return said[c.Text] })
-	v.Definitions = changeList(changedSince(unsaid), unsaid, depth)
+	title := "Definitions changed since "
+	if len(unsaid) < len(v.DefinitionChanges) {
+		title = "Other definitions changed since "
+	}
+	v.Definitions = changeList(title+lastCompared(unsaid), unsaid, depth)
+}
+
+// redefinitionNotes keeps a reader from taking a redefined KPI's variance for the effect of its redefinition.
+func (v *Report) redefinitionNotes() []string {
+	if v.Against != nil || !slices.ContainsFunc(v.Report.KPIs, func(k report.KPI) bool { return v.redefines(k.Name) }) {
+		return nil
+	}
+	return []string{"Both figures of a redefined KPI follow its new definition, so its variance leaves out what the redefinition does."}
 }
 
 // redefines reports that a KPI's definition is new. Both of its figures are under that one, so their variance doesn't show it.
@@ -57,11 +72,11 @@ func (v *Report) redefines(kpi string) bool {
 	return slices.ContainsFunc(v.DefinitionChanges, is) || v.Against != nil && slices.ContainsFunc(v.Against.Changes, is)
 }
 
-func changedSince(changes []report.DefinitionChange) string {
+func lastCompared(changes []report.DefinitionChange) string {
 	if len(changes) == 0 || slices.ContainsFunc(changes, func(c report.DefinitionChange) bool { return c.Since != changes[0].Since }) {
-		return "Definitions changed since these tables were last published"
+		return "these tables were last published"
 	}
-	return fmt.Sprint("Definitions changed since block ", changes[0].Since)
+	return fmt.Sprint("block ", changes[0].Since)
 }
 
 func changeList(title string, changes []report.DefinitionChange, depth Depth) ChangeList {

@@ -175,6 +175,7 @@ func (v *Report) addNotes() {
 	if v.Erased {
 		v.Notes = append(v.Notes, whatWasErased(v.Removed))
 	}
+	v.Notes = append(v.Notes, v.redefinitionNotes()...)
 	if v.Behind {
 		v.Notes = append(v.Notes, "Main has moved since the branch left it. The figures are those of the branch's own change on today's main.")
 	}
