@@ -53,6 +53,17 @@ func (c *Config) Scripts() []string {
 	return paths
 }
 
+// ScriptTexts reads those of Scripts that are text. Compiled programs differ between machines, so they can't be in a digest.
+func (c *Config) ScriptTexts() (texts []string) {
+	for _, path := range c.Scripts() {
+		raw, _ := os.ReadFile(path) // Running the command reports a file that can't be read.
+		if text, err := PlainText(path, raw); err == nil {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
 // DefaultKeyFile is the name of the gate's default key, in a local state folder.
 const DefaultKeyFile = "gate.key"
 

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 
 	"github.com/wapgate/wapgate/internal/config"
@@ -39,24 +38,10 @@ func (s *Set) FirstReleaseDigest() (string, error) {
 	return digest(s.cfg, own, s.user.source)
 }
 
-// scripts returns the text files of the project that check commands name.
-// Compiled programs differ between machines, so they can't be in a digest.
-func scripts(cfg *config.Config) []string {
-	var texts []string
-	for _, path := range cfg.Scripts() {
-		raw, _ := os.ReadFile(path) // running the command reports a file that can't be read
-		if text, err := config.PlainText(path, raw); err == nil {
-			texts = append(texts, text)
-		}
-	}
-	slices.Sort(texts)
-	return texts
-}
-
 // digest covers the text of the policies, their data and the checks' scripts,
 // but neither the files' names nor the tests.
 func digest(cfg *config.Config, sources ...*source) (string, error) {
-	parts := []any{scripts(cfg)}
+	parts := []any{slices.Sorted(slices.Values(cfg.ScriptTexts()))}
 	for _, s := range sources {
 		parts = append(parts, slices.Sorted(maps.Values(s.modules)), s.data)
 	}

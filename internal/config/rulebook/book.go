@@ -26,7 +26,8 @@ type Book struct {
 	Rules   []Rule   `json:"rules"`
 }
 
-// Rule is a KPI's definition, or one setting. Kind, Subject and Setting are those of a [report.DefinitionChange].
+// Rule is a KPI's definition, that a table is governed, or one setting.
+// Kind, Subject and Setting are those of a [report.DefinitionChange].
 type Rule struct {
 	Kind    string `json:"kind"`
 	Subject string `json:"subject,omitempty"`
@@ -36,7 +37,7 @@ type Rule struct {
 	// Value is for reading, and leaves out whatever could be a cell or a secret. Digest is of all that the rule means.
 	Value  string `json:"value,omitempty"`
 	Digest string `json:"digest"`
-	// Reads are a KPI's tables, and Inputs the KPIs that a derived one names.
+	// Reads are a KPI's tables, or those that an expectation references. Inputs are the KPIs that a derived one names.
 	Reads  []string `json:"reads,omitempty"`
 	Inputs []string `json:"inputs,omitempty"`
 	// Approvers is the value of the setting `definitions.approvers`.
@@ -58,6 +59,9 @@ type key struct{ kind, subject, table, setting string }
 func (r Rule) key() key { return key{r.Kind, r.Subject, r.Table, r.Setting} }
 
 func (r Rule) ofKPI() bool { return r.Kind == report.OfKPI || r.Kind == report.OfLimit }
+
+// governs reports the rule that stands for an entry of [Book.Governs].
+func (r Rule) governs() bool { return r.Kind == report.OfTable && r.Setting == "" }
 
 // with gives a rule the value that is shown, and the digest of the exact one.
 func (r Rule) with(shown, exact string) Rule {
@@ -110,11 +114,6 @@ func (b Book) Digest() string {
 // Covers reports whether the book's config governed a table, or a namespace.
 func (b Book) Covers(table string) bool {
 	return slices.ContainsFunc(b.Governs, func(key string) bool { return config.Covers(key, table) })
-}
-
-// GrewFrom reports that the book governs all that an earlier one did, as a later version of one config does as a rule.
-func (b Book) GrewFrom(earlier Book) bool {
-	return !slices.ContainsFunc(earlier.Governs, func(table string) bool { return !b.Covers(table) })
 }
 
 // Approvers returns who signs a change of the rules, or nil if nobody needs to.

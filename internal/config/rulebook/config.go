@@ -3,12 +3,12 @@ package rulebook
 import (
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/report/format"
 )
 
 // Gate is the built-in gate that asks for signatures on changed rules.
@@ -17,6 +17,9 @@ const Gate = "definitions"
 // Of lists a config's rules. reads has each KPI's tables, and code the rules of the gates that are Rego or Go.
 func Of(cfg *config.Config, reads map[string][]string, code []Rule) Book {
 	rules := slices.Concat(code, kpiRules(cfg.KPIs, reads))
+	for _, name := range cfg.Governed() {
+		rules = append(rules, Rule{Kind: report.OfTable, Subject: name}.with("governed", "governed"))
+	}
 	for name, table := range cfg.Tables {
 		rules = append(rules, tableRules(name, table)...)
 	}
@@ -35,7 +38,8 @@ func Of(cfg *config.Config, reads map[string][]string, code []Rule) Book {
 	if cfg.Definitions != nil {
 		who := cfg.Definitions.Approvers
 		rule := Rule{Kind: report.OfGate, Subject: Gate, Setting: "approvers", Approvers: &Approvers{who.Role, who.Count}}
-		rules = append(rules, rule.withPart(*who))
+		signers := format.Plural(int64(who.Count), "signature") + " of " + who.Role
+		rules = append(rules, rule.with(signers, config.OneLine(*who, exactText)))
 	}
 	rules = append(rules, Rule{Kind: report.OfConfig, Setting: "timezone"}.with(cfg.Timezone, cfg.Timezone))
 	if cfg.RequireAuthor {
@@ -58,11 +62,6 @@ func Query(gate, name, sql string) Rule {
 // Default is the rule of a parameter that a gate declares.
 func Default(gate, name string, value any) Rule {
 	return Rule{Kind: report.OfGate, Subject: gate, Setting: "defaults." + name}.withParam(name, value)
-}
-
-// withPart gives a rule a whole part of the config as its value.
-func (r Rule) withPart(part any) Rule {
-	return r.with(config.OneLine(part, shownText), config.OneLine(part, exactText))
 }
 
 // eachSetting returns a rule like r for each key that a part of the config sets.
@@ -115,7 +114,8 @@ func (d definer) define(kpi string) Rule {
 	tokens := tokensOf(k.Expr)
 	for i, t := range tokens {
 		input, isKPI := d.names[strings.Trim(t.word(), `"`)]
-		if isCall := i+1 < len(tokens) && tokens[i+1].text == "("; t.kind != name || !isKPI || isCall {
+		isCall := i+1 < len(tokens) && tokens[i+1].text == "("
+		if t.kind != identifier || !isKPI || isCall {
 			continue
 		}
 		defined := d.define(input)
@@ -130,19 +130,29 @@ func (d definer) define(kpi string) Rule {
 
 func tableRules(name string, t config.Table) (rules []Rule) {
 	for column, settings := range t.Columns {
-		rules = append(rules, Rule{Kind: report.OfTable, Subject: name, Setting: "columns." + column}.withPart(settings))
+		rule := Rule{Kind: report.OfTable, Subject: name, Setting: "columns." + column}
+		rules = append(rules, rule.with(config.OneLine(settings, shownText), config.OneLine(settings, exactText)))
 	}
 	for setting, checks := range expectationsByName(t.Expect) {
-		var shown, exact []string
-		for _, e := range checks {
-			shown, exact = append(shown, config.OneLine(e, shownText)), append(exact, config.OneLine(e, exactText))
-		}
-		slices.Sort(shown)
-		slices.Sort(exact)
-		rules = append(rules, Rule{Kind: report.OfTable, Subject: name, Setting: setting}.with(strings.Join(shown, " and "), strings.Join(exact, " and ")))
+		rules = append(rules, Rule{Kind: report.OfTable, Subject: name, Setting: setting}.withExpectations(checks))
 	}
 	t.Columns, t.Expect = nil, nil
 	return append(rules, Rule{Kind: report.OfTable, Subject: name}.eachSetting(t)...)
+}
+
+func (r Rule) withExpectations(checks []config.Expectation) Rule {
+	var shown, exact []string
+	for _, e := range checks {
+		shown = append(shown, config.OneLine(e, shownText))
+		exact = append(exact, config.OneLine(e, exactText))
+		if e.References != nil {
+			r.Reads = append(r.Reads, e.References.Table)
+		}
+	}
+	slices.Sort(shown)
+	slices.Sort(exact)
+	slices.Sort(r.Reads)
+	return r.with(strings.Join(shown, " and "), strings.Join(exact, " and "))
 }
 
 // expectationsByName groups expectations by their kind and column, so that an edit reads as one change.
@@ -196,11 +206,8 @@ func tuningRules(like Rule, t config.Tuning) (rules []Rule) {
 func checkRule(dir, name string, check config.Check) Rule {
 	exact := fmt.Sprintf("%q %s", check.Command, exactSQL(tokensOf(check.Query)))
 	alone := config.Config{Dir: dir, Gating: config.Gating{Checks: map[string]config.Check{name: check}}}
-	for _, path := range alone.Scripts() {
-		raw, _ := os.ReadFile(path) // Running the command reports a file that can't be read.
-		if text, err := config.PlainText(path, raw); err == nil {
-			exact += fmt.Sprintf(" %q", text)
-		}
+	for _, text := range alone.ScriptTexts() {
+		exact += fmt.Sprintf(" %q", text)
 	}
 	return Code(name, "check", exact)
 }

@@ -3,6 +3,7 @@ package rulebook
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/report"
@@ -32,10 +33,13 @@ func (d difference) action() string {
 }
 
 // pairing is two books, with each rule of the older under the key that it has in the newer.
-type pairing struct{ was, now map[key]Rule }
+type pairing struct {
+	older, newer Book
+	was, now     map[key]Rule
+}
 
 func pair(was, now Book) pairing {
-	p := pairing{was: map[key]Rule{}, now: now.index()}
+	p := pairing{older: was, newer: now, was: map[key]Rule{}, now: now.index()}
 	renamed := renames(was, now)
 	for _, r := range was.Rules {
 		k := r.key()
@@ -68,11 +72,15 @@ func (p pairing) definitionOf(kpi string) difference {
 	return difference{p.was[k], p.now[k]}
 }
 
-// differences leaves out the limits of a KPI that is added or removed: they come and go with it.
+// differences leaves out the limits of a KPI that is added or removed, which come and go
+// with it, and that a table is listed or not while its namespace governs it.
 func (p pairing) differences() (all []difference) {
 	add := func(k key) {
 		d := difference{p.was[k], p.now[k]}
 		if kpi := p.definitionOf(k.subject); k.kind == report.OfLimit && (kpi.was.Kind == "" || kpi.now.Kind == "") {
+			return
+		}
+		if d.rule().governs() && p.older.Covers(k.subject) && p.newer.Covers(k.subject) {
 			return
 		}
 		if k.kind == report.OfLimit {
@@ -104,28 +112,33 @@ func (b Book) Changes(earlier Book) (changes []report.DefinitionChange) {
 }
 
 // ChangesOn is Changes for the rules that bear on a table, by either book.
-// The first rules of a newly governed table are no change.
 func (b Book) ChangesOn(table string, earlier Book) (changes []report.DefinitionChange) {
 	p := pair(earlier, b)
 	for _, d := range p.differences() {
-		if p.bearsOn(d.rule(), table) && (d.rule().Kind != report.OfTable || earlier.Covers(table)) {
+		if p.bearsOn(d, table) {
 			changes = append(changes, p.describe(d))
 		}
 	}
 	return changes
 }
 
-func (p pairing) bearsOn(r Rule, table string) bool {
-	switch {
+// bearsOn reports that a table's publish must tell of a difference. One that concerns
+// only tables which are not governed bears on all, since those are never published.
+func (p pairing) bearsOn(d difference, table string) bool {
+	switch r := d.rule(); {
 	case r.ofKPI():
 		kpi := p.definitionOf(r.Subject)
 		reads := slices.Concat(kpi.was.Reads, kpi.now.Reads)
-		// No publish changes a table that isn't governed, so a KPI that reads only such has no Reads.
-		return len(reads) == 0 || slices.Contains(reads, table)
-	case r.Kind == report.OfTable:
-		return config.Covers(r.Subject, table)
+		return slices.Contains(reads, table) || !slices.ContainsFunc(reads, p.newer.Covers)
+	case r.Kind != report.OfTable:
+		return r.Table == "" || config.Covers(r.Table, table)
+	case r.governs() && !p.newer.Covers(r.Subject):
+		return true
+	case config.Covers(r.Subject, table):
+		return p.older.Covers(table) // The first rules of a newly governed table are no change.
 	}
-	return r.Table == "" || config.Covers(r.Table, table)
+	// Another table's expectation guards the rows that it references here.
+	return slices.ContainsFunc(d.was.Reads, func(parent string) bool { return strings.EqualFold(parent, table) })
 }
 
 // After returns the book with those rules of a later one whose changes have been reported.

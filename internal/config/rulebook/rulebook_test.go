@@ -90,6 +90,17 @@ func TestAChangeBearsOnlyOnItsTables(t *testing.T) {
 	wantChanges(t, now.ChangesOn("web.visits", was.After(now.ChangesOn("web.clicks", was), now)))
 }
 
+func TestWhatItsOwnTableMayNeverPublishBearsOnOthers(t *testing.T) {
+	const webOnly = "  visits: {table: web.visits, sql: count(*)}\n  yield: {expr: sales / visits}\n"
+	wantChanges(t, bookOf(t, "  web.*: {owner: growth}\n", "", webOnly, "").ChangesOn("sales.orders", bookOf(t)),
+		"The KPI visits is removed. It was count(*) over web.visits.", "The KPI yield is removed. It was sales / visits.", "The config no longer governs web.*.")
+	wantChanges(t, bookOf(t).ChangesOn("sales.orders", bookOf(t, "  web.*", "  web.visits: {}\n  web.*")))
+
+	guarded := bookOf(t, "{owner: growth}", "{owner: growth, expect: [{references: {column: sale, table: sales.orders, to: id}}]}")
+	wantChanges(t, bookOf(t).ChangesOn("sales.orders", guarded),
+		"The expectation references(sale) of web.* is removed. It was {references: {column: sale, table: sales.orders, to: id}}.")
+}
+
 func TestSQLIsShownWithoutItsValues(t *testing.T) {
 	for sql, want := range map[string]string{
 		"sum(x)\n  * 1.074 / 100":                 "sum(x) * 1.074 / 100",
@@ -120,7 +131,7 @@ func TestASealedBookHoldsNoValueNorADigestToGuessOneBy(t *testing.T) {
 
 // If this fails, an upgrade would report changes that nobody made.
 func TestTheDigestsArePinned(t *testing.T) {
-	if got, want := bookOf(t).Salted([]byte("salt")).Digest(), "sha256:32b5b40d45ec548b07f1726e749696dd9848cb6e964c2814bb7d9a0bc2563a38"; got != want {
+	if got, want := bookOf(t).Salted([]byte("salt")).Digest(), "sha256:8196f490876ec926d9e63208d322faa3dbf16154ac06e0a1ef2c89f3fb4d589d"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -14,7 +14,7 @@ type tokenKind int
 
 const (
 	symbol tokenKind = iota
-	name
+	identifier
 	numeral
 	quotedText
 )
@@ -37,7 +37,7 @@ var (
 		pattern *regexp.Regexp
 	}{
 		{quotedText, regexp.MustCompile(`^(?s:[eE]'(?:[^'\\]|\\.|'')*'?|'(?:[^']|'')*'?)`)},
-		{name, regexp.MustCompile(`^(?:"(?:[^"]|"")*"?|[\pL_][\pL\d_$]*)`)},
+		{identifier, regexp.MustCompile(`^(?:"(?:[^"]|"")*"?|[\pL_][\pL\d_$]*)`)},
 		{numeral, regexp.MustCompile(`^\.?\d[\w.]*`)},
 		{symbol, regexp.MustCompile(`^(?s:.)`)},
 	}
@@ -93,7 +93,7 @@ func firstToken(sql string) token {
 
 // word is the token as DuckDB understands it: a name has no case, and needs no quotes unless it could be taken for a value.
 func (t token) word() string {
-	if t.kind != name {
+	if t.kind != identifier {
 		return t.text
 	}
 	word := strings.ToLower(t.text)

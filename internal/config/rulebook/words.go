@@ -34,6 +34,10 @@ func (p pairing) describe(d difference) report.DefinitionChange {
 		c.Text = fmt.Sprintf("The KPI %s is renamed to %s. Its definition is the same.", c.Was, c.Now)
 	case c.Kind == report.OfKPI && c.Action == report.DefinitionChanged:
 		c.Text = p.redefinition(d)
+	case r.governs() && c.Action == report.DefinitionAdded:
+		c.Text = "The config now governs " + r.Subject + "."
+	case r.governs():
+		c.Text = "The config no longer governs " + r.Subject + "."
 	case c.Kind == report.OfGate && r.Setting == "mode":
 		c.Text = modeChange(d)
 	default:

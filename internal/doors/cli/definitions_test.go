@@ -66,7 +66,7 @@ func TestARedefinitionIsReportedWhenItsTableIsNextPublished(t *testing.T) {
 	f.run(0, "adopt --key cfo.key")
 	f.publish("visits", hitlOff)
 	branch := f.load("orders")
-	f.run(0, "eval "+branch, "revenue (redefined)", "Definitions changed since block 1", redefinedRevenue)
+	f.run(0, "eval "+branch, "revenue (redefined)", "Definitions changed since block 1", redefinedRevenue, "its variance leaves out what the redefinition does")
 	f.silentOn(hitlOff)
 	f.run(0, "eval --format html "+branch, redefinedRevenue, "The config has 1 changed definition.")
 	f.run(0, "publish --format markdown "+branch, "The KPI revenue is redefined")
@@ -107,7 +107,7 @@ func TestSwitchingTheSignatureOffTakesASignature(t *testing.T) {
 	f := newFirm(t)
 	f.publish("orders")
 	f.add(signOnChanges)
-	f.publish("visits", "The need for a signature on changed definitions is new: {role: finance}.")
+	f.publish("visits", "The need for a signature on changed definitions is new: 1 signature of finance.")
 
 	// The orders were last published before the setting was there.
 	f.configure("sum(revenue)", "sum(revenue) * 1.074")
@@ -124,6 +124,40 @@ func TestSwitchingTheSignatureOffTakesASignature(t *testing.T) {
 	f.configure("8.5%", "50%")
 	f.publish("orders", "The setting max_change of the KPI revenue was 8.5%, and is now 50%.")
 	f.publish("visits")
+}
+
+func TestNoOrderOfPublishesHidesAChange(t *testing.T) {
+	f := newFirm(t)
+	f.publish("orders")
+	f.add(signOnChanges)
+	f.run(0, "publish "+f.load("visits"))
+
+	t.Log("The config goes back to the very rules under which the orders were last published.")
+	f.configure(signOnChanges, "")
+	f.run(3, "eval "+f.load("orders"), "The need for a signature on changed definitions is removed.")
+	f.equal(f.report(3, "eval load3").DefinitionChanges[0].Since, 2)
+
+	t.Log("A new table takes the place of the orders.")
+	f.lake.Create("sales.orders2", "revenue long").Branch("moved").As("etl").Append([]any{1})
+	f.write("wapgate.yaml", strings.ReplaceAll(f.read("wapgate.yaml"), "sales.orders", "sales.orders2")+signOnChanges)
+	f.configure(", expect: [{not_null: [id]}]", "")
+	f.equal(sentences(f.report(3, "eval moved").DefinitionChanges), []string{
+		"The KPI revenue is redefined: it was sum(revenue) over sales.orders, and is now sum(revenue) over sales.orders2.", "The config no longer governs sales.orders.",
+	})
+}
+
+func TestNoChangeRidesInOnAnErasureOfTheSideTable(t *testing.T) {
+	f := newFirm(t)
+	f.configure("owner: finance,", "owner: finance, quarantine: {table: sales.rejects, max: 50%},")
+	f.sell("etl", 3, "1.00")
+	f.sell("etl", nil, "2.00")
+	f.run(0, "quarantine etl")
+	f.run(0, "publish etl")
+	f.configure("sum(revenue)", "sum(revenue) * 1.074")
+	f.add("gates: {hitl: off}\n")
+	f.lake.Table("sales.rejects").Branch("forget").As("etl").Delete(laketest.All)
+	f.run(0, "publish forget --erasure", hitlOff)
+	f.publish("orders", redefinedRevenue)
 }
 
 func TestAUsersGateReadsTheChangesAndOnlyItsMeaningCounts(t *testing.T) {
@@ -200,6 +234,7 @@ people:`
 	for _, command := range []string{"eval --against -", "eval main --against - --format markdown", "eval --against - --format html"} {
 		o.stdin = old
 		o.run(0, command, "60.0%", "The KPI orders is renamed to sales.", "of the KPI revenue was 8.5%, and is now 50%.", "The check scan is removed.")
+		o.silentOn("revenue (redefined)")
 	}
 	if _, err := os.Stat(".wapgate"); err == nil {
 		t.Error("the comparison wrote to the state")

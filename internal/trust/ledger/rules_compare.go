@@ -44,10 +44,14 @@ func (l *Ledger) CompareRules(ctx context.Context, book rulebook.Book, tables []
 		if err == nil && last == nil {
 			last, err = c.standIn(ctx, table)
 		}
-		if err == nil && last != nil && last.Rules.Digest != c.digest {
-			err = c.compare(ctx, today, table, last)
-		}
 		if err != nil {
+			return nil, err
+		}
+		// Rules that are back at the table's last may still undo what another table has sealed since.
+		if last == nil || last.Rules.Digest == c.digest && c.head.index().Rules <= last.Number {
+			continue
+		}
+		if err := c.compare(ctx, today, table, last); err != nil {
 			return nil, err
 		}
 	}
@@ -57,7 +61,7 @@ func (l *Ledger) CompareRules(ctx context.Context, book rulebook.Book, tables []
 // lastPublish returns the last block that moved a table; nil if there is none, or it sealed no rules.
 func (c *RulesComparison) lastPublish(ctx context.Context, table string) (*Block, error) {
 	b := c.head
-	for b.Table(table) == nil || !b.Kind.commits() {
+	for !b.moves(table) {
 		if b.Earlier.Tables[table] == 0 {
 			return nil, nil
 		}
@@ -74,10 +78,20 @@ func (c *RulesComparison) lastPublish(ctx context.Context, table string) (*Block
 	return b, nil
 }
 
-// standIn is for a table that has sealed no rules. It starts from this config's newest publish
-// on any table, and goes back to its first rules, or to the last that didn't govern the table.
+// moves reports that a block published a change to a table. An erasure also
+// lists the other of a table and its side table, on which it compared no rules.
+func (b *Block) moves(table string) bool {
+	t := b.Table(table)
+	if t == nil || !b.Kind.commits() {
+		return false
+	}
+	return !b.Erasure || t.Before == nil || t.After == nil || *t.Before != *t.After
+}
+
+// standIn is for a table that has sealed no rules. It starts from the newest publish on any
+// governed table, and goes back to its first rules, or to the last that didn't govern the table.
 func (c *RulesComparison) standIn(ctx context.Context, table string) (*Block, error) {
-	b, err := c.newestOfThisConfig(ctx)
+	b, err := c.newestPublish(ctx)
 	if b == nil {
 		return nil, err
 	}
@@ -95,7 +109,7 @@ func (c *RulesComparison) standIn(ctx context.Context, table string) (*Block, er
 	}
 }
 
-func (c *RulesComparison) newestOfThisConfig(ctx context.Context) (newest *Block, _ error) {
+func (c *RulesComparison) newestPublish(ctx context.Context) (newest *Block, _ error) {
 	for _, table := range slices.Sorted(maps.Keys(c.head.index().Tables)) {
 		if !c.book.Covers(table) {
 			continue
@@ -104,12 +118,7 @@ func (c *RulesComparison) newestOfThisConfig(ctx context.Context) (newest *Block
 		if err != nil {
 			return nil, err
 		}
-		if last == nil || newest != nil && newest.Number >= last.Number {
-			continue
-		}
-		if sealed, err := c.ledger.bookOf(ctx, last); err != nil {
-			return nil, err
-		} else if c.book.GrewFrom(sealed) {
+		if last != nil && (newest == nil || last.Number > newest.Number) {
 			newest = last
 		}
 	}
@@ -117,11 +126,11 @@ func (c *RulesComparison) newestOfThisConfig(ctx context.Context) (newest *Block
 }
 
 func (c *RulesComparison) compare(ctx context.Context, today rulebook.Book, table string, last *Block) error {
-	sealed, newest, err := c.reportedSince(ctx, last)
+	sealed, blocks, err := c.reportedSince(ctx, last)
 	if err != nil {
 		return err
 	}
-	for _, b := range []*Block{last, newest} {
+	for _, b := range []*Block{last, blocks[len(blocks)-1]} {
 		if b.Rules.Digest != c.digest && !slices.Contains(c.from, b.Number) {
 			c.from = append(c.from, b.Number)
 		}
@@ -131,52 +140,72 @@ func (c *RulesComparison) compare(ctx context.Context, today rulebook.Book, tabl
 	}
 	for _, change := range today.ChangesOn(table, sealed) {
 		if !slices.ContainsFunc(c.Changes, func(other report.DefinitionChange) bool { return other.Text == change.Text }) {
-			change.Since = last.Number
+			change.Since = lastToSet(change, blocks).Number
 			c.Changes = append(c.Changes, change)
 		}
 	}
 	return nil
 }
 
-// reportedSince returns a block's book with the changes that publishes on other tables have reported since, and
-// the newest of all those blocks. So a changed gate is reported, and signed, once. A publish counts only if it
-// set out from these very rules, or from those of one that counts: another config's say nothing of this one.
-func (c *RulesComparison) reportedSince(ctx context.Context, last *Block) (book rulebook.Book, newest *Block, err error) {
+// lastToSet returns the last of some blocks that reported on the same rule as a change, or else the first.
+func lastToSet(change report.DefinitionChange, blocks []*Block) *Block {
+	sameRule := func(other report.DefinitionChange) bool {
+		return other.Kind == change.Kind && other.Subject == change.Subject && other.Setting == change.Setting
+	}
+	for _, b := range slices.Backward(blocks) {
+		if slices.ContainsFunc(b.Rules.Changes, sameRule) {
+			return b
+		}
+	}
+	return blocks[0]
+}
+
+// reportedSince returns a block's book with the changes that publishes on other tables have reported since, and all
+// those blocks, oldest first. So a changed gate is reported, and signed, once. Another config's publishes say nothing
+// of this one: to count, a publish must be on a table of this config, and set out from the rules of one that counts.
+func (c *RulesComparison) reportedSince(ctx context.Context, last *Block) (book rulebook.Book, counted []*Block, err error) {
 	if book, err = c.ledger.bookOf(ctx, last); err != nil {
 		return book, nil, err
 	}
 	var steps []*Block
-	for number := c.head.index().Rules; number > last.Number; number = steps[len(steps)-1].Earlier.Rules {
+	for number := c.head.index().Rules; number > last.Number; {
 		step, err := c.ledger.Block(ctx, number)
 		if err != nil {
 			return book, nil, err
 		}
-		steps = append(steps, step)
+		if tables := Names(step.Tables); slices.ContainsFunc(tables, c.book.Covers) || slices.ContainsFunc(tables, book.Covers) {
+			steps = append(steps, step)
+		}
+		number = step.Earlier.Rules
 	}
-	newest, lineage := last, map[string]bool{last.Rules.Digest: true}
+	counted = []*Block{last}
 	for _, step := range slices.Backward(steps) {
-		if follows, err := c.setsOutFrom(ctx, step, lineage); err != nil {
+		follows, err := c.setsOutFrom(ctx, step, counted)
+		if err != nil {
 			return book, nil, err
-		} else if !follows {
+		}
+		if !follows {
 			continue
 		}
 		later, err := c.ledger.bookOf(ctx, step)
 		if err != nil {
 			return book, nil, err
 		}
-		book, newest = book.After(step.Rules.Changes, later), step
-		lineage[step.Rules.Digest], c.seen[step.Rules.Digest] = true, step
+		book = book.After(step.Rules.Changes, later)
+		counted = append(counted, step)
+		c.seen[step.Rules.Digest] = step
 	}
-	return book, newest, nil
+	return book, counted, nil
 }
 
-func (c *RulesComparison) setsOutFrom(ctx context.Context, step *Block, digests map[string]bool) (bool, error) {
+// setsOutFrom reports that a block was compared with the rules of one of some others.
+func (c *RulesComparison) setsOutFrom(ctx context.Context, step *Block, others []*Block) (bool, error) {
 	for _, number := range step.Rules.From {
 		from, err := c.ledger.Block(ctx, number)
 		if err != nil {
 			return false, err
 		}
-		if digests[from.Rules.Digest] {
+		if slices.ContainsFunc(others, func(b *Block) bool { return b.Rules.Digest == from.Rules.Digest }) {
 			return true, nil
 		}
 	}
