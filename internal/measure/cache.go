@@ -87,6 +87,8 @@ type index struct {
 	sealed   map[string]*entry
 	searched map[string]bool
 	dirty    bool
+	// discarded holds the entries that were replaced or dropped since the last save, whose packs are still to be removed.
+	discarded []*entry
 	// runs holds, by name, those that the local cache lacks, or that there is none for.
 	runs map[string][]byte
 	// spares is how many entries it keeps beyond those in use.
@@ -176,8 +178,21 @@ func (ix *index) put(key string, total partial.Result, units map[string]partial.
 		e.packed = encode(pack)
 		e.Pack = checksum(e.packed)
 	}
+	ix.set(key, e)
+}
+
+// set stores an entry in the place of any that the key had.
+func (ix *index) set(key string, e *entry) {
 	name := storedName(key)
+	ix.discard(name)
 	ix.entries[name], ix.used[name], ix.dirty = e, true, true
+}
+
+func (ix *index) discard(name string) {
+	if e := ix.entries[name]; e != nil {
+		ix.discarded = append(ix.discarded, e)
+		delete(ix.entries, name)
+	}
 }
 
 // findUnits loads the partials of units that were measured as part of another
@@ -235,13 +250,12 @@ func (s *Session) saveIndexes(ctx context.Context) {
 		}
 		ix.dirty = false
 		spare := ix.spare()
-		var dropped []*entry
-		for _, key := range spare[min(len(spare), ix.spares):] {
-			dropped = append(dropped, ix.entries[key])
-			delete(ix.entries, key)
+		for _, name := range spare[min(len(spare), ix.spares):] {
+			ix.discard(name)
 		}
-		if ix.write(ctx, ix.cache.Local, ix.entries, dropped, ix.held) == nil {
+		if ix.write(ctx, ix.cache.Local, ix.entries, ix.discarded, ix.held) == nil {
 			clear(ix.runs)
+			ix.discarded = nil
 		}
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"testing"
 
 	"github.com/wapgate/wapgate/internal/measure/partial"
+	"github.com/wapgate/wapgate/internal/measure/profile"
 )
 
 // memory holds cache files, and remembers every key that it was asked for.
@@ -194,5 +195,21 @@ func TestFolderDropsWhatAnEarlierVersionCached(t *testing.T) {
 				t.Errorf("version %d's %s is %q, %v", version, name, data, err)
 			}
 		}
+	}
+}
+
+// Each audit stores its head's profile again, encrypted anew, and so under a new name.
+func TestAReplacedEntryLeavesNoPackBehind(t *testing.T) {
+	ctx, store := t.Context(), &memory{files: map[string][]byte{}}
+	var last *profiler
+	for range 3 {
+		s, ix := openIndex(ctx, Cache{Local: store})
+		last = &profiler{Session: s, ix: ix}
+		last.store("head", profile.Periods{7: {Rows: 12}})
+		s.saveIndexes(ctx)
+	}
+	want := []string{someShape + "/" + last.ix.entry("head").Pack, someShape + "/" + plainIndex}
+	if got := slices.Sorted(maps.Keys(store.files)); !slices.Equal(got, want) {
+		t.Errorf("the cache holds %q, and should hold %q", got, want)
 	}
 }

@@ -245,8 +245,7 @@ func (p *profiler) store(key string, periods profile.Periods) {
 		e.Pack = checksum(e.packed)
 		return err
 	}))
-	p.ix.use(key, false)
-	p.ix.entries[storedName(key)], p.ix.dirty = e, true
+	p.ix.set(key, e)
 }
 
 // load undoes store. What is missing or damaged is not known.
