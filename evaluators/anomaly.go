@@ -131,15 +131,11 @@ func (t *table) profileRequest() (measure.ProfileRequest, error) {
 
 // profileColumn fails for a field that a row has no one value of, or that can't be read.
 func (t *table) profileColumn(f mask.Field) (c measure.ProfileColumn, err error) {
-	path := append(slices.Clone(f.Parents), f.NestedField)
-	c = measure.ProfileColumn{Column: profile.Column{Name: f.Path}, Type: f.Type, Top: path[0]}
+	c = measure.ProfileColumn{Column: profile.Column{Name: f.Path}, Type: f.Type, Top: f.Top()}
 	if _, readable := scan.SQLType(c.Top.Type); !readable {
 		return c, fmt.Errorf("%s.%s is a %s, which can't be read", t.Name, c.Top.Name, c.Top.Type)
 	}
-	c.Restricted = len(t.restricted.Within(f.NestedField)) > 0 || slices.ContainsFunc(f.Parents, func(parent iceberg.NestedField) bool {
-		_, restricted := t.restricted[parent.ID]
-		return restricted
-	})
+	c.Restricted = t.restricted.Touches(f)
 	switch name, _, _ := strings.Cut(f.Type.Type(), "("); {
 	case c.Restricted:
 	case slices.Contains([]string{"int", "long", "float", "double", "decimal"}, name):

@@ -72,7 +72,7 @@ func (k *impact) rowEffect(ctx context.Context, src *Source) (Table, string) {
 		}
 		// Ranking rows by a restricted column would give its cells away.
 		for _, c := range leaf.Reads.Columns {
-			if slices.ContainsFunc(t.Head.Schema.Fields(), func(f iceberg.NestedField) bool { return f.ID == c.RootID && len(t.Restricted.Within(f)) > 0 }) {
+			if slices.ContainsFunc(t.Head.Schema.Fields(), func(f iceberg.NestedField) bool { return f.ID == c.RootID && t.Restricted.AnyWithin(f) }) {
 				return Table{}, ""
 			}
 		}

@@ -288,7 +288,7 @@ func (t *Table) column(name string) (iceberg.NestedField, bool) {
 
 // secret reports whether any of the columns holds a restricted field.
 func (t *Table) secret(columns []iceberg.NestedField) bool {
-	return slices.ContainsFunc(columns, func(f iceberg.NestedField) bool { return len(t.Restricted.Within(f)) > 0 })
+	return slices.ContainsFunc(columns, t.Restricted.AnyWithin)
 }
 
 // with puts a statement beneath the definitions of its relations.

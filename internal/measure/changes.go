@@ -43,6 +43,3 @@ func (s *Session) ChangesWhere(ctx context.Context, t *Table, condition string) 
 
 // Hidden returns the fields that are masked in rows that are shown: the restricted ones that no lease has opened.
 func (t *Table) Hidden() mask.Columns { return t.hiddenFrom(plan.Query{Shown: true}) }
-
-// Secret reports whether any of the table's columns holds a restricted field.
-func (t *Table) Secret() bool { return t.secret(t.Head.Schema.Fields()) }

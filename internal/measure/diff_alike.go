@@ -100,7 +100,7 @@ func (s *Session) dropRestamped(ctx context.Context, t *Table, rows string) (str
 	earlier := fmt.Sprintf("coalesce(sum(abs(%s)) OVER (PARTITION BY g.%s ORDER BY %s ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), 0)",
 		own, groupColumn, freeColumns(t, "r."))
 	share := fmt.Sprintf("CAST(sign(%s) * greatest(least(abs(%[1]s), abs(%s) - %s), 0) AS BIGINT)", own, wanted, earlier)
-	name, err := s.DB.Keep(ctx, t.statement(fmt.Sprintf(
+	name, err := s.DB.Keep(ctx, t.Statement(fmt.Sprintf(
 		"SELECT %s, %s AS %s FROM (%s) AS r JOIN (SELECT *, row_number() OVER () AS %s FROM %s) AS g ON %s AND sign(%s) = sign(%s)",
 		strings.Join(kept, ", "), share, surplusColumn, rows, groupColumn, groups, strings.Join(inGroup, " AND "), own, wanted)))
 	if err != nil {
@@ -119,7 +119,7 @@ const (
 func (s *Session) dropNear(ctx context.Context, t *Table, rows string, floats []alike.Float) (string, error) {
 	shared := slices.Concat(fixedCells(t, "r."), lists.Map(floats, func(f alike.Float) string { return f.SQL + " IS NULL" }))
 	group := strings.Join(shared, ", ")
-	numbered, err := s.DB.Keep(ctx, t.statement(fmt.Sprintf(
+	numbered, err := s.DB.Keep(ctx, t.Statement(fmt.Sprintf(
 		"SELECT *, dense_rank() OVER (ORDER BY %s) AS %s, row_number() OVER (ORDER BY %[1]s, %[3]s) AS %s FROM (%s) AS r",
 		group, groupColumn, freeColumns(t, "r."), idColumn, rows)))
 	if err != nil {
@@ -132,7 +132,7 @@ func (s *Session) dropNear(ctx context.Context, t *Table, rows string, floats []
 	if err := s.findUnpaired(ctx, t, numbered, floats, left); err != nil {
 		return "", err
 	}
-	name, err := s.DB.Keep(ctx, t.statement(fmt.Sprintf(
+	name, err := s.DB.Keep(ctx, t.Statement(fmt.Sprintf(
 		"SELECT %s, sign(r.%s) * l.%s AS %[2]s FROM %[4]s AS r JOIN (SELECT id AS %s, count(*) AS %[3]s FROM %[6]s GROUP BY id) AS l USING (%[5]s)",
 		columnList(t), surplusColumn, `"wapgate copies"`, numbered, idColumn, left)))
 	if err != nil {
@@ -157,7 +157,7 @@ func (s *Session) findUnpaired(ctx context.Context, t *Table, numbered string, f
 	cells := lists.Map(floats, func(f alike.Float) string { return "coalesce(" + f.SQL + ", 0)" })
 	query := fmt.Sprintf("SELECT %s, %s, %s, %s FROM %s ORDER BY 2", groupColumn, idColumn, surplusColumn, strings.Join(cells, ", "), numbered)
 	var group int64
-	err := s.DB.Rows(ctx, t.statement(query), scan.Limit{}, func(found scan.Row) error {
+	err := s.DB.Rows(ctx, t.Statement(query), scan.Limit{}, func(found scan.Row) error {
 		if found.Int(groupAt) != group {
 			endGroup()
 			group = found.Int(groupAt)

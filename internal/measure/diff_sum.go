@@ -45,7 +45,7 @@ const (
 )
 
 func (s *Session) sumSurplus(ctx context.Context, t *Table, rows string, splits int) (string, error) {
-	name, err := s.DB.Keep(ctx, t.statement(fmt.Sprintf(
+	name, err := s.DB.Keep(ctx, t.Statement(fmt.Sprintf(
 		"SELECT %s, CAST(sum(r.%s) AS BIGINT) AS %[2]s FROM (%s) AS r GROUP BY %[1]s HAVING sum(r.%[2]s) <> 0", columnList(t), surplusColumn, rows)))
 	if errors.Is(err, scan.ErrMemory) && splits < maxSplits {
 		return s.sumInParts(ctx, t, rows, splits)
@@ -58,7 +58,7 @@ func (s *Session) sumInParts(ctx context.Context, t *Table, rows string, splits 
 	// DuckDB groups by the same hash, so a part must not be picked by that hash's own bits.
 	part := fmt.Sprintf("(hash(hash(%s)) >> %d) %% %d", columnList(t), splits*splitBits, 1<<splitBits)
 	var tables []string
-	err := s.DB.Spread(ctx, t.statement(rows), part, func(rows string) error {
+	err := s.DB.Spread(ctx, t.Statement(rows), part, func(rows string) error {
 		name, err := s.sumSurplus(ctx, t, rows, splits+1)
 		tables = append(tables, name)
 		return err
@@ -67,14 +67,14 @@ func (s *Session) sumInParts(ctx context.Context, t *Table, rows string, splits 
 		return "", err
 	}
 	none := fmt.Sprintf("SELECT %s, CAST(0 AS BIGINT) AS %s FROM (%s)", columnList(t), surplusColumn, scan.Empty(t.Head.Schema.Fields()))
-	name, err := s.DB.Keep(ctx, t.statement(strings.Join(append([]string{none}, selectEach(tables)...), " UNION ALL ")))
+	name, err := s.DB.Keep(ctx, t.Statement(strings.Join(append([]string{none}, selectEach(tables)...), " UNION ALL ")))
 	if err != nil {
 		return "", err
 	}
 	return name, s.DB.Drop(ctx, tables...)
 }
 
-// statement is SQL that reads all of a table's columns.
-func (t *Table) statement(query string) scan.Statement {
+// Statement is SQL that reads all of a table's columns.
+func (t *Table) Statement(query string) scan.Statement {
 	return scan.Statement{SQL: query, Secret: t.secret(t.Head.Schema.Fields())}
 }

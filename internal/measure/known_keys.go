@@ -29,7 +29,7 @@ type knownKeys struct {
 
 // knownKeysOf returns nil for a column whose keys aren't kept. Keys are cells, so those of a restricted column aren't.
 func (s *Session) knownKeysOf(ctx context.Context, t *Table, column iceberg.NestedField) *knownKeys {
-	if typ := column.Type.String(); typ != "int" && typ != "long" || t.secret([]iceberg.NestedField{column}) {
+	if typ := column.Type.String(); typ != "int" && typ != "long" || t.Restricted.AnyWithin(column) {
 		return nil
 	}
 	ix := s.indexFor(ctx, shapeKey(keyFields{"keys": column, "uuid": t.UUID, "name_mapping": t.NameMapping}), false)

@@ -97,7 +97,7 @@ func (s *Session) keysHeld(ctx context.Context, q plan.Query, t *Table, columns 
 	column, _ := t.column(near.Column) // onlyKeys has found it.
 	k := &keySearch{Session: s, table: t, column: column, near: ranges}
 	err := s.withKeys(ctx, near, func(keys scan.Statement) error {
-		k.left.Secret = keys.Secret || t.secret([]iceberg.NestedField{column})
+		k.left.Secret = keys.Secret || t.Restricted.AnyWithin(column)
 		return k.setLeft(ctx, "SELECT DISTINCT k FROM ("+keys.SQL+") AS keys(k) WHERE k IS NOT NULL")
 	})
 	if err != nil {

@@ -86,11 +86,10 @@ func (s *Session) countRepeats(ctx context.Context, t *Table, f mask.Field, comm
 	for i, units := range loads {
 		sets[i+1] = []rowSet{{plus: units}}
 	}
-	column := append(slices.Clone(f.Parents), f.NestedField)[0]
 	var parts []string
 	for age := removedRows; age <= len(loads); age++ {
 		for _, set := range sets[age] {
-			rows, err := s.rows(ctx, relation{t, headView}, &target{table: t, rows: set}, []iceberg.NestedField{column}, nil)
+			rows, err := s.rows(ctx, relation{t, headView}, &target{table: t, rows: set}, []iceberg.NestedField{f.Top()}, nil)
 			if err != nil {
 				return nil, err
 			}

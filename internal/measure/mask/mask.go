@@ -103,7 +103,8 @@ func (cs Columns) Keep(rules config.Table, schema *iceberg.Schema, tags map[int]
 		if !ok {
 			c.Name = f.Path
 			for _, name := range slices.Sorted(maps.Keys(rules.Columns)) {
-				if rule := rules.Columns[name]; strings.EqualFold(name, f.Path) {
+				if strings.EqualFold(name, f.Path) {
+					rule := rules.Columns[name]
 					c.OnRead, c.Pattern = rule.Mask == config.MaskOnRead, rule.MaskPattern
 				}
 			}
@@ -113,9 +114,18 @@ func (cs Columns) Keep(rules config.Table, schema *iceberg.Schema, tags map[int]
 	}
 }
 
+// Covers reports whether a field is restricted, or lies in one that is.
+func (cs Columns) Covers(f Field) bool {
+	_, covered := cs.Covering(f)
+	return covered
+}
+
+// Touches reports whether any part of a field is restricted.
+func (cs Columns) Touches(f Field) bool { return cs.Covers(f) || cs.AnyWithin(f.NestedField) }
+
 // Covering returns the restriction of a field: its own, or that of what holds it.
 func (cs Columns) Covering(f Field) (c Column, ok bool) {
-	for _, holder := range append(slices.Clone(f.Parents), f.NestedField) {
+	for _, holder := range f.Line() {
 		if own, found := cs[holder.ID]; found {
 			own.Tags = normal(slices.Concat(c.Tags, own.Tags))
 			c, ok = own, true
@@ -123,6 +133,9 @@ func (cs Columns) Covering(f Field) (c Column, ok bool) {
 	}
 	return c, ok
 }
+
+// AnyWithin reports whether f, or a field inside it, is restricted.
+func (cs Columns) AnyWithin(f iceberg.NestedField) bool { return len(cs.Within(f)) > 0 }
 
 // Within returns the ids of the restricted fields in f, f's own included.
 func (cs Columns) Within(f iceberg.NestedField) []int {
@@ -136,49 +149,4 @@ func (cs Columns) Within(f iceberg.NestedField) []int {
 		}
 	}
 	return ids
-}
-
-// Field is a field at any depth of a schema.
-type Field struct {
-	iceberg.NestedField
-	// Path names it with dots; `element`, `key` and `value` lead into lists and maps.
-	Path string
-	// Parents lead from the top-level column to it.
-	Parents []iceberg.NestedField
-}
-
-// Fields lists a schema's fields, each before those inside it.
-func Fields(schema *iceberg.Schema) []Field {
-	var all []Field
-	var add func(fields, parents []iceberg.NestedField, prefix string)
-	add = func(fields, parents []iceberg.NestedField, prefix string) {
-		for _, f := range fields {
-			all = append(all, Field{f, prefix + f.Name, parents})
-			if nested, ok := f.Type.(iceberg.NestedType); ok {
-				add(nested.Fields(), append(slices.Clip(parents), f), prefix+f.Name+".")
-			}
-		}
-	}
-	add(schema.Fields(), nil, "")
-	return all
-}
-
-// Find finds a field by its dotted name, in any case.
-func Find(schema *iceberg.Schema, name string) (Field, bool) {
-	for _, f := range Fields(schema) {
-		if strings.EqualFold(f.Path, name) {
-			return f, true
-		}
-	}
-	return Field{}, false
-}
-
-// InCollection reports whether a field is inside a list or a map, so that a row has no one value of it.
-func (f Field) InCollection() bool {
-	return slices.ContainsFunc(f.Parents, func(p iceberg.NestedField) bool { return p.Type.Type() != "struct" })
-}
-
-// IsWithin reports whether a field is another, or lies inside it.
-func (f Field) IsWithin(outer Field) bool {
-	return f.ID == outer.ID || slices.ContainsFunc(f.Parents, func(p iceberg.NestedField) bool { return p.ID == outer.ID })
 }

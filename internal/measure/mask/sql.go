@@ -2,7 +2,6 @@ package mask
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/apache/iceberg-go"
@@ -29,7 +28,7 @@ func (cs Columns) hide(f iceberg.NestedField, cell string, depth int) string {
 		}
 		return fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", cell, sql.Literal(Hidden))
 	}
-	if len(cs.Within(f)) == 0 {
+	if !cs.AnyWithin(f) {
 		return cell
 	}
 	item := fmt.Sprint("wapgate_item", depth)
@@ -40,7 +39,7 @@ func (cs Columns) hide(f iceberg.NestedField, cell string, depth int) string {
 		entries := fmt.Sprintf("list_transform(map_entries(%s), lambda %s: {'key': %s, 'value': %s})", cell, item,
 			cs.hide(t.KeyField(), Member(item, "key"), depth+1), cs.hide(t.ValueField(), Member(item, "value"), depth+1))
 		// Hidden keys are all alike, which a map doesn't allow.
-		if len(cs.Within(t.KeyField())) > 0 {
+		if cs.AnyWithin(t.KeyField()) {
 			return entries
 		}
 		return "map_from_entries(" + entries + ")"
@@ -67,7 +66,7 @@ func (c Column) Plain(t iceberg.Type, cell string) string {
 // Count returns SQL for the number of a row's cells of the field f that meet a
 // condition. Inside a list or a map, a row has many.
 func (f Field) Count(condition func(cell string) string) string {
-	path := append(f.Parents[:len(f.Parents):len(f.Parents)], f.NestedField)
+	path := f.Line()
 	return count(path, sql.Ident(path[0].Name), condition)
 }
 
@@ -91,7 +90,7 @@ func count(path []iceberg.NestedField, cell string, condition func(string) strin
 
 // Value returns SQL for a field that is in no list or map. qualifier, such as "r.", may be empty.
 func (f Field) Value(qualifier string) string {
-	path := append(slices.Clone(f.Parents), f.NestedField)
+	path := f.Line()
 	value := qualifier + sql.Ident(path[0].Name)
 	for _, inner := range path[1:] {
 		value = Member(value, inner.Name)

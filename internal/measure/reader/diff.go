@@ -108,10 +108,6 @@ func (d *Differ) explain(err error) error {
 	return fmt.Errorf("the diff of %s: %w", d.table.Name, err)
 }
 
-func (d *Differ) statement(query string) scan.Statement {
-	return scan.Statement{SQL: query, Secret: d.table.Secret()}
-}
-
 // Window picks some of a table's rows.
 type Window struct {
 	// Kind is the one kind of row to give; the default is each.

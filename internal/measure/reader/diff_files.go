@@ -41,8 +41,7 @@ func (d *Differ) laidOutBySecret() bool {
 		}
 	}
 	return slices.ContainsFunc(mask.Fields(d.table.Head.Schema), func(f mask.Field) bool {
-		_, hidden := d.hidden.Covering(f)
-		return hidden && slices.Contains(sources, f.ID)
+		return d.hidden.Covers(f) && slices.Contains(sources, f.ID)
 	})
 }
 
@@ -72,7 +71,7 @@ func (f wholeFiles) read(ctx context.Context, _ string, from, to int64, limit sc
 }
 
 func (d *Differ) readText(ctx context.Context, query string, limit scan.Limit, yield func([]*string)) error {
-	return d.reader.DB.Rows(ctx, d.statement(query), limit, func(row scan.Row) error {
+	return d.reader.DB.Rows(ctx, d.table.Statement(query), limit, func(row scan.Row) error {
 		yield(row.Texts())
 		return nil
 	})

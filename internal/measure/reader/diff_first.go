@@ -47,7 +47,7 @@ func (d *Differ) leadingColumns() (leading []iceberg.NestedField) {
 	}
 	for _, f := range sorted[:min(len(sorted), most)] {
 		_, decimal := f.Type.(iceberg.DecimalType)
-		if len(f.Parents) > 0 || d.masks(f) || d.table.Alike.Reaches(f.NestedField) || !decimal && !slices.Contains(exact, f.Type.Type()) {
+		if len(f.Parents) > 0 || d.hidden.Touches(f) || d.table.Alike.Reaches(f.NestedField) || !decimal && !slices.Contains(exact, f.Type.Type()) {
 			break
 		}
 		leading = append(leading, f.NestedField)

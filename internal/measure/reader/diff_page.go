@@ -26,7 +26,7 @@ func (d *Differ) emptyPage() report.TableDiff {
 		page.Changed = &report.Sample{Columns: append(d.keyNames(), "column", "before", "after"), Rows: [][]*string{}}
 	}
 	for _, c := range d.columns {
-		if len(d.hidden.Within(c)) > 0 {
+		if d.hidden.AnyWithin(c) {
 			page.Masked = append(page.Masked, c.Name)
 		}
 	}

@@ -46,7 +46,7 @@ func (d *Differ) pair(ctx context.Context, c measure.Changes) (file scan.Saved, 
 	texts := lists.Map(d.storedColumns(), func(name string) string { return fmt.Sprintf("CAST(%s AS VARCHAR) AS %[1]s", name) })
 	// Qualified, a name means the typed cell and not its text.
 	query := fmt.Sprintf("SELECT %s, %s FROM (%s) AS p ORDER BY p.%[1]s, p.%[4]s", kindColumn, strings.Join(texts, ", "), rows, strings.Join(order, ", p."))
-	if file, err = d.reader.DB.SaveForPaging(ctx, d.statement(query), d.stretchRows()); err != nil {
+	if file, err = d.reader.DB.SaveForPaging(ctx, d.table.Statement(query), d.stretchRows()); err != nil {
 		return file, err
 	}
 	d.rows = pairedRows{d, file}
@@ -74,7 +74,7 @@ func (d *Differ) surveyKeys(ctx context.Context, c measure.Changes) (unique, amb
 	sides := fmt.Sprintf("SELECT %s, 1 AS gained FROM (%s) AS a UNION ALL SELECT %[1]s, 0 FROM (%[3]s) AS a", named(keyPrefix, d.rawKey("a")), c.Gained, c.Lost)
 	repeated := fmt.Sprintf("SELECT min(gained) < max(gained) AS shared FROM (%s) GROUP BY %s HAVING count(*) > 1 + CAST(shared AS INTEGER)",
 		sides, strings.Join(numbered(keyPrefix, len(d.key)), ", "))
-	err = d.reader.DB.Rows(ctx, d.statement("SELECT count(*), count(*) FILTER (WHERE shared) FROM ("+repeated+")"), scan.Limit{}, func(row scan.Row) error {
+	err = d.reader.DB.Rows(ctx, d.table.Statement("SELECT count(*), count(*) FILTER (WHERE shared) FROM ("+repeated+")"), scan.Limit{}, func(row scan.Row) error {
 		unique, ambiguous = row.Int(0) == 0, row.Int(1) > 0
 		return nil
 	})
@@ -117,7 +117,7 @@ func (d *Differ) paired(c measure.Changes) string {
 // pairedOrder sorts by the key. Unless that tells all rows apart as it is shown, it goes on to the other cells, so rows that tie look the same.
 func (d *Differ) pairedOrder(uniqueKeys bool) []string {
 	key, width := numbered(keyPrefix, len(d.key)), len(d.columns)
-	if uniqueKeys && !slices.ContainsFunc(d.key, d.masks) {
+	if uniqueKeys && !slices.ContainsFunc(d.key, d.hidden.Touches) {
 		return key
 	}
 	return slices.Concat(key, numbered(afterPrefix, width), numbered(beforePrefix, width), []string{differsColumn})
@@ -125,7 +125,7 @@ func (d *Differ) pairedOrder(uniqueKeys bool) []string {
 
 func (d *Differ) count(ctx context.Context, file scan.Saved) error {
 	query := fmt.Sprintf("SELECT %s, count(*) %s GROUP BY 1", kindColumn, file.Query())
-	err := d.reader.DB.Rows(ctx, d.statement(query), scan.Limit{}, func(row scan.Row) error {
+	err := d.reader.DB.Rows(ctx, d.table.Statement(query), scan.Limit{}, func(row scan.Row) error {
 		d.counts.rows[report.DiffKinds[row.Int(0)]] = row.Int(1)
 		return nil
 	})
@@ -135,7 +135,7 @@ func (d *Differ) count(ctx context.Context, file scan.Saved) error {
 	d.counts.columns = map[string]int64{}
 	query = fmt.Sprintf("SELECT CAST(place AS BIGINT), CAST(sum(n) AS BIGINT) FROM (SELECT unnest(string_split(%s, ',')) AS place, n "+
 		"FROM (SELECT %[1]s, count(*) AS n %s WHERE %[1]s <> '' GROUP BY 1)) GROUP BY 1", differsColumn, file.Query())
-	return d.reader.DB.Rows(ctx, d.statement(query), scan.Limit{}, func(row scan.Row) error {
+	return d.reader.DB.Rows(ctx, d.table.Statement(query), scan.Limit{}, func(row scan.Row) error {
 		d.counts.columns[d.columns[row.Int(0)].Name] = row.Int(1)
 		return nil
 	})

@@ -37,12 +37,6 @@ func (d *Differ) shownKey(row string) []string {
 
 func (d *Differ) shownColumns(row string) string { return named(afterPrefix, d.shownCells(row)) }
 
-// masks reports whether any part of a field is masked.
-func (d *Differ) masks(f mask.Field) bool {
-	_, covered := d.hidden.Covering(f)
-	return covered || len(d.hidden.Within(f.NestedField)) > 0
-}
-
 // The names of a listing's columns are one of these and a number.
 const (
 	afterPrefix  = "__wapgate_after"

@@ -52,18 +52,13 @@ func couldName(t iceberg.Type) bool {
 func (n name) in(alias string) string { return fieldIn(alias, n.Field) }
 
 func fieldIn(alias string, f mask.Field) string {
-	return alias + "." + sql.Ident(lists.Map(lineOf(f), func(part iceberg.NestedField) string { return part.Name })...)
-}
-
-// lineOf leads from a top-level column to a field.
-func lineOf(f mask.Field) []iceberg.NestedField {
-	return append(slices.Clone(f.Parents), f.NestedField)
+	return alias + "." + sql.Ident(lists.Map(f.Line(), func(part iceberg.NestedField) string { return part.Name })...)
 }
 
 // columnsOf returns the top-level columns that hold some fields.
 func columnsOf(fields []mask.Field) (columns []iceberg.NestedField) {
 	for _, f := range fields {
-		column := lineOf(f)[0]
+		column := f.Top()
 		if !slices.ContainsFunc(columns, func(c iceberg.NestedField) bool { return c.ID == column.ID }) {
 			columns = append(columns, column)
 		}

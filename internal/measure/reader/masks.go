@@ -59,10 +59,7 @@ func (m *Masks) columnsUnder(ctx context.Context, rules config.Table, t *lake.Ta
 	if sealed != nil {
 		restricted.Keep(rules, before, sealed.Tags)
 	}
-	m.RestrictFolders(t.Table, t.Head.Schema, func(f mask.Field) bool {
-		_, covered := restricted.Covering(f)
-		return covered
-	})
+	m.RestrictFolders(t.Table, t.Head.Schema, restricted.Covers)
 	return restricted, before, nil
 }
 
@@ -89,8 +86,7 @@ func Unmask(reads map[*measure.Table][]iceberg.NestedField, actor string, leases
 					used = append(used, leases[at].ID)
 				}
 			}
-			topLevel := append(slices.Clone(f.Parents), f.NestedField)[0]
-			read := slices.ContainsFunc(columns, func(column iceberg.NestedField) bool { return column.ID == topLevel.ID })
+			read := slices.ContainsFunc(columns, func(column iceberg.NestedField) bool { return column.ID == f.Top().ID })
 			if restricted && read && len(used) == len(c.Tags) {
 				t.Leased[f.ID] = true
 				ids, tables = append(ids, used...), append(tables, t.Name)

@@ -16,8 +16,8 @@ import (
 // FigureMasks holds the KPI totals of many blocks to today's tags, as Remask does one report. It serves one call.
 type FigureMasks struct {
 	masks *Masks
-	// since has what restrictedSince and restrictedToday said. Most blocks seal a table as the one before did.
-	since map[string][]mask.Field
+	// found has what restrictedSince and restrictedToday said. Most blocks seal a table as the one before did.
+	found map[string][]mask.Field
 }
 
 // ForFigures reads nothing yet.
@@ -28,16 +28,9 @@ func (m *Masks) ForFigures() FigureMasks { return FigureMasks{m, map[string][]ma
 func (f FigureMasks) Withhold(ctx context.Context, block *ledger.Block, kpi string) (bool, error) {
 	for _, t := range block.Tables {
 		key := fmt.Sprintf("%s %s %s %v", t.Name, t.UUID, t.Schema, t.Tags)
-		fields, known := f.since[key]
-		if !known {
-			var err error
-			if fields, err = f.masks.restrictedSince(ctx, t); err != nil {
-				return false, err
-			}
-			f.since[key] = fields
-		}
-		if slices.ContainsFunc(fields, func(field mask.Field) bool { return f.mayRead(kpi, field.Name) }) {
-			return true, nil
+		reads, err := f.mayReadAny(kpi, key, func() ([]mask.Field, error) { return f.masks.restrictedSince(ctx, t) })
+		if reads || err != nil {
+			return reads, err
 		}
 	}
 	return false, nil
@@ -47,19 +40,24 @@ func (f FigureMasks) Withhold(ctx context.Context, block *ledger.Block, kpi stri
 // today. It is for a figure of which nobody kept the tags that it was measured under.
 func (f FigureMasks) ReadsRestricted(ctx context.Context, tables []string, kpi string) (bool, error) {
 	for _, name := range tables {
-		fields, known := f.since[name]
-		if !known {
-			var err error
-			if fields, err = f.masks.restrictedToday(ctx, name); err != nil {
-				return false, err
-			}
-			f.since[name] = fields
-		}
-		if slices.ContainsFunc(fields, func(field mask.Field) bool { return f.mayRead(kpi, field.Name) }) {
-			return true, nil
+		reads, err := f.mayReadAny(kpi, name, func() ([]mask.Field, error) { return f.masks.restrictedToday(ctx, name) })
+		if reads || err != nil {
+			return reads, err
 		}
 	}
 	return false, nil
+}
+
+// mayReadAny reports that a KPI may read one of the fields that find gives. It calls find once for each key.
+func (f FigureMasks) mayReadAny(kpi, key string, find func() ([]mask.Field, error)) (bool, error) {
+	if _, known := f.found[key]; !known {
+		fields, err := find()
+		if err != nil {
+			return false, err
+		}
+		f.found[key] = fields
+	}
+	return slices.ContainsFunc(f.found[key], func(field mask.Field) bool { return f.mayRead(kpi, field.Name) }), nil
 }
 
 // restrictedToday goes by the table's last block. Of a table with none, it knows only the config's tags.

@@ -115,9 +115,6 @@ func (p *past) masks(today *measure.Table, schema *iceberg.Schema, sealed map[in
 	}
 	restricted.Keep(rules, today.Head.Schema, tags)
 	restricted.Keep(rules, schema, tags)
-	p.opener.Masks.RestrictFolders(today.Table, schema, func(f mask.Field) bool {
-		_, covered := restricted.Covering(f)
-		return covered
-	})
+	p.opener.Masks.RestrictFolders(today.Table, schema, restricted.Covers)
 	return restricted, nil
 }

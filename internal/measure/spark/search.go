@@ -78,8 +78,7 @@ func (c *Cluster) Search(ctx context.Context, request measure.Search) error {
 // readsOtherSecrets reports whether a search joins the head to restricted cells.
 func readsOtherSecrets(request measure.Search) bool {
 	if reference := request.Orphans; reference != nil {
-		_, restricted := reference.Parent.Restricted.Covering(reference.To)
-		return restricted
+		return reference.Parent.Restricted.Covers(reference.To)
 	}
 	return slices.ContainsFunc(request.Among, func(set measure.KeySet) bool { return set.Keys.Secret })
 }
@@ -102,7 +101,7 @@ func (h *keyedHead) key(f mask.Field) string {
 	if !crosses {
 		return h.refuse("the key %s of %s, of type %s,", f.Path, h.table.Name, f.Type).sql
 	}
-	path := append(slices.Clone(f.Parents), f.NestedField)
+	path := f.Line()
 	if !slices.ContainsFunc(h.columns, func(c iceberg.NestedField) bool { return c.ID == path[0].ID }) {
 		h.columns = append(h.columns, path[0])
 	}
