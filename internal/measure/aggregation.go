@@ -2,7 +2,6 @@ package measure
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -240,48 +239,20 @@ func (s *Session) define(ctx context.Context, q *sharedQuery, tree sql.Query, t 
 	return definitions, secret, nil
 }
 
-const widestOperators = "*+-"
-
-// widening runs a tree's SQL. If arithmetic overflows, it runs it again in 128
-// bits, which is too slow to be the rule: first products, then sums as well.
-func (s *Session) widening(ctx context.Context, tree sql.Query, run func(query string) error) error {
-	var overflow error
-	for _, operators := range []string{"", "*", widestOperators} {
-		query, err := s.DB.PrintQuery(ctx, widen(tree, operators))
-		if err != nil {
-			return err
-		}
-		switch err = run(query); {
-		case err == nil:
-			return nil
-		case overflow == nil && !errors.Is(err, scan.ErrOverflow):
-			return err
-		case overflow == nil:
-			overflow = err
-		}
+// partialOf computes a query's partial over all of a target's rows.
+func (s *Session) partialOf(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
+	results, err := s.computePartials(ctx, []*sharedQuery{q}, t, nil)
+	if err != nil {
+		return nil, err
 	}
-	return overflow
+	return results[0][0], nil
 }
 
-// isArithmetic reports whether a node applies one of some operators to two operands.
-func isArithmetic(n sql.Node, operators string) bool {
-	call, ok := n.(*sql.FunctionCall)
-	return ok && len(call.Name) == 1 && strings.Contains(operators, call.Name) && len(call.Args) == 2
-}
-
-func widen[N sql.Node](tree N, operators string) N {
-	if operators == "" {
-		return tree
+// merged is partialOf with an error that names its cause.
+func (s *Session) merged(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
+	result, err := s.partialOf(ctx, q, t)
+	if err != nil {
+		return nil, s.blame(ctx, err, []*sharedQuery{q}, t, nil)
 	}
-	return sql.Rewrite(tree, func(n sql.Node) sql.Node {
-		if !isArithmetic(n, operators) {
-			return nil
-		}
-		call := n.(*sql.FunctionCall)
-		// Adding a wide zero widens integers and decimals, and leaves floats as they are.
-		left := sql.Call("+", widen(call.Args[0], operators), sql.Cast(sql.Text("0"), "HUGEINT"))
-		wide := *call
-		wide.Args = []sql.Expr{left, widen(call.Args[1], operators)}
-		return &wide
-	})
+	return result, nil
 }

@@ -276,21 +276,6 @@ func columnsRead(t *Table, trees ...sql.Node) []iceberg.NestedField {
 	return slices.DeleteFunc(t.Head.Schema.Fields(), func(f iceberg.NestedField) bool { return !all && !names[strings.ToLower(f.Name)] })
 }
 
-// column finds a top-level column of the head, in any case.
-func (t *Table) column(name string) (iceberg.NestedField, bool) {
-	for _, f := range t.Head.Schema.Fields() {
-		if strings.EqualFold(f.Name, name) {
-			return f, true
-		}
-	}
-	return iceberg.NestedField{}, false
-}
-
-// secret reports whether any of the columns holds a restricted field.
-func (t *Table) secret(columns []iceberg.NestedField) bool {
-	return slices.ContainsFunc(columns, t.Restricted.AnyWithin)
-}
-
 // with puts a statement beneath the definitions of its relations.
 func with(relations []relation, definitions []string, query string) string {
 	if len(relations) == 0 {

@@ -292,3 +292,17 @@ func (s *Session) Seal(ctx context.Context, to Blobs) error {
 	}
 	return nil
 }
+
+// clone returns an index that starts with the same results, and whose new ones stay its own.
+func (ix *index) clone() *index {
+	ix.finishPacking()
+	c := *ix
+	c.entries, c.units, c.unopened, c.runs = maps.Clone(ix.entries), maps.Clone(ix.units), maps.Clone(ix.unopened), maps.Clone(ix.runs)
+	c.used, c.ofHead, c.searched = map[string]bool{}, map[string]bool{}, maps.Clone(ix.searched)
+	c.discarded = nil
+	if !ix.lasts() {
+		// Such an index holds followed results without their tallies, so they can't be followed on.
+		maps.DeleteFunc(c.entries, func(_ string, e *entry) bool { return e.Snapshots != nil })
+	}
+	return &c
+}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 
 	"github.com/wapgate/wapgate/internal/lake"
-	"github.com/wapgate/wapgate/internal/measure/mask"
-	"github.com/wapgate/wapgate/internal/measure/plan"
 )
 
 // Changes are queries for the rows that a change gains and loses. Their cells are
@@ -40,6 +38,3 @@ func (s *Session) ChangesWhere(ctx context.Context, t *Table, condition string) 
 	}
 	return Changes{Gained: surplusRows(name, ""), Lost: surplusRows(name, "-")}, err
 }
-
-// Hidden returns the fields that are masked in rows that are shown: the restricted ones that no lease has opened.
-func (t *Table) Hidden() mask.Columns { return t.hiddenFrom(plan.Query{Shown: true}) }

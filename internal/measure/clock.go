@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/sql"
@@ -116,9 +115,6 @@ func rowsOfSides(relations []relation) (rows int64) {
 	return rows
 }
 
-// nearlyAll reports whether reading some rows counts as a full scan.
-func nearlyAll(read, all int64) bool { return read > 0 && 10*read >= 9*all }
-
 // windowsOf finds a window for each SELECT in a query that has a table whose rows each count on their own.
 func (e *execution) windowsOf(q *clockedQuery) (windows []*window) {
 	uses := map[string]int{}
@@ -210,31 +206,6 @@ func (s *Session) momentOf(ctx context.Context, trees []sql.Node) (moment string
 		return nil
 	})
 	return moment, err
-}
-
-// noteTimedScan names a query that read nearly all its table's unchanged rows because the time had moved.
-func (e *execution) noteTimedScan(q *sharedQuery) {
-	if q.window == nil {
-		return
-	}
-	t := q.window.table
-	changed, read := changedFiles(t), map[string]lake.Unit{}
-	for _, ts := range e.scans {
-		for _, u := range ts.units {
-			needed := slices.ContainsFunc(ts.needs[u.Key], func(p *pendingTotal) bool { return p.query == q })
-			if needed && !changed[u.Data.FilePath()] && q.window.standingOfUnit(u).timed {
-				read[u.Key] = u
-			}
-		}
-	}
-	if !nearlyAll(lake.Rows(slices.Collect(maps.Values(read))), t.Base.Rows()-lake.Rows(t.Removed)) {
-		return
-	}
-	reason := "it compares a column with now(), and the files' bounds don't settle which rows pass"
-	if slices.ContainsFunc(append(q.window.calls, q.window.rows), func(u clockUse) bool { return u.otherwise }) {
-		reason = "it uses now() in a way that the files' bounds can't settle"
-	}
-	e.noteForOwners(q, reason)
 }
 
 // fillGroups gives an opaque query the groups whose units were all left out, with its aggregates over no rows.

@@ -275,11 +275,3 @@ func (s *Session) keySet(ctx context.Context, t *Table, near plan.Near) (set Key
 	})
 	return set, err
 }
-
-// field finds a column, or a field inside structs, by its path.
-func (t *Table) field(path string) (mask.Field, error) {
-	if f, found := mask.Find(t.Head.Schema, path); found {
-		return f, nil
-	}
-	return mask.Field{}, fmt.Errorf("%s has no column %s", t.Name, path)
-}

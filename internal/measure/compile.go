@@ -216,10 +216,10 @@ func (c *compiledMeasure) aim() error {
 		return errors.New("a measure of changed rows needs a table")
 	}
 	t := c.relations[0].table
-	rows := rowSet{t.Added, t.Removed}
+	rows := t.addedRows()
 	switch c.Rows {
 	case plan.Removed, plan.Lost:
-		rows = rowSet{t.Removed, t.Added}
+		rows = t.removedRows()
 	case plan.Committed:
 		at := slices.IndexFunc(t.Commits, func(commit lake.Commit) bool { return commit.Snapshot == c.Commit })
 		if at < 0 {

@@ -38,9 +38,9 @@ func (t *Table) MayHaveAlikeRows() bool {
 
 // changedRows returns a query for the rows of gainedView or lostView.
 func (s *Session) changedRows(ctx context.Context, t *Table, v view) (string, error) {
-	key := digest(t.UUID, rowSet{t.Added, t.Removed}.key(), t.Alike)
+	key := digest(t.UUID, t.addedRows().key(), t.Alike)
 	if s.diffs[key] == "" {
-		exact, sign, err := s.compared(ctx, t, rowSet{t.Added, t.Removed})
+		exact, sign, err := s.compared(ctx, t, t.addedRows())
 		if err != nil {
 			return "", err
 		}

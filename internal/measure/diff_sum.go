@@ -73,8 +73,3 @@ func (s *Session) sumInParts(ctx context.Context, t *Table, rows string, splits 
 	}
 	return name, s.DB.Drop(ctx, tables...)
 }
-
-// Statement is SQL that reads all of a table's columns.
-func (t *Table) Statement(query string) scan.Statement {
-	return scan.Statement{SQL: query, Secret: t.secret(t.Head.Schema.Fields())}
-}

@@ -8,7 +8,6 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/support/lists"
-	"github.com/wapgate/wapgate/internal/support/panics"
 )
 
 // execution computes the measures of one call of Run.
@@ -191,14 +190,6 @@ func (p *pendingTotal) replaced() []string {
 	return keys
 }
 
-func keysOf(groups []*lake.Group) map[string]bool {
-	keys := make(map[string]bool, len(groups))
-	for _, g := range groups {
-		keys[g.Key] = true
-	}
-	return keys
-}
-
 func (p *pendingTotal) finish() (err error) {
 	if p.ix.entry(p.key) != nil {
 		p.target.result, err = p.ix.total(p.key)
@@ -231,12 +222,7 @@ func (p *pendingTotal) finish() (err error) {
 	return nil
 }
 
-const parallelManifests = 8
-
-func listUnits(ctx context.Context, groups []*lake.Group) ([][]lake.Unit, error) {
-	listed := make([][]lake.Unit, len(groups))
-	return listed, panics.Each(len(groups), parallelManifests, func(i int) (err error) {
-		listed[i], err = groups[i].Units(ctx)
-		return err
-	})
+// runAlone fills in one query's targets.
+func (s *Session) runAlone(ctx context.Context, q *sharedQuery) error {
+	return (&execution{Session: s, order: []*sharedQuery{q}}).run(ctx)
 }

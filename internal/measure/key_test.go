@@ -49,7 +49,7 @@ func TestCacheKeysArePinned(t *testing.T) {
 	total := &pendingTotal{query: q, others: q.othersKey(head)}
 	for name, key := range map[string][2]string{
 		"shape":      {s.index(t.Context(), q, "duckdb").shape, "91daa7fdd1b93c7b757f5010b8383e91eea59d33797fdfe73d3370e4ff03a17f"},
-		"bounds":     {s.boundsIndex(t.Context(), orders, side.Schema.Field(1)).shape, "3ce7abb5347b744143fb5bbb56d7dbd3a3533b9963360097a82c3820ef687361"},
+		"bounds":     {s.groupBoundsOf(t.Context(), orders, side.Schema.Field(1)).ix.shape, "3ce7abb5347b744143fb5bbb56d7dbd3a3533b9963360097a82c3820ef687361"},
 		"head":       {storedName(q.dataKey(head)), "26fd5f34f60698b10c41e20ca1e37f2297282dc3e3f036fac265ca7c8fc8cd60"},
 		"added rows": {storedName(q.dataKey(&target{view: addedView, table: orders, rows: rowSet{plus: orders.Added}})), "1da838da56a95f8af10cc998022b2edeeca2ec1e80bc08d75211c9c835e27409"},
 		"group":      {storedName(total.groupKey(side.Groups[0])), "904572ad067008ddcc82d7679b60c0c9120e7671b769c21961a5399b6b1c5d4c"},

@@ -164,3 +164,28 @@ func (st *step) unitsOfPeriods(ctx context.Context, r relation, period sql.Expr,
 	}
 	return st.unitsWhere(ctx, q, holdsOne)
 }
+
+// unitsWhere computes a query over one table unit by unit, and lists the base's units but for those whose partial
+// fails a test. If some units' partials all fail it, their merge must too.
+func (s *Session) unitsWhere(ctx context.Context, q *sharedQuery, test func(partial.Result) bool) ([]lake.Unit, error) {
+	base := q.want(target{view: baseView})
+	q.want(target{view: headView}) // It is the next audit's base.
+	if err := s.runAlone(ctx, q); err != nil {
+		return nil, err
+	}
+	p := &pendingTotal{ix: s.index(ctx, q, s.localEngine()), query: q, others: q.othersKey(base)}
+	groups := slices.DeleteFunc(slices.Clone(q.driver.Base.Groups), func(g *lake.Group) bool {
+		if !p.ix.has(ctx, p.groupKey(g)) {
+			return false
+		}
+		total, err := p.ix.total(p.groupKey(g))
+		return err == nil && !test(total)
+	})
+	listed, err := listUnits(ctx, groups)
+	units := slices.Concat(listed...)
+	p.ix.findUnits(ctx, lists.Map(units, p.unitKey), lists.Map(groups, p.groupKey))
+	return slices.DeleteFunc(units, func(u lake.Unit) bool {
+		own, ok := p.ix.units[p.unitKey(u)]
+		return ok && !test(own)
+	}), err
+}

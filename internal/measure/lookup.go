@@ -20,8 +20,6 @@ const (
 	fewRows  = 50_000
 	// stepGrowth is how many times more files each step of a search reads than the last.
 	stepGrowth = 4
-	// notableFiles is how many unchanged files a check must read to be named as a full scan.
-	notableFiles = 10
 )
 
 // neededRows returns a query for the raw rows that q needs of a relation. near is what nearFor gave.
@@ -60,19 +58,6 @@ func (s *Session) rowsNear(ctx context.Context, q plan.Query, t *Table, columns 
 	}
 	s.noteWideRead(q, t, units)
 	return s.DB.Relation(ctx, t.Source(), units, columns)
-}
-
-// noteWideRead names a check whose query reads nearly all of a table's unchanged rows.
-func (s *Session) noteWideRead(q plan.Query, t *Table, units []lake.Unit) {
-	old := lake.OnlyIn(units, t.Added)
-	if !q.Raw || q.Shown || len(old) < notableFiles || !nearlyAll(lake.Rows(old), t.Head.Rows()-lake.Rows(t.Added)) {
-		return
-	}
-	if len(nearsOf(q, relation{t, headView})) > 0 {
-		s.noteFullScan(q.Name, "the bounds of the files of "+t.Name+" don't rule out the keys that it looks for")
-	} else {
-		s.noteFullScan(q.Name, "it needs every row of "+t.Name)
-	}
 }
 
 // keySearch finds out which of some keys a column of a table's head holds. One row settles
@@ -124,7 +109,7 @@ func (k *keySearch) run(ctx context.Context) error {
 	t := k.table
 	if k.near != nil {
 		// With all groups' bounds cached, the next audit may need no search.
-		if _, err := k.boundsOfGroups(ctx, t, t.Head.Groups, k.column); err != nil {
+		if _, err := k.groupBoundsOf(ctx, t, k.column).ofAll(ctx, t.Head.Groups); err != nil {
 			return err
 		}
 	}

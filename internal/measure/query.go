@@ -3,7 +3,6 @@ package measure
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -32,13 +31,15 @@ func (s *Session) Query(ctx context.Context, q plan.Query) (t plan.Table, err er
 
 // KeepRows stores a query's rows in a table of the DB, and returns its name.
 func (s *Session) KeepRows(ctx context.Context, q plan.Query) (name string, err error) {
-	asItIs := func(c scan.Column) string { return sql.Ident(c.Name) }
 	err = s.query(ctx, q, asItIs, func(statement scan.Statement, _ []string) (err error) {
 		name, err = s.DB.Keep(ctx, statement)
 		return err
 	})
 	return name, err
 }
+
+// asItIs selects a column of a result in its own type.
+func asItIs(c scan.Column) string { return sql.Ident(c.Name) }
 
 // Reads returns the top-level columns that a query could read, by table.
 func (s *Session) Reads(ctx context.Context, q plan.Query) (map[*Table][]iceberg.NestedField, error) {
@@ -145,12 +146,6 @@ func cells(q plan.Query, t *Table) func(iceberg.NestedField, string) string {
 		return unmasked
 	}
 	return t.hiddenFrom(q).Hide
-}
-
-func (t *Table) hiddenFrom(q plan.Query) mask.Columns {
-	hidden := maps.Clone(t.Restricted)
-	maps.DeleteFunc(hidden, func(id int, _ mask.Column) bool { return q.Shown && t.Leased[id] })
-	return hidden
 }
 
 // describeQuery checks a query on empty tables, before any file is opened.

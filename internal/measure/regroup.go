@@ -30,16 +30,3 @@ func (regrouper) advance(ctx context.Context, st *step, from known) (known, erro
 	maps.Copy(result, after)
 	return known{result: result}, err
 }
-
-// measure computes both halves.
-func (s reach) measure(compute func(*target) (partial.Result, error)) (before, after partial.Result, err error) {
-	if s.before != nil {
-		if before, err = compute(s.before); err != nil {
-			return nil, nil, err
-		}
-	}
-	if s.after != nil {
-		after, err = compute(s.after)
-	}
-	return before, after, err
-}

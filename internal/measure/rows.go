@@ -29,9 +29,9 @@ func (r rowSet) key() string {
 func (r relation) resolve(t *target) (*lake.Side, rowSet) {
 	switch {
 	case r.view == addedView || r.view == gainedView:
-		return nil, rowSet{r.table.Added, r.table.Removed}
+		return nil, r.table.addedRows()
 	case r.view == removedView || r.view == lostView:
-		return nil, rowSet{r.table.Removed, r.table.Added}
+		return nil, r.table.removedRows()
 	case r.view == baseView || t.view == baseView:
 		return &r.table.Base, rowSet{}
 	case t.table == r.table:
@@ -131,5 +131,38 @@ func (s *Session) CheckFiles(ctx context.Context, tables []*lake.TableChange) er
 			return fmt.Errorf("%s: %w", tables[i].Name, err)
 		}
 		return nil
+	})
+}
+
+func (s *Session) count(ctx context.Context, table string) (n int64, err error) {
+	err = s.DB.Rows(ctx, scan.Statement{SQL: "SELECT count(*) FROM " + table}, scan.Limit{}, func(row scan.Row) error {
+		n = row.Int(0)
+		return nil
+	})
+	return n, err
+}
+
+func bytesOf(units []lake.Unit) (bytes int64) {
+	for _, u := range units {
+		bytes += u.Data.FileSizeBytes()
+	}
+	return bytes
+}
+
+func keysOf(groups []*lake.Group) map[string]bool {
+	keys := make(map[string]bool, len(groups))
+	for _, g := range groups {
+		keys[g.Key] = true
+	}
+	return keys
+}
+
+const parallelManifests = 8
+
+func listUnits(ctx context.Context, groups []*lake.Group) ([][]lake.Unit, error) {
+	listed := make([][]lake.Unit, len(groups))
+	return listed, panics.Each(len(groups), parallelManifests, func(i int) (err error) {
+		listed[i], err = groups[i].Units(ctx)
+		return err
 	})
 }

@@ -11,37 +11,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/wapgate/wapgate/internal/config"
-	"github.com/wapgate/wapgate/internal/lake"
-	"github.com/wapgate/wapgate/internal/measure/alike"
-	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/report"
 )
 
 const parallelTables = 8
-
-// Table is a table that SQL may read. Both sides are read with the head's schema.
-type Table struct {
-	*lake.TableChange
-	// Rules are the config's. A side table's also restrict what its source does.
-	Rules      config.Table
-	Restricted mask.Columns
-	// Leased holds the restricted fields that the actor may see in rows that are shown.
-	Leased map[int]bool
-	// Alike says which rows that differ count as the same.
-	Alike alike.Rule
-}
-
-// Source says how to read the table's files.
-func (t *Table) Source() scan.Source {
-	return scan.Source{IO: t.IO, Metadata: t.Table.Metadata(), NameMapping: t.NameMapping}
-}
 
 // Options are what a session works with.
 type Options struct {
@@ -117,24 +95,5 @@ func (s *Session) RunAt(ctx context.Context, now time.Time, requests *plan.Sheet
 	return s.Run(ctx, requests)
 }
 
-// FullScans names the measures that read whole tables for a reason other than a cold cache.
-func (s *Session) FullScans() []report.FullScan {
-	slices.SortStableFunc(s.fullScans, func(a, b report.FullScan) int { return strings.Compare(a.Measure, b.Measure) })
-	return s.fullScans
-}
-
 // Shapes names the folders of the cache and the baseline that the session has asked for.
 func (s *Session) Shapes() []string { return slices.Collect(maps.Keys(s.indexes)) }
-
-// noteForOwners notes a full scan for each measure that a query serves.
-func (s *Session) noteForOwners(q *sharedQuery, reason string) {
-	for _, owner := range q.owners {
-		s.noteFullScan(owner, reason)
-	}
-}
-
-func (s *Session) noteFullScan(measure, reason string) {
-	if note := (report.FullScan{Measure: measure, Reason: reason}); !slices.Contains(s.fullScans, note) {
-		s.fullScans = append(s.fullScans, note)
-	}
-}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/flow"
+	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/sql"
 )
@@ -81,7 +82,7 @@ func (st *step) reachAround(ctx context.Context, f *flow.Flow, joined []keySet) 
 
 // changes gives the rows that a table loses and gains. Unless its files have been compared already, both hold the rows that were only rewritten.
 func (st *step) changes(ctx context.Context, t *Table) (lost, gained someRows) {
-	if key, _, _ := diffKey(t, rowSet{t.Added, t.Removed}); st.diffs[key] == "" {
+	if key, _, _ := diffKey(t, t.addedRows()); st.diffs[key] == "" {
 		return st.rowsOfUnits(ctx, t, t.Removed), st.rowsOfUnits(ctx, t, t.Added)
 	}
 	of := func(which view) someRows {
@@ -165,13 +166,6 @@ func (st *step) outweighsDriver(r relation) bool {
 	return r.table.Head.Rows() > max(st.q.driver.Head.Rows(), slightRows)
 }
 
-// noteIfMostOfLargest notes a full scan if so many rows are most of a table that outweighs the driver.
-func (st *step) noteIfMostOfLargest(r relation, rows int64) {
-	if st.outweighsDriver(r) && 2*rows > r.table.Head.Rows() {
-		st.noteFullScans(r.table.Name + " is on an outer join's optional side, or in a subquery that needs all its rows")
-	}
-}
-
 func (st *step) relation(name string) relation {
 	return st.q.relations[slices.IndexFunc(st.q.relations, func(r relation) bool { return r.name() == name })]
 }
@@ -218,15 +212,6 @@ func (st *step) unchangedRows(ctx context.Context, f *flow.Flow, sets []keySet, 
 	st.noteIfMost(units, why)
 	return func([]iceberg.NestedField) (string, error) { return "FROM " + name, nil }, nil
 }
-
-// noteIfMost notes a full scan if some units are most of the driver.
-func (st *step) noteIfMost(units []lake.Unit, why string) {
-	if st.isMost(units) {
-		st.noteFullScans(why)
-	}
-}
-
-func (st *step) isMost(units []lake.Unit) bool { return 2*lake.Rows(units) > st.q.driver.Base.Rows() }
 
 func orLost(err error, why string) error {
 	if err != nil {
@@ -307,10 +292,15 @@ func (st *step) statement(query string) scan.Statement {
 	return scan.Statement{SQL: query, Secret: st.ix.secret}
 }
 
-func (s *Session) count(ctx context.Context, table string) (n int64, err error) {
-	err = s.DB.Rows(ctx, scan.Statement{SQL: "SELECT count(*) FROM " + table}, scan.Limit{}, func(row scan.Row) error {
-		n = row.Int(0)
-		return nil
-	})
-	return n, err
+// measure computes both halves.
+func (r reach) measure(compute func(*target) (partial.Result, error)) (before, after partial.Result, err error) {
+	if r.before != nil {
+		if before, err = compute(r.before); err != nil {
+			return nil, nil, err
+		}
+	}
+	if r.after != nil {
+		after, err = compute(r.after)
+	}
+	return before, after, err
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -60,14 +59,6 @@ func (s *Session) RunSupposing(ctx context.Context, supposed []Supposition, requ
 	return err
 }
 
-// atHead returns the table with its head on both sides.
-func (t *Table) atHead() *Table {
-	table, change := *t, *t.TableChange
-	change.Base, change.Added, change.Removed, change.Commits = change.Head, nil, nil, nil
-	table.TableChange = &change
-	return &table
-}
-
 // suppose adds the supposed rows to a table's head, as one unit.
 func (s *Session) suppose(ctx context.Context, supposed Supposition, to *Table) error {
 	from, err := s.Table(ctx, supposed.From)
@@ -96,7 +87,7 @@ func (s *Session) suppose(ctx context.Context, supposed Supposition, to *Table) 
 	if err != nil {
 		return err
 	}
-	unit, err := saved.AsUnit(digest("supposed", from.UUID, rowSet{from.Added, from.Removed}.key()), supposed.Rows, to.Head.Schema)
+	unit, err := saved.AsUnit(digest("supposed", from.UUID, from.addedRows().key()), supposed.Rows, to.Head.Schema)
 	if err != nil {
 		return err
 	}
@@ -119,18 +110,4 @@ func (t *Table) columnsFor(column iceberg.NestedField, of *Table) []iceberg.Nest
 			return had && strings.EqualFold(was.Name, own.Name)
 		})
 	})
-}
-
-// clone returns an index that starts with the same results, and whose new ones stay its own.
-func (ix *index) clone() *index {
-	ix.finishPacking()
-	c := *ix
-	c.entries, c.units, c.unopened, c.runs = maps.Clone(ix.entries), maps.Clone(ix.units), maps.Clone(ix.unopened), maps.Clone(ix.runs)
-	c.used, c.ofHead, c.searched = map[string]bool{}, map[string]bool{}, maps.Clone(ix.searched)
-	c.discarded = nil
-	if !ix.lasts() {
-		// Such an index holds followed results without their tallies, so they can't be followed on.
-		maps.DeleteFunc(c.entries, func(_ string, e *entry) bool { return e.Snapshots != nil })
-	}
-	return &c
 }

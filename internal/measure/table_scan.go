@@ -91,14 +91,6 @@ func (ts *tableScan) small() bool {
 	return len(ts.first.relations) == 1 && bytes < batchBytes/parallelTables && len(ts.units) < batchFiles/parallelTables
 }
 
-func changedFiles(t *Table) map[string]bool {
-	changed := map[string]bool{}
-	for _, u := range slices.Concat(t.Added, t.Removed) {
-		changed[u.Data.FilePath()] = true
-	}
-	return changed
-}
-
 func (ts *tableScan) run(ctx context.Context, s *Session, progress func(string, int64, int64)) error {
 	sameQueries := func(a, b lake.Unit) bool {
 		return slices.EqualFunc(ts.needs[a.Key], ts.needs[b.Key], func(x, y *pendingTotal) bool { return x.query == y.query })

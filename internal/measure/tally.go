@@ -62,13 +62,6 @@ func (st *step) newTally(ctx context.Context, side *target) (*tally, error) {
 	return &tally{secret: rand.Text(), perRow: tallyShare * float64(bytesOf(units)) / float64(max(lake.Rows(units), 1))}, err
 }
 
-func bytesOf(units []lake.Unit) (bytes int64) {
-	for _, u := range units {
-		bytes += u.Data.FileSizeBytes()
-	}
-	return bytes
-}
-
 func (t *tally) size() (bytes int64) {
 	for _, r := range t.runs {
 		bytes += r.Size

@@ -5,9 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/partial"
-	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // totals follows aggregates that merge, over a join or a subquery. It takes away what the
@@ -73,24 +71,6 @@ func (totals) advance(ctx context.Context, st *step, from known) (known, error) 
 	return to, err
 }
 
-// partialOf computes a query's partial over all of a target's rows.
-func (s *Session) partialOf(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
-	results, err := s.computePartials(ctx, []*sharedQuery{q}, t, nil)
-	if err != nil {
-		return nil, err
-	}
-	return results[0][0], nil
-}
-
-// merged is partialOf with an error that names its cause.
-func (s *Session) merged(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
-	result, err := s.partialOf(ctx, q, t)
-	if err != nil {
-		return nil, s.blame(ctx, err, []*sharedQuery{q}, t, nil)
-	}
-	return result, nil
-}
-
 // countOf returns the aggregate that counts the values of a sum, or nil for another kind.
 func countOf(agg *aggregate) *aggregate {
 	if _, counts := agg.kind.(partial.Count); counts || !partial.Adds(agg.kind) {
@@ -137,34 +117,4 @@ func (q *sharedQuery) replace(all, before, after partial.Result) (partial.Result
 		}
 	}
 	return result, nil
-}
-
-// runAlone fills in one query's targets.
-func (s *Session) runAlone(ctx context.Context, q *sharedQuery) error {
-	return (&execution{Session: s, order: []*sharedQuery{q}}).run(ctx)
-}
-
-// unitsWhere computes a query over one table unit by unit, and lists the base's units but for those whose partial
-// fails a test. If some units' partials all fail it, their merge must too.
-func (s *Session) unitsWhere(ctx context.Context, q *sharedQuery, test func(partial.Result) bool) ([]lake.Unit, error) {
-	base := q.want(target{view: baseView})
-	q.want(target{view: headView}) // It is the next audit's base.
-	if err := s.runAlone(ctx, q); err != nil {
-		return nil, err
-	}
-	p := &pendingTotal{ix: s.index(ctx, q, s.localEngine()), query: q, others: q.othersKey(base)}
-	groups := slices.DeleteFunc(slices.Clone(q.driver.Base.Groups), func(g *lake.Group) bool {
-		if !p.ix.has(ctx, p.groupKey(g)) {
-			return false
-		}
-		total, err := p.ix.total(p.groupKey(g))
-		return err == nil && !test(total)
-	})
-	listed, err := listUnits(ctx, groups)
-	units := slices.Concat(listed...)
-	p.ix.findUnits(ctx, lists.Map(units, p.unitKey), lists.Map(groups, p.groupKey))
-	return slices.DeleteFunc(units, func(u lake.Unit) bool {
-		own, ok := p.ix.units[p.unitKey(u)]
-		return ok && !test(own)
-	}), err
 }

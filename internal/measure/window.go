@@ -145,7 +145,7 @@ func (s *Session) narrow(ctx context.Context, w *window) (*Table, error) {
 	inHead := keysOf(w.table.Head.Groups)
 	groups := slices.Concat(w.table.Head.Groups, slices.DeleteFunc(slices.Clone(w.table.Base.Groups), func(g *lake.Group) bool { return inHead[g.Key] }))
 	standings, err := s.standingsOf(ctx, w, len(groups), func(column iceberg.NestedField) ([]bounds, error) {
-		return s.boundsOfGroups(ctx, w.table, groups, column)
+		return s.groupBoundsOf(ctx, w.table, column).ofAll(ctx, groups)
 	})
 	if err != nil {
 		return nil, err
@@ -183,14 +183,6 @@ func (s *Session) narrow(ctx context.Context, w *window) (*Table, error) {
 		return slices.DeleteFunc(groups, func(g *lake.Group) bool { return g == nil })
 	}
 	return w.table.withGroups(left(w.table.Base), left(w.table.Head)), nil
-}
-
-// withGroups returns a copy of a table whose sides have other groups.
-func (t *Table) withGroups(base, head []*lake.Group) *Table {
-	table, change := *t, *t.TableChange
-	change.Base.Groups, change.Head.Groups = base, head
-	table.TableChange = &change
-	return &table
 }
 
 // settled returns a group all of whose units have one standing.
