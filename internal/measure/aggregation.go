@@ -248,8 +248,8 @@ func (s *Session) partialOf(ctx context.Context, q *sharedQuery, t *target) (par
 	return results[0][0], nil
 }
 
-// merged is partialOf with an error that names its cause.
-func (s *Session) merged(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
+// computeMerged is partialOf with an error that names its cause.
+func (s *Session) computeMerged(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
 	result, err := s.partialOf(ctx, q, t)
 	if err != nil {
 		return nil, s.blame(ctx, err, []*sharedQuery{q}, t, nil)

@@ -108,7 +108,7 @@ func withTable(relations []relation, t, other *Table) []relation {
 
 func rowsOfSides(relations []relation) (rows int64) {
 	for _, r := range relations {
-		if r.view == headView || r.view == baseView {
+		if r.view.isSide() {
 			rows += r.table.Base.Rows() + r.table.Head.Rows()
 		}
 	}
@@ -147,10 +147,7 @@ func (e *execution) windowOf(q *clockedQuery, query *sql.SelectQuery, t *Table) 
 		w.rows = w.use(e.TimeZone, columnOf, []sql.Expr{query.Where})
 		return w
 	}
-	var keys []sql.Expr
-	for _, g := range q.groupings {
-		keys = append(keys, g.Keys...)
-	}
+	keys := q.allKeys()
 	w.rows = w.use(e.TimeZone, columnOf, []sql.Expr{query.Where}, keys...)
 	w.rows.otherwise = w.rows.otherwise || readsClock(query.From)
 	for _, c := range q.measures {
@@ -220,7 +217,7 @@ func (e *execution) fillGroups(ctx context.Context, q *clockedQuery) error {
 		empty.Added, empty.Removed = nil, nil
 		overNothing.relations[i].table = empty
 	}
-	none, err := e.opaque(ctx, &overNothing, q.targets[0])
+	none, err := e.computeOpaque(ctx, &overNothing, q.targets[0])
 	if err != nil {
 		return err
 	}

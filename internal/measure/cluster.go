@@ -69,7 +69,7 @@ func (q *sharedQuery) overSides(t *target) bool {
 // onCluster has the cluster compute a target.
 func (e *execution) onCluster(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
 	e.Progress("Waiting for the cluster to compute "+q.owners[0], 0, 0)
-	totals, err := e.Cluster.Totals(ctx, e.totals(q, t))
+	totals, err := e.Cluster.Totals(ctx, e.totalsFor(q, t))
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,8 @@ func (e *execution) onCluster(ctx context.Context, q *sharedQuery, t *target) (p
 	return result, nil
 }
 
-func (s *Session) totals(q *sharedQuery, t *target) Totals {
+// totalsFor writes a target as a request to the cluster.
+func (s *Session) totalsFor(q *sharedQuery, t *target) Totals {
 	out := Totals{
 		Name: strings.Join(q.owners, ", "), From: q.from, Groupings: slices.Clone(q.groupings),
 		MaxRows: maxGroups*len(q.groupings) + 1, Secret: q.secret(),

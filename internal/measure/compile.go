@@ -30,7 +30,7 @@ type compiledMeasure struct {
 	resultTypes, argTypes []string
 	// secondArgTypes is argTypes for the statistics of pairs.
 	secondArgTypes []string
-	// usesNow reports that the clock is read of rows, and not only by the formulas.
+	// usesNow is readsClockOfRows, once the calls are final.
 	usesNow bool
 	// part tells apart the queries of one FROM clause that has too many measures for one.
 	part int
@@ -114,7 +114,7 @@ func (e *execution) assign(c *compiledMeasure) {
 	if c.aggregatesCollatedText() {
 		c.leaveWhole()
 	}
-	c.usesNow = readsClock(c.from.Selecting(slices.Concat(c.by, c.calls)...))
+	c.usesNow = c.readsClockOfRows()
 	c.merged = e.mergedQuery(c)
 	c.grouping = c.merged.addGrouping(c)
 	for i, call := range c.calls {
@@ -132,6 +132,11 @@ func (e *execution) assign(c *compiledMeasure) {
 		}
 		c.operands = append(c.operands, o)
 	}
+}
+
+// readsClockOfRows reports that the clock is read of rows, and not only by the formulas.
+func (c *compiledMeasure) readsClockOfRows() bool {
+	return readsClock(c.from.Selecting(slices.Concat(c.by, c.calls)...))
 }
 
 // aggregatesCollatedText reports whether an aggregate may give text that has a

@@ -190,8 +190,11 @@ func (c *cutoff) ask(ctx context.Context, db *scan.DB, all []bounds) error {
 	query := fmt.Sprintf("SELECT i, CAST(%s AS INTEGER) FROM (SELECT i, %s AS %s FROM (SELECT unnest([%s]) AS v, unnest(range(%d)) AS i))",
 		test, point, pointColumn, strings.Join(ends, ", "), len(ends))
 	_ = db.Rows(ctx, scan.Statement{SQL: query, Secret: true}, scan.Limit{}, func(row scan.Row) error {
-		if answer := row.Value(1); !answer.Null() {
-			c.answers[ends[row.Int(0)]] = []verdict{never, always}[answer.Int()]
+		end, answer := ends[row.Int(0)], row.Value(1)
+		if answer.Int() == 1 {
+			c.answers[end] = always
+		} else if !answer.Null() {
+			c.answers[end] = never
 		}
 		return nil
 	})

@@ -86,8 +86,12 @@ func (f formula) ask(ctx context.Context, expr sql.Expr) (values []plan.Value, e
 	case err == nil && len(values) == len(f.rows):
 		return values, nil
 	case err == nil && len(f.rows) == 1:
-		// An unnest gave several values, or none. The last stands.
-		return append([]plan.Value{{}}, values...)[len(values):], nil
+		// An unnest gave several values, of which the last stands, or none, which is null.
+		var last plan.Value
+		if len(values) > 0 {
+			last = values[len(values)-1]
+		}
+		return []plan.Value{last}, nil
 	case len(f.rows) == 1 || errors.Is(err, scan.ErrLimit):
 		return nil, err
 	}

@@ -36,8 +36,8 @@ func (t *Table) MayHaveAlikeRows() bool {
 	return len(t.Alike) > 0 && len(t.Added) > 0 && len(t.Removed) > 0
 }
 
-// changedRows returns a query for the rows of gainedView or lostView.
-func (s *Session) changedRows(ctx context.Context, t *Table, v view) (string, error) {
+// lenientRows returns a query for the rows of gainedView or lostView.
+func (s *Session) lenientRows(ctx context.Context, t *Table, v view) (string, error) {
 	key := digest(t.UUID, t.addedRows().key(), t.Alike)
 	if s.diffs[key] == "" {
 		exact, sign, err := s.compared(ctx, t, t.addedRows())

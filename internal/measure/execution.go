@@ -35,7 +35,7 @@ func (e *execution) run(ctx context.Context) error {
 				continue
 			}
 			if q.driver == nil || len(t.rows.minus) > 0 && len(t.rows.plus) > 0 {
-				finish = append(finish, ix.atOnce(ctx, q, t, key, e.whole))
+				finish = append(finish, ix.atOnce(ctx, q, t, key, e.computeWhole))
 				continue
 			}
 			pending, err := e.lookUp(ctx, ix, q, t, key, base)
@@ -72,20 +72,20 @@ func (ix *index) atOnce(ctx context.Context, q *sharedQuery, t *target, key stri
 	}
 }
 
-// whole computes a target in one query over all its rows.
-func (e *execution) whole(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
+// computeWhole computes a target in one query over all its rows.
+func (e *execution) computeWhole(ctx context.Context, q *sharedQuery, t *target) (partial.Result, error) {
 	if t.view != addedView && !q.pruned {
 		e.Progress("Reading whole tables for "+q.owners[0], 0, 0)
 		e.noteFullScan(q.owners[0], q.reason)
 	}
 	if q.opaque {
-		result, err := e.opaque(ctx, q, t)
+		result, err := e.computeOpaque(ctx, q, t)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", q.owners[0], err)
 		}
 		return result, nil
 	}
-	return e.merged(ctx, q, t)
+	return e.computeMerged(ctx, q, t)
 }
 
 // dataKey names the rows that a target reads.

@@ -87,10 +87,7 @@ func (e *execution) chooseFollower(q *sharedQuery) {
 	if byUnits && len(q.relations) == 1 || ofChangedRows || q.volatile || e.Cluster != nil {
 		return
 	}
-	var list []sql.Expr
-	for _, g := range q.groupings {
-		list = append(list, g.Keys...)
-	}
+	list := q.allKeys()
 	for _, agg := range q.aggregates {
 		list = append(list, agg.arg, agg.filter)
 	}

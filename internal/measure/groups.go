@@ -10,16 +10,15 @@ import (
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/scan"
-	"github.com/wapgate/wapgate/internal/sql"
 )
 
 // maxGroups bounds the segments or periods of one measure, on one side.
 const maxGroups = 100_000
 
 const (
-	// sampleRows of a query that reads over twice as many are searched for groups first.
+	// probedRows of a query that reads over twice as many are searched for groups first.
 	// That refuses `by: [id]` before DuckDB has built a group for each row.
-	sampleRows = 500_000
+	probedRows = 500_000
 	// manyResults is how many rows an aggregation may give before its groups are counted.
 	// With many files, a few groups rightly give as many.
 	manyResults = 500_000
@@ -46,7 +45,7 @@ func (s *Session) runGrouped(ctx context.Context, grouped groupedQuery, yield fu
 		return s.DB.Rows(ctx, grouped.statement, scan.Limit{}, yield)
 	}
 	if grouped.worthSampling() {
-		if err := s.countGroups(ctx, grouped, fmt.Sprintf(" LIMIT %d", sampleRows)); err != nil {
+		if err := s.countGroups(ctx, grouped, fmt.Sprintf(" LIMIT %d", probedRows)); err != nil {
 			return err
 		}
 	}
@@ -63,18 +62,14 @@ func (s *Session) runGrouped(ctx context.Context, grouped groupedQuery, yield fu
 
 // worthSampling reports that a sample costs little beside the query. That of a join would build the whole of its other side.
 func (g groupedQuery) worthSampling() bool {
-	return lake.Rows(g.units) > 2*sampleRows && len(g.queries[0].relations) == 1
+	return lake.Rows(g.units) > 2*probedRows && len(g.queries[0].relations) == 1
 }
 
 // countGroups fails if a grouping has too many groups in the query's rows, or in those within a LIMIT clause.
 func (s *Session) countGroups(ctx context.Context, grouped groupedQuery, limit string) error {
 	for _, q := range grouped.queries {
 		for _, g := range q.groupings {
-			keys := make([]sql.Expr, len(g.Keys))
-			for i, key := range g.Keys {
-				keys[i] = sql.As(key, keyName(i))
-			}
-			err := s.widening(ctx, q.from.Selecting(keys...), func(rows string) error {
+			err := s.widening(ctx, q.from.Selecting(asKeys(g.Keys)...), func(rows string) error {
 				query := "SELECT 0 FROM (SELECT DISTINCT * FROM (SELECT * FROM (" + rows + ")" + limit + "))"
 				most := scan.Limit{Rows: scan.Bound{Max: int64(q.mostGroups()), Over: errManyGroups}}
 				statement := scan.Statement{SQL: with(grouped.queries[0].relations, grouped.definitions, query), Secret: grouped.statement.Secret}

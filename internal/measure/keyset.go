@@ -119,7 +119,8 @@ func (st *step) unitsHolding(ctx context.Context, r relation, view view, keys ke
 			return nil, err
 		}
 		if pruned {
-			holding = lake.Without(holding, lake.Without(holding, units))
+			ruledOut := lake.Without(holding, units)
+			holding = lake.Without(holding, ruledOut)
 		}
 		units, pruned = holding, true
 	}

@@ -20,8 +20,14 @@ import (
 // spanPerRow bounds how far apart a file's keys may lie for them to be kept, and so the bits that a row takes.
 const spanPerRow = 2
 
+// bitmapKey is the one key of a group's partial.
+const bitmapKey = "keys"
+
 // knownKeys caches, for each group of a table, a bitmap of integer keys that it was seen
 // to hold. A day's orders name customers of any age, so bounds would rule out no file.
+//
+// Unlike a tally of distinct values, it never takes a scan: it holds what searches happened
+// to read. So it can show that a key is there, and never that one isn't.
 type knownKeys struct {
 	ix   *index
 	head []*lake.Group
@@ -46,16 +52,24 @@ func (s *Session) knownKeysOf(ctx context.Context, t *Table, column iceberg.Nest
 
 // of returns the keys that a group is known to hold. It may hold more.
 func (known *knownKeys) of(ctx context.Context, g *lake.Group) *roaring64.Bitmap {
-	if !known.ix.has(ctx, g.Key) {
-		return roaring64.New()
-	}
 	keys := roaring64.New()
-	if p, err := known.ix.total(g.Key); err == nil && len(p["keys"]) == 1 {
-		if _, err := keys.FromBase64(string(p["keys"][0])); err == nil {
-			return keys
+	if !known.ix.has(ctx, g.Key) {
+		return keys
+	}
+	if p, err := known.ix.total(g.Key); err == nil && len(p[bitmapKey]) == 1 {
+		if _, err := keys.FromBase64(string(p[bitmapKey][0])); err != nil {
+			keys.Clear()
 		}
 	}
-	return roaring64.New()
+	return keys
+}
+
+// keep caches the keys that a group was seen to hold.
+func (known *knownKeys) keep(g *lake.Group, keys *roaring64.Bitmap) {
+	keys.RunOptimize()
+	if text, err := keys.ToBase64(); err == nil {
+		known.ix.put(g.Key, partial.Result{bitmapKey: {partial.State(text)}}, nil)
+	}
 }
 
 // dropKnown drops the keys that the cache knows the head to hold.
@@ -118,10 +132,7 @@ func (k *keySearch) learn(ctx context.Context, units []lake.Unit, groupOf map[st
 		return err
 	}
 	for g, keys := range learnt {
-		keys.RunOptimize()
-		if text, err := keys.ToBase64(); err == nil {
-			k.known.ix.put(g.Key, partial.Result{"keys": {partial.State(text)}}, nil)
-		}
+		k.known.keep(g, keys)
 	}
 	return nil
 }

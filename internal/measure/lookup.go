@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/apache/iceberg-go"
 
@@ -116,11 +115,17 @@ func (k *keySearch) run(ctx context.Context) error {
 	if err := k.lookIn(ctx, k.near.among(t.Added)); err != nil || k.count == 0 {
 		return err
 	}
-	groups := slices.SortedStableFunc(slices.Values(t.Head.Groups), func(a, b *lake.Group) int { return cmp.Compare(b.Sequence, a.Sequence) })
 	k.known = k.knownKeysOf(ctx, t, k.column)
 	if err := k.dropKnown(ctx); err != nil || k.count == 0 {
 		return err
 	}
+	return k.lookInMain(ctx)
+}
+
+// lookInMain reads the head's other files in ever larger steps. It lists a group only when a step needs its files.
+func (k *keySearch) lookInMain(ctx context.Context) error {
+	t := k.table
+	groups := newestFirst(t.Head.Groups)
 	var waiting []lake.Unit
 	groupOf, added := map[string]*lake.Group{}, map[string]bool{}
 	for _, u := range t.Added {
@@ -138,8 +143,10 @@ func (k *keySearch) run(ctx context.Context) error {
 				return err
 			}
 			for i, units := range listed {
-				for _, u := range slices.DeleteFunc(slices.Clone(k.near.among(units)), func(u lake.Unit) bool { return added[u.Key] }) {
-					waiting, groupOf[u.Key] = append(waiting, u), next[i]
+				for _, u := range k.near.among(units) {
+					if !added[u.Key] {
+						waiting, groupOf[u.Key] = append(waiting, u), next[i]
+					}
 				}
 			}
 			groups = groups[len(next):]

@@ -21,8 +21,8 @@ func (q *sharedQuery) keys() []sql.Expr {
 	return q.groupings[0].Keys
 }
 
-// opaque computes a query whose aggregates don't merge, over all of a target's rows. DuckDB has them as they were written, but for quantiles.
-func (s *Session) opaque(ctx context.Context, q *sharedQuery, t *target) (result partial.Result, err error) {
+// computeOpaque computes a query whose aggregates don't merge, over all of a target's rows. DuckDB has them as they were written, but for quantiles.
+func (s *Session) computeOpaque(ctx context.Context, q *sharedQuery, t *target) (result partial.Result, err error) {
 	if plain, ok := q.values.(*quantile); ok {
 		return plain.compute(ctx, s, q, t)
 	}

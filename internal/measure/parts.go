@@ -21,11 +21,11 @@ const (
 	planningCells = 500_000
 )
 
-// load is the size of a statement: its columns and groupings, and how many of their pairs are needed.
-type load struct{ columns, groupings, needed int }
+// statementSize is a statement's columns and groupings, and how many of their pairs are needed.
+type statementSize struct{ columns, groupings, needed int }
 
-func (l load) within(waste int) bool {
-	return l.columns <= partColumns && l.groupings <= partGroupings && l.columns*l.groupings-l.needed <= waste
+func (s statementSize) within(waste int) bool {
+	return s.columns <= partColumns && s.groupings <= partGroupings && s.columns*s.groupings-s.needed <= waste
 }
 
 // demand is what some measures of one grouping ask of a statement.
@@ -39,7 +39,7 @@ type demand struct {
 
 // part is the demands that one statement meets.
 type part struct {
-	load
+	size   statementSize
 	widths map[string]int
 	// needs holds the calls of each grouping. Totals come from the groups of the first.
 	needs map[string]map[string]bool
@@ -51,7 +51,7 @@ func divide(measures []*compiledMeasure) {
 	demands := map[string][]demand{}
 	for _, c := range measures {
 		// One that differs between audits mustn't move the others, whose cached results hold only while their part stays the same.
-		if !c.Apart && !readsClock(c.from.Selecting(slices.Concat(c.by, c.calls)...)) {
+		if !c.Apart && !c.readsClockOfRows() {
 			key := digest(sql.Encode(c.from), c.Rows)
 			demands[key] = append(demands[key], c.demand())
 		}
@@ -140,25 +140,25 @@ func (d demand) isComputedBy(p *part) bool {
 	return true
 }
 
-// grownBy returns the part's load with a demand added.
-func (p *part) grownBy(d demand) load {
-	l, needs := p.load, p.needs[cmp.Or(d.keys, p.first)]
+// grownBy returns the part's size with a demand added.
+func (p *part) grownBy(d demand) statementSize {
+	size, needs := p.size, p.needs[cmp.Or(d.keys, p.first)]
 	if needs == nil {
-		l.groupings++
+		size.groupings++
 	}
 	for call, columns := range d.widths {
 		if p.widths[call] == 0 {
-			l.columns += columns
+			size.columns += columns
 		}
 		if !needs[call] {
-			l.needed += columns
+			size.needed += columns
 		}
 	}
-	return l
+	return size
 }
 
 func (p *part) add(d demand) {
-	p.load = p.grownBy(d)
+	p.size = p.grownBy(d)
 	maps.Copy(p.widths, d.widths)
 	keys := cmp.Or(d.keys, p.first)
 	if p.needs[keys] == nil {
@@ -172,10 +172,10 @@ func (p *part) add(d demand) {
 // inStatements puts as many of a scan's queries in each statement as is worth it for so many rows.
 func inStatements(queries []*sharedQuery, rows int64) (statements [][]*sharedQuery) {
 	waste := partWaste + int(min(planningCells/max(rows, 1), partColumns))
-	var sum load
+	var sum statementSize
 	for _, q := range queries {
-		own := q.load()
-		sum = load{sum.columns + own.columns, sum.groupings + own.groupings, sum.needed + own.needed}
+		own := q.size()
+		sum = statementSize{sum.columns + own.columns, sum.groupings + own.groupings, sum.needed + own.needed}
 		if statements == nil || !sum.within(waste) {
 			statements, sum = append(statements, nil), own
 		}
@@ -184,9 +184,9 @@ func inStatements(queries []*sharedQuery, rows int64) (statements [][]*sharedQue
 	return statements
 }
 
-func (q *sharedQuery) load() load {
+func (q *sharedQuery) size() statementSize {
 	columns := width(q.aggregates)
-	return load{columns, len(q.groupings), columns * max(len(q.groupings), 1)}
+	return statementSize{columns, len(q.groupings), columns * max(len(q.groupings), 1)}
 }
 
 // width returns how many columns some aggregates take. Those that are nil take none.

@@ -168,7 +168,8 @@ func (q *quantile) rank(ctx context.Context, s *Session, query *sharedQuery, row
 	var fractions []string
 	err = s.DB.Rows(ctx, statement(fmt.Sprintf("SELECT fraction, count(*) FILTER (%s <> 0) FROM (%s) GROUP BY ALL", sideColumn, pairs)), scan.Limit{}, func(row scan.Row) error {
 		fraction, _ := row.Float(0)
-		if fractions = append(fractions, strconv.FormatFloat(fraction, 'e', -1, 64)); row.Int(1) > 0 {
+		fractions = append(fractions, strconv.FormatFloat(fraction, 'e', -1, 64))
+		if inPools := row.Int(1); inPools > 0 {
 			return errOutsideWindow
 		}
 		return nil

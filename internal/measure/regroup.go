@@ -12,7 +12,7 @@ import (
 type regrouper struct{}
 
 func (regrouper) start(ctx context.Context, st *step, side *target) (known, error) {
-	result, err := st.opaque(ctx, st.q, side)
+	result, err := st.computeOpaque(ctx, st.q, side)
 	if err != nil {
 		return known{}, fmt.Errorf("%s: %w", st.q.owners[0], err)
 	}
@@ -24,7 +24,7 @@ func (regrouper) advance(ctx context.Context, st *step, from known) (known, erro
 	if err != nil {
 		return known{}, err
 	}
-	before, after, err := reached.measure(func(t *target) (partial.Result, error) { return st.opaque(ctx, st.q, t) })
+	before, after, err := reached.measure(func(t *target) (partial.Result, error) { return st.computeOpaque(ctx, st.q, t) })
 	result := maps.Clone(from.result)
 	maps.DeleteFunc(result, func(key string, _ []partial.State) bool { return before[key] != nil })
 	maps.Copy(result, after)

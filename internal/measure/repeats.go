@@ -1,7 +1,6 @@
 package measure
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -52,8 +51,7 @@ func (s *Session) RepeatedTokens(ctx context.Context, t *Table, f mask.Field, co
 // newestLoads lists the files of up to n of main's loads, newest first, as far as the change's size allows.
 func newestLoads(ctx context.Context, t *Table, n int) (loads [][]lake.Unit, _ error) {
 	files, rows := max(recentFiles, recentLoads*len(t.Added)), max(recentRows, recentLoads*lake.Rows(t.Added))
-	groups := slices.DeleteFunc(slices.Clone(t.Base.Groups), func(g *lake.Group) bool { return g.Rows == 0 })
-	slices.SortStableFunc(groups, func(a, b *lake.Group) int { return cmp.Compare(b.Sequence, a.Sequence) })
+	groups := slices.DeleteFunc(newestFirst(t.Base.Groups), func(g *lake.Group) bool { return g.Rows == 0 })
 	for _, g := range groups[:min(n, len(groups))] {
 		units, err := g.Units(ctx)
 		if err != nil {

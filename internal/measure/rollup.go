@@ -60,7 +60,7 @@ func (r *rollup) tallyOf(ctx context.Context, side *target) (*tally, error) {
 	if err != nil {
 		return nil, err
 	}
-	all, err := r.save(ctx, r.fold(rows, ""), r.order())
+	all, err := r.save(ctx, r.fold(rows, 1), r.order())
 	if err != nil {
 		return nil, err
 	}
@@ -71,16 +71,12 @@ func (r *rollup) tallyOf(ctx context.Context, side *target) (*tally, error) {
 func (r *rollup) advance(ctx context.Context, t *tally) (*tally, error) {
 	driver := r.q.driver
 	var folded []string
-	lost, gained := r.changes(ctx, driver)
-	for i, changed := range []someRows{gained, lost} {
-		if changed == nil {
-			continue
-		}
-		rows, err := changed(r.reads)
+	for _, half := range r.signedChanges(ctx, driver) {
+		rows, err := half.rows(r.reads)
 		if err != nil {
 			return nil, err
 		}
-		folded = append(folded, r.fold(rows, []string{"", "-"}[i]))
+		folded = append(folded, r.fold(rows, half.sign))
 	}
 	change := strings.Join(folded, " UNION ALL ")
 	switch len(folded) {
@@ -156,16 +152,18 @@ func (r *rollup) join(ctx context.Context, table string, side view) (partial.Res
 	return r.asOwn(sums), err
 }
 
-// fold selects the tally's rows for some of the driver's, with a sign before each sum.
-func (r *rollup) fold(rows, sign string) string {
+// fold selects the tally's rows for some of the driver's, with each sum negated if sign is negative.
+func (r *rollup) fold(rows string, sign int) string {
 	var list []string
 	for i, key := range r.keySQL {
 		list = append(list, key+" AS "+sql.Ident(r.keyNames[i]))
 	}
 	for _, s := range r.sums {
-		value := sign + "coalesce(" + s.sql + ", 0)"
+		value := "coalesce(" + s.sql + ", 0)"
 		if s.unusual() {
 			value = s.sql + " IS NOT NULL"
+		} else if sign < 0 {
+			value = "-" + value
 		}
 		list = append(list, s.stored(value))
 	}

@@ -134,7 +134,11 @@ func (r *rollup) summed(ctx context.Context, agg *aggregate, arg sql.Expr, colum
 		return choice, err
 	}
 	text, err := sql.PrintExpr(ctx, r.DB, own)
-	if text = "(" + text + ")"; agg.sqlType != "" {
+	if err != nil {
+		return nil, err
+	}
+	text = "(" + text + ")"
+	if agg.sqlType != "" {
 		text = "CAST(" + text + " AS " + agg.sqlType + ")"
 	}
 	text = agg.kind.Columns(text)[column]
@@ -142,7 +146,7 @@ func (r *rollup) summed(ctx context.Context, agg *aggregate, arg sql.Expr, colum
 	if at < 0 {
 		at, r.sums = len(r.sums), append(r.sums, rolledSum{name: fmt.Sprint("__wapgate_sum", len(r.sums)), sql: text})
 	}
-	return sql.Column(r.sums[at].name), err
+	return sql.Column(r.sums[at].name), nil
 }
 
 // findKeys lists the driver's columns that the rollup's query still reads, and then what was lifted out of it.

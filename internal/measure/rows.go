@@ -86,7 +86,7 @@ func (s *Session) rows(ctx context.Context, r relation, t *target, columns []ice
 	case len(set.plus) == 0 || len(set.minus) == 0:
 		return s.DB.Relation(ctx, r.table.Source(), set.plus, columns)
 	case r.lenient(t) != "":
-		return s.changedRows(ctx, r.table, r.lenient(t))
+		return s.lenientRows(ctx, r.table, r.lenient(t))
 	}
 	name, sign, err := s.compared(ctx, r.table, set)
 	return surplusRows(name, sign), err
@@ -147,6 +147,10 @@ func bytesOf(units []lake.Unit) (bytes int64) {
 		bytes += u.Data.FileSizeBytes()
 	}
 	return bytes
+}
+
+func newestFirst(groups []*lake.Group) []*lake.Group {
+	return slices.SortedStableFunc(slices.Values(groups), func(a, b *lake.Group) int { return cmp.Compare(b.Sequence, a.Sequence) })
 }
 
 func keysOf(groups []*lake.Group) map[string]bool {

@@ -57,7 +57,10 @@ func NewSession(opts Options) *Session {
 	if opts.Progress == nil {
 		opts.Progress = func(string, int64, int64) {}
 	}
-	return &Session{Options: opts, indexes: map[string]*index{}, diffs: map[string]string{}, derivations: map[string]derivation{}, secrets: map[*sharedQuery]bool{}, answers: map[string][]plan.Value{}}
+	return &Session{
+		Options: opts, indexes: map[string]*index{}, diffs: map[string]string{},
+		derivations: map[string]derivation{}, answers: map[string][]plan.Value{}, secrets: map[*sharedQuery]bool{},
+	}
 }
 
 // Run fills in the results of everything that was asked for.

@@ -54,6 +54,9 @@ type target struct {
 	result partial.Result
 }
 
+// rowCountAt is the place of the aggregate that counts the rows, in a query that mergedQuery made.
+const rowCountAt = 0
+
 // mergedQuery returns the query for a measure's aggregates that merge. Measures share one
 // when they can, so that the files are read once.
 func (e *execution) mergedQuery(c *compiledMeasure) *sharedQuery {
@@ -167,6 +170,14 @@ func (q *sharedQuery) want(t target) *target {
 
 func (q *sharedQuery) kinds() partial.Kinds {
 	return lists.Map(q.aggregates, func(agg *aggregate) partial.Kind { return agg.kind })
+}
+
+// allKeys returns the keys of all the query's groupings.
+func (q *sharedQuery) allKeys() (keys []sql.Expr) {
+	for _, g := range q.groupings {
+		keys = append(keys, g.Keys...)
+	}
+	return keys
 }
 
 // trees returns all of the query's SQL.

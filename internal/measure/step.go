@@ -93,6 +93,18 @@ func (st *step) changes(ctx context.Context, t *Table) (lost, gained someRows) {
 	return of(removedView), of(addedView)
 }
 
+// signedRows is rows that a table gains, with the sign 1, or loses, with -1.
+type signedRows struct {
+	sign int
+	rows someRows
+}
+
+// signedChanges is changes, without a half that has no rows.
+func (st *step) signedChanges(ctx context.Context, t *Table) []signedRows {
+	lost, gained := st.changes(ctx, t)
+	return slices.DeleteFunc([]signedRows{{1, gained}, {-1, lost}}, func(half signedRows) bool { return half.rows == nil })
+}
+
 func (st *step) rowsOfUnits(ctx context.Context, t *Table, units []lake.Unit) someRows {
 	if len(units) == 0 {
 		return nil
@@ -248,7 +260,7 @@ func (st *step) keysBelow(ctx context.Context, f *flow.Flow, parent relation) (s
 		if len(below) == 0 && !hasChanged(r.table) {
 			continue
 		}
-		changed := func([]iceberg.NestedField) (string, error) { return st.changedRows(ctx, r, below) }
+		changed := func([]iceberg.NestedField) (string, error) { return st.changedJoinedRows(ctx, r, below) }
 		keys, err := st.keysIn(ctx, r.table, columnsNamed(link.Columns), changed)
 		if err != nil {
 			return nil, err
@@ -259,20 +271,16 @@ func (st *step) keysBelow(ctx context.Context, f *flow.Flow, parent relation) (s
 	return sets, nil
 }
 
-// changedRows selects a joined table's rows that differ in a column which the query reads, or that hold a key of one of the sets.
-func (st *step) changedRows(ctx context.Context, r relation, sets []keySet) (string, error) {
+// changedJoinedRows selects a joined table's rows that differ in a column which the query reads, or that hold a key of one of the sets.
+func (st *step) changedJoinedRows(ctx context.Context, r relation, sets []keySet) (string, error) {
 	columns := columnsRead(r.table, st.q.trees()...)
 	signed := []string{"SELECT *, 0 AS " + weightColumn + " FROM (" + pick(scan.Empty(columns), columns, unmasked) + ")"}
-	lost, gained := st.changes(ctx, r.table)
-	for i, changed := range []someRows{gained, lost} {
-		if changed == nil {
-			continue
-		}
-		rows, err := changed(columns)
+	for _, half := range st.signedChanges(ctx, r.table) {
+		rows, err := half.rows(columns)
 		if err != nil {
 			return "", err
 		}
-		signed = append(signed, fmt.Sprintf("SELECT *, %d AS %s FROM (%s)", 1-2*i, weightColumn, pick(rows, columns, unmasked)))
+		signed = append(signed, fmt.Sprintf("SELECT *, %d AS %s FROM (%s)", half.sign, weightColumn, pick(rows, columns, unmasked)))
 	}
 	differing := pick(fmt.Sprintf("SELECT * EXCLUDE (%s), sum(%[1]s) AS %[1]s FROM (%[2]s) GROUP BY ALL HAVING sum(%[1]s) <> 0",
 		weightColumn, strings.Join(signed, " UNION ALL ")), columns, unmasked)

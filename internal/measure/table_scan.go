@@ -81,14 +81,10 @@ func (e *execution) runScans(ctx context.Context) error {
 // writes only to its own queries' indexes, and closes no file that another may be reading.
 func (ts *tableScan) small() bool {
 	changed := changedFiles(ts.first.driver)
-	var bytes int64
-	for _, u := range ts.units {
-		bytes += u.Data.FileSizeBytes()
-		if !changed[u.Data.FilePath()] {
-			return false
-		}
+	if slices.ContainsFunc(ts.units, func(u lake.Unit) bool { return !changed[u.Data.FilePath()] }) {
+		return false
 	}
-	return len(ts.first.relations) == 1 && bytes < batchBytes/parallelTables && len(ts.units) < batchFiles/parallelTables
+	return len(ts.first.relations) == 1 && bytesOf(ts.units) < batchBytes/parallelTables && len(ts.units) < batchFiles/parallelTables
 }
 
 func (ts *tableScan) run(ctx context.Context, s *Session, progress func(string, int64, int64)) error {

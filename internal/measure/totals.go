@@ -28,7 +28,7 @@ func (totals) start(ctx context.Context, st *step, side *target) (k known, err e
 		return k, nil
 	}
 	if !st.q.byUnits {
-		k.result, err = st.merged(ctx, st.q, side)
+		k.result, err = st.computeMerged(ctx, st.q, side)
 		return k, err
 	}
 	alone := *st.q
@@ -42,26 +42,17 @@ func (totals) advance(ctx context.Context, st *step, from known) (known, error) 
 	if err != nil {
 		return known{}, err
 	}
-	to, rejoined := from, false
-	if from.tally != nil {
-		r, err := st.rollup(ctx)
-		if err != nil || r == nil {
-			return known{}, orLost(err, "its sums by join key no longer apply")
-		}
-		if to.tally, err = r.advance(ctx, from.tally); err != nil {
-			return known{}, err
-		}
-		if to.result, rejoined, err = r.rejoin(ctx, from, joined); err != nil {
-			return known{}, err
-		}
+	to, rejoined, err := st.advanceRollup(ctx, from, joined)
+	if err != nil {
+		return known{}, err
 	}
-	// Once the base's rows are joined to the other tables' heads, only the driver is left to change.
-	lost, gained := st.changes(ctx, st.q.driver)
-	reached := reach{st.drivenBy(ctx, headView, lost), st.drivenBy(ctx, headView, gained)}
-	if !rejoined {
-		if reached, err = st.reachAround(ctx, st.q.flow, joined); err != nil {
-			return known{}, err
-		}
+	var reached reach
+	if rejoined {
+		// The base's rows are now joined to the other tables' heads, so only the driver is left to change.
+		lost, gained := st.changes(ctx, st.q.driver)
+		reached = reach{st.drivenBy(ctx, headView, lost), st.drivenBy(ctx, headView, gained)}
+	} else if reached, err = st.reachAround(ctx, st.q.flow, joined); err != nil {
+		return known{}, err
 	}
 	before, after, err := reached.measure(func(t *target) (partial.Result, error) { return st.partialOf(ctx, st.q, t) })
 	if err != nil {
@@ -69,6 +60,23 @@ func (totals) advance(ctx context.Context, st *step, from known) (known, error) 
 	}
 	to.result, err = st.q.replace(to.result, before, after)
 	return to, err
+}
+
+// advanceRollup takes a result's tally, if it has one, to the head. rejoined reports that the
+// result now holds the change to the joined tables too.
+func (st *step) advanceRollup(ctx context.Context, from known, joined []keySet) (to known, rejoined bool, _ error) {
+	if from.tally == nil {
+		return from, false, nil
+	}
+	r, err := st.rollup(ctx)
+	if err != nil || r == nil {
+		return known{}, false, orLost(err, "its sums by join key no longer apply")
+	}
+	if to.tally, err = r.advance(ctx, from.tally); err != nil {
+		return known{}, false, err
+	}
+	to.result, rejoined, err = r.rejoin(ctx, from, joined)
+	return to, rejoined, err
 }
 
 // countOf returns the aggregate that counts the values of a sum, or nil for another kind.
@@ -108,12 +116,13 @@ func (q *sharedQuery) replace(all, before, after partial.Result) (partial.Result
 				group[i], known[i] = "", true
 			}
 		}
-		// The first aggregate counts the rows.
-		switch result[key] = group; {
-		case count(0) == 0:
+		switch rows := count(rowCountAt); {
+		case rows == 0:
 			delete(result, key)
-		case count(0) < 0 || slices.Contains(known, false):
+		case rows < 0 || slices.Contains(known, false):
 			return nil, lostError("the change removes a least or greatest value, a NaN or an infinity")
+		default:
+			result[key] = group
 		}
 	}
 	return result, nil

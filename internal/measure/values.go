@@ -115,11 +115,14 @@ func (c *counted) change(ctx context.Context, st *step) (string, error) {
 		return "", err
 	}
 	var halves []string
-	for i, t := range []*target{reached.after, reached.before} {
-		if t == nil {
+	for _, half := range []struct {
+		weight int
+		rows   *target
+	}{{1, reached.after}, {-1, reached.before}} {
+		if half.rows == nil {
 			continue
 		}
-		rows, err := c.rows(ctx, st, t, 1-2*i)
+		rows, err := c.rows(ctx, st, half.rows, half.weight)
 		if err != nil {
 			return "", err
 		}

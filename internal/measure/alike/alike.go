@@ -141,7 +141,8 @@ func Of(table string, rules config.Table, before, head *iceberg.Schema) (Rule, e
 // named returns the leeway that the config gives a dotted name, and where it does.
 func named(rules config.Table, path string) (Leeway, config.Place) {
 	for _, name := range slices.Sorted(maps.Keys(rules.Columns)) {
-		if column := rules.Columns[name]; strings.EqualFold(name, path) {
+		if strings.EqualFold(name, path) {
+			column := rules.Columns[name]
 			return Leeway{Volatile: column.IsVolatile(), Tolerance: column.Tolerates()}, column.Place
 		}
 	}

@@ -70,9 +70,13 @@ func (s *schedule) rareHours(trials []*trial) (more []*trial) {
 	return more
 }
 
-// hoursOfDays learns from the same hours of each of main's days. The first and the last are counted from midnight.
+// hourSpan is some hours of a day, counted from midnight.
+type hourSpan struct{ first, last profile.Period }
+
+// hoursOfDays learns from the same hours of each of main's days.
 func (s *schedule) hoursOfDays(hourly profile.Periods, first, last profile.Period) *history {
-	if h := s.byHours[[2]profile.Period{first, last}]; h != nil {
+	span := hourSpan{first, last}
+	if h := s.byHours[span]; h != nil {
 		return h
 	}
 	hours := s.upToNewest(hourly)
@@ -82,8 +86,8 @@ func (s *schedule) hoursOfDays(hourly profile.Periods, first, last profile.Perio
 			past = append(past, s.hoursOf(hourly, day, first, last))
 		}
 	}
-	s.byHours[[2]profile.Period{first, last}] = learnFrom(s.Table, past)
-	return s.byHours[[2]profile.Period{first, last}]
+	s.byHours[span] = learnFrom(s.Table, past)
+	return s.byHours[span]
 }
 
 // covers reports whether main's hours reach from first to last. The oldest day may be cut off, and the newest still filling.

@@ -18,9 +18,9 @@ type schedule struct {
 	newest profile.Period
 	// usualRows is the median of the rows of main's periods.
 	usualRows float64
-	// whole is the history of whole periods, and byHours that of some hours of each day, by the first and the last.
+	// whole is the history of whole periods, and byHours that of some hours of each day.
 	whole   *history
-	byHours map[[2]profile.Period]*history
+	byHours map[hourSpan]*history
 }
 
 const (
@@ -35,7 +35,7 @@ const (
 )
 
 func newSchedule(t *Table, load Load) (s *schedule, err error) {
-	s = &schedule{Table: t, Load: load, byHours: map[[2]profile.Period]*history{}}
+	s = &schedule{Table: t, Load: load, byHours: map[hourSpan]*history{}}
 	if s.Change, err = load.Read(t.Grain); err != nil {
 		return nil, err
 	}
@@ -124,7 +124,7 @@ func (s *schedule) trials() ([]*trial, error) {
 			tr.before = s.Base[p]
 		} else if p > s.newest && slices.Contains(changed, s.newest) {
 			before, after := s.trialOf(s.newest, s.Base[s.newest]), s.trialOf(s.newest, s.Head[s.newest])
-			tr.settling = [2]*sample{&before.sample, &after.sample}
+			tr.settling = &settling{young: before.sample, older: after.sample}
 		}
 		trials = append(trials, tr)
 	}

@@ -53,8 +53,9 @@ func readSegments(t *Table, column int, past []sample, segments []segment) func(
 				sizes = append(sizes, size)
 			}
 		}
-		// The furthest on each side may have been faults.
-		if out := 1 + len(sizes)/20; len(sizes) >= fewestPeriods {
+		if len(sizes) >= fewestPeriods {
+			// The furthest on each side may have been faults.
+			out := 1 + len(sizes)/20
 			slices.Sort(sizes)
 			known = append(known, usualSizes{at, sizes[out], sizes[len(sizes)-1-out], t.Columns[at.by].Name + " is " + t.show(at.by, at.value)})
 		}

@@ -20,9 +20,12 @@ type trial struct {
 	onlySize bool
 	// slice marks rows that aren't a whole period, such as late ones. They may rightly be all of one kind.
 	slice bool
-	// settling is main's newest period on both sides, if the load changes it.
-	settling [2]*sample
+	// settling is set if the load also changes main's newest period.
+	settling *settling
 }
+
+// settling is a period as main has it, and as the load leaves it.
+type settling struct{ young, older sample }
 
 // observation is one measure of a trial.
 type observation struct {
@@ -126,14 +129,14 @@ func (o observation) ofSlice() (observation, bool) {
 // allowSettling widens the level of a measure that changes as a period ages, as the share of
 // unshipped orders does. The new period may be as main's newest was, before this load brought it up to date.
 func (o *observation) allowSettling() {
-	if o.trial.settling[0] == nil {
+	if o.trial.settling == nil {
 		return
 	}
-	young, okYoung := o.read(*o.trial.settling[0])
-	older, okOlder := o.read(*o.trial.settling[1])
+	young, okYoung := o.read(o.trial.settling.young)
+	older, okOlder := o.read(o.trial.settling.older)
 	if okYoung && okOlder && math.Abs(young.value-older.value) >= min(o.expected.Down, o.expected.Up) {
 		// The two may be of different seasons.
-		then := o.trial.history.expect(o.series, *o.trial.settling[0], young)
+		then := o.trial.history.expect(o.series, o.trial.settling.young, young)
 		stray := young.value - min(max(young.value, then.Low), then.High)
 		o.expected.Low, o.expected.High = o.expected.Low+min(stray, 0), o.expected.High+max(stray, 0)
 	}

@@ -16,9 +16,10 @@ func mostly(column int, past []sample, holds func(sample) bool) bool {
 		}
 		filled++
 		if !holds(s) {
-			if failed++; failed*5 > len(past) {
-				return false
-			}
+			failed++
+		}
+		if failed*5 > len(past) {
+			return false // The rest can't make up for them.
 		}
 	}
 	return failed*5 <= filled

@@ -155,7 +155,8 @@ func (c *Cluster) sendKeys(ctx context.Context, view string, set measure.KeySet)
 		var bytes int64
 		for reader.Next() {
 			batch := reader.RecordBatch()
-			if bytes += bytesOf(batch.Column(0)); bytes > mostKeyBytes {
+			bytes += bytesOf(batch.Column(0))
+			if bytes > mostKeyBytes {
 				return errManyKeys
 			}
 			batch.Retain()
