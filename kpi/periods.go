@@ -43,14 +43,13 @@ func dated(figures []figure) []figure {
 func periodKey(column, grain, timeZone string) string {
 	column = sql.Enclose(column)
 	if timeZone == "UTC" {
-		// DuckDB's calendar arithmetic on zoned timestamps is many times slower.
-		column = "(make_timestamp(epoch_us(" + column + ")))"
+		column = plan.InUTC(column)
 	}
 	if grain != "hour" {
-		return "CAST(date_trunc(" + sql.Literal(grain) + ", " + column + ") AS DATE)"
+		return "CAST(" + plan.PeriodStart(grain, column) + " AS DATE)"
 	}
 	clock := "CAST(" + column + " AS TIMESTAMP)"
-	hour := "date_trunc('hour', " + clock + ")"
+	hour := plan.PeriodStart(grain, clock)
 	if timeZone == "UTC" {
 		return hour
 	}

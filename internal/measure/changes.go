@@ -30,7 +30,7 @@ func (s *Session) ChangesWhere(ctx context.Context, t *Table, condition string) 
 		if err != nil {
 			return Changes{}, err
 		}
-		queries = append(queries, fmt.Sprintf("SELECT %s, %d AS %s FROM (%s) WHERE %s", columnList(t), sign, surplusColumn, rows, condition))
+		queries = append(queries, fmt.Sprintf("SELECT %s, %d AS %s FROM (%s) WHERE %s", t.columnList(), sign, surplusColumn, rows, condition))
 	}
 	name, err := s.keepSurplus(ctx, t, queries)
 	if err == nil && t.MayHaveAlikeRows() {

@@ -168,7 +168,7 @@ func (c *comparison) sum(ctx context.Context, ch *chunk) error {
 			return err
 		}
 		for _, rows := range []string{unread, onlyHere} {
-			queries = append(queries, fmt.Sprintf("SELECT %s, %d AS %s FROM (%s)", columnList(c.table), side.sign, surplusColumn, rows))
+			queries = append(queries, fmt.Sprintf("SELECT %s, %d AS %s FROM (%s)", c.table.columnList(), side.sign, surplusColumn, rows))
 		}
 	}
 	name, err := c.mergeSurplus(ctx, c.table, ch.tables, queries)

@@ -44,7 +44,7 @@ func (s *Session) lenientRows(ctx context.Context, t *Table, v view) (string, er
 		if err != nil {
 			return "", err
 		}
-		rows := fmt.Sprintf("SELECT %s, %s%s AS %[3]s FROM %s", columnList(t), sign, surplusColumn, exact)
+		rows := fmt.Sprintf("SELECT %s, %s%s AS %[3]s FROM %s", t.columnList(), sign, surplusColumn, exact)
 		name, err := s.dropAlike(ctx, t, rows)
 		if err != nil {
 			return "", fmt.Errorf("pair its rows that differ only within `volatile` and `tolerance`: %w", err)
@@ -125,24 +125,25 @@ func (s *Session) dropNear(ctx context.Context, t *Table, rows string, floats []
 	if err != nil {
 		return "", err
 	}
-	left, err := s.DB.Keep(ctx, scan.Statement{SQL: "SELECT CAST(0 AS BIGINT) AS id LIMIT 0"})
+	unpaired, err := s.findUnpaired(ctx, t, numbered, floats)
 	if err != nil {
 		return "", err
 	}
-	if err := s.findUnpaired(ctx, t, numbered, floats, left); err != nil {
+	left, err := s.DB.KeepNumbers(ctx, unpaired)
+	if err != nil {
 		return "", err
 	}
 	name, err := s.DB.Keep(ctx, t.Statement(fmt.Sprintf(
-		"SELECT %s, sign(r.%s) * l.%s AS %[2]s FROM %[4]s AS r JOIN (SELECT id AS %s, count(*) AS %[3]s FROM %[6]s GROUP BY id) AS l USING (%[5]s)",
-		columnList(t), surplusColumn, `"wapgate copies"`, numbered, idColumn, left)))
+		"SELECT %s, sign(r.%s) * l.%s AS %[2]s FROM %[4]s AS r JOIN (SELECT n AS %s, count(*) AS %[3]s FROM %[6]s GROUP BY n) AS l USING (%[5]s)",
+		t.columnList(), surplusColumn, `"wapgate copies"`, numbered, idColumn, left)))
 	if err != nil {
 		return "", err
 	}
 	return name, s.DB.Drop(ctx, numbered, left)
 }
 
-// findUnpaired adds to the table left the id of each copy of a row that has no partner. It holds one group at a time.
-func (s *Session) findUnpaired(ctx context.Context, t *Table, numbered string, floats []alike.Float, left string) error {
+// findUnpaired returns the id of each copy of a row that has no partner. It holds one group at a time.
+func (s *Session) findUnpaired(ctx context.Context, t *Table, numbered string, floats []alike.Float) ([]int64, error) {
 	const groupAt, idAt, surplusAt, floatsAt = 0, 1, 2, 3
 	tolerances := lists.Map(floats, func(f alike.Float) float64 { return f.Tolerance })
 	var before, after []alike.Row
@@ -175,8 +176,8 @@ func (s *Session) findUnpaired(ctx context.Context, t *Table, numbered string, f
 		return nil
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	endGroup()
-	return s.DB.InsertNumbers(ctx, left, ids)
+	return ids, nil
 }

@@ -142,7 +142,7 @@ func TestTheRowsGainedAndLostAreThoseWithNoPartner(t *testing.T) {
 			for i, rule := range rules {
 				table := withRule(plain, rule.columns)
 				of := func(v view) string {
-					return "SELECT " + columnList(table) + " FROM (" + must(s.rows(ctx, relation{table, v}, &target{view: headView}, nil, nil)) + ")"
+					return "SELECT " + table.columnList() + " FROM (" + must(s.rows(ctx, relation{table, v}, &target{view: headView}, nil, nil)) + ")"
 				}
 				wantLost, wantGained := unpairedReadings(before, after, func(a, b reading) bool { return a.kind == b.kind && rule.same(a, b) })
 				if lost, gained := len(rowTexts(t, s, of(lostView))), len(rowTexts(t, s, of(gainedView))); lost != wantLost || gained != wantGained {

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/apache/iceberg-go"
-
 	"github.com/wapgate/wapgate/internal/measure/scan"
-	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
@@ -28,10 +25,6 @@ func selectEach(tables []string) []string {
 	return lists.Map(tables, func(name string) string { return "FROM " + name })
 }
 
-func columnList(t *Table) string {
-	return strings.Join(lists.Map(t.Head.Schema.Fields(), func(c iceberg.NestedField) string { return sql.Ident(c.Name) }), ", ")
-}
-
 // keepSurplus sums the surplus of each row over some queries, and keeps those that don't come to 0.
 func (s *Session) keepSurplus(ctx context.Context, t *Table, queries []string) (string, error) {
 	return s.sumSurplus(ctx, t, strings.Join(queries, " UNION ALL "), 0)
@@ -46,7 +39,7 @@ const (
 
 func (s *Session) sumSurplus(ctx context.Context, t *Table, rows string, splits int) (string, error) {
 	name, err := s.DB.Keep(ctx, t.Statement(fmt.Sprintf(
-		"SELECT %s, CAST(sum(r.%s) AS BIGINT) AS %[2]s FROM (%s) AS r GROUP BY %[1]s HAVING sum(r.%[2]s) <> 0", columnList(t), surplusColumn, rows)))
+		"SELECT %s, CAST(sum(r.%s) AS BIGINT) AS %[2]s FROM (%s) AS r GROUP BY %[1]s HAVING sum(r.%[2]s) <> 0", t.columnList(), surplusColumn, rows)))
 	if errors.Is(err, scan.ErrMemory) && splits < maxSplits {
 		return s.sumInParts(ctx, t, rows, splits)
 	}
@@ -56,7 +49,7 @@ func (s *Session) sumSurplus(ctx context.Context, t *Table, rows string, splits 
 // sumInParts is sumSurplus, a part at a time. Equal rows have equal hashes, so they share a part.
 func (s *Session) sumInParts(ctx context.Context, t *Table, rows string, splits int) (string, error) {
 	// DuckDB groups by the same hash, so a part must not be picked by that hash's own bits.
-	part := fmt.Sprintf("(hash(hash(%s)) >> %d) %% %d", columnList(t), splits*splitBits, 1<<splitBits)
+	part := fmt.Sprintf("(hash(hash(%s)) >> %d) %% %d", t.columnList(), splits*splitBits, 1<<splitBits)
 	var tables []string
 	err := s.DB.Spread(ctx, t.Statement(rows), part, func(rows string) error {
 		name, err := s.sumSurplus(ctx, t, rows, splits+1)
@@ -66,7 +59,7 @@ func (s *Session) sumInParts(ctx context.Context, t *Table, rows string, splits 
 	if err != nil {
 		return "", err
 	}
-	none := fmt.Sprintf("SELECT %s, CAST(0 AS BIGINT) AS %s FROM (%s)", columnList(t), surplusColumn, scan.Empty(t.Head.Schema.Fields()))
+	none := fmt.Sprintf("SELECT %s, CAST(0 AS BIGINT) AS %s FROM (%s)", t.columnList(), surplusColumn, scan.Empty(t.Head.Schema.Fields()))
 	name, err := s.DB.Keep(ctx, t.Statement(strings.Join(append([]string{none}, selectEach(tables)...), " UNION ALL ")))
 	if err != nil {
 		return "", err

@@ -124,7 +124,7 @@ func TestADiffIsExceptAllHoweverItIsSplit(t *testing.T) {
 			ctx, r, l := t.Context(), rand.New(rand.NewPCG(seed, 0)), laketest.New(t)
 			randomRewrite(r, l)
 			s, table, set := changeOf(t, l, scan.Options{})
-			columns := columnList(table)
+			columns := table.columnList()
 			cellsOf := func(units []lake.Unit) string {
 				rows := must(s.DB.Relation(ctx, table.Source(), units, table.Head.Schema.Fields()))
 				return must(s.DB.Keep(ctx, scan.Statement{SQL: "SELECT " + columns + " FROM (" + rows + ")"}))

@@ -13,9 +13,9 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/profile"
 	"github.com/wapgate/wapgate/internal/measure/scan"
-	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
@@ -48,14 +48,13 @@ type profileSource struct {
 	realRows bool
 }
 
-// clock returns SQL for a date or a timestamp on the clocks of the session's zone.
-func (s *Session) clock(c ProfileColumn) string {
+// wallClock returns SQL for a date or a timestamp on the clocks of the session's zone.
+func (s *Session) wallClock(c ProfileColumn) string {
 	switch {
 	case !strings.HasPrefix(c.Type.Type(), "timestamptz"):
 		return "TRY_CAST(" + c.SQL + " AS TIMESTAMP)"
 	case s.TimeZone == "UTC":
-		// DuckDB's calendar arithmetic on zoned timestamps is many times slower.
-		return "make_timestamp(epoch_us(" + c.SQL + "))"
+		return plan.InUTC(c.SQL)
 	}
 	// Even TRY_CAST fails on a time that the zone's offset takes out of range.
 	return fmt.Sprintf("CASE WHEN epoch_us(%[1]s) BETWEEN -%[2]d AND %[2]d THEN CAST(%[1]s AS TIMESTAMP) END", c.SQL, int64(9e18))
@@ -70,9 +69,9 @@ func (p *profiler) period() string {
 	if p.Time == nil {
 		return "CAST(0 AS BIGINT)"
 	}
-	clock := p.clock(*p.Time)
-	return fmt.Sprintf("coalesce(CASE WHEN NOT (%s) THEN CAST(epoch(date_trunc(%s, %s)) / 3600 AS BIGINT) END, %d)",
-		fmt.Sprintf(isPlaceholder, clock), sql.Literal(p.Grain), clock, profile.NoTime)
+	clock := p.wallClock(*p.Time)
+	return fmt.Sprintf("coalesce(CASE WHEN NOT (%s) THEN CAST(epoch(%s) / 3600 AS BIGINT) END, %d)",
+		fmt.Sprintf(isPlaceholder, clock), plan.PeriodStart(p.Grain, clock), profile.NoTime)
 }
 
 // query runs SQL over the rows of some of the units, which it numbers from 0 in the column `unit`.
@@ -192,7 +191,7 @@ func (p *profiler) cell(c ProfileColumn) string {
 	case c.Restricted:
 		return "CASE WHEN " + c.SQL + " IS NOT NULL THEN 0 END"
 	case c.Kind == profile.Time:
-		return "epoch(" + p.clock(c) + ")"
+		return "epoch(" + p.wallClock(c) + ")"
 	}
 	return c.SQL
 }
@@ -209,7 +208,7 @@ func listedAs(kind profile.Kind, cell string) string {
 func (p *profiler) sampleSQL(batch []slice, picked []int, from profile.Period) (selected, around string) {
 	seconds, hashed, cells := "CAST(0 AS DOUBLE)", []string{"0"}, ""
 	if p.Time != nil {
-		seconds, hashed = "coalesce(epoch("+p.clock(*p.Time)+"), 0)", []string{p.Time.SQL}
+		seconds, hashed = "coalesce(epoch("+p.wallClock(*p.Time)+"), 0)", []string{p.Time.SQL}
 	}
 	for i, c := range p.Columns {
 		name, value := fmt.Sprint("c", i), p.cell(c)

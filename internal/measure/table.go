@@ -56,6 +56,8 @@ func (t *Table) secret(columns []iceberg.NestedField) bool {
 	return slices.ContainsFunc(columns, t.Restricted.AnyWithin)
 }
 
+func (t *Table) columnList() string { return scan.ColumnList(t.Head.Schema.Fields()) }
+
 // Statement is SQL that reads all of a table's columns.
 func (t *Table) Statement(query string) scan.Statement {
 	return scan.Statement{SQL: query, Secret: t.secret(t.Head.Schema.Fields())}

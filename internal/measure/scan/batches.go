@@ -100,7 +100,8 @@ func nextBatch(rows *sql.Rows, schema *arrow.Schema) (arrow.RecordBatch, error) 
 			return nil, err
 		}
 		for i, cell := range cells {
-			switch column := builder.Field(i); cell := cell.(type) {
+			column := builder.Field(i)
+			switch cell := cell.(type) {
 			case nil:
 				column.AppendNull()
 			case string:

@@ -3,7 +3,6 @@ package scan
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/apache/iceberg-go"
 	"github.com/apache/iceberg-go/table/dv"
-	"github.com/duckdb/duckdb-go/v2"
 
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/support/panics"
@@ -213,24 +211,4 @@ func (d deletes) apply(next int) string {
 		sql.WriteString(" WHERE " + strings.Join(alive, " AND "))
 	}
 	return sql.String()
-}
-
-// fill makes a table from rows that Go supplies, and returns its name.
-func (db *DB) fill(ctx context.Context, columns string, supply func(add func(...driver.Value) error) error) (name string, err error) {
-	name = db.newName()
-	if err := db.exec(ctx, Statement{SQL: "CREATE TABLE " + name + " (" + columns + ")"}); err != nil {
-		return "", err
-	}
-	conn, err := db.sql.Conn(ctx)
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, conn.Close()) }()
-	return name, conn.Raw(func(raw any) error {
-		appender, err := duckdb.NewAppenderFromConn(raw.(driver.Conn), "", name)
-		if err != nil {
-			return err
-		}
-		return errors.Join(supply(appender.AppendRow), appender.Close())
-	})
 }

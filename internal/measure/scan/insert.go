@@ -2,18 +2,18 @@ package scan
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/apache/arrow-go/v18/arrow/memory"
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
+	"github.com/duckdb/duckdb-go/v2"
 
-	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/support/lists"
 	"github.com/wapgate/wapgate/internal/support/panics"
 )
@@ -33,22 +33,8 @@ func (db *DB) Insert(ctx context.Context, into string, selected Statement, rows 
 	if err := panics.Catch(func() error { return writeParquet(rows, out) }); err != nil {
 		return fmt.Errorf("write rows to the scratch folder: %w", err)
 	}
-	selected.SQL = fmt.Sprintf("INSERT INTO %s SELECT %s FROM read_parquet(%s, hive_partitioning = false)", into, selected.SQL, sql.Literal(path))
+	selected.SQL = fmt.Sprintf("INSERT INTO %s SELECT %s %s", into, selected.SQL, fromScratch(path))
 	return db.exec(ctx, selected)
-}
-
-// InsertNumbers is Insert for a table of one BIGINT column.
-func (db *DB) InsertNumbers(ctx context.Context, into string, numbers []int64) error {
-	const atOnce = 1 << 20
-	schema := arrow.NewSchema([]arrow.Field{{Name: "n", Type: arrow.PrimitiveTypes.Int64}}, nil)
-	for some := range slices.Chunk(numbers, atOnce) {
-		column := array.NewInt64Builder(memory.DefaultAllocator)
-		column.AppendValues(some, nil)
-		if err := db.Insert(ctx, into, Statement{SQL: "n"}, array.NewTableFromSlice(schema, [][]arrow.Array{{column.NewArray()}})); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func writeParquet(rows arrow.Table, out io.Writer) error {
@@ -65,4 +51,36 @@ func withOffsets(data arrow.ArrayData) arrow.ArrayData {
 		return array.NewBuilder(memory.DefaultAllocator, data.DataType()).NewArray().Data()
 	}
 	return array.NewData(data.DataType(), data.Len(), data.Buffers(), lists.Map(data.Children(), withOffsets), data.NullN(), data.Offset())
+}
+
+// KeepNumbers stores numbers in the column n of a new table, and returns the table's name.
+func (db *DB) KeepNumbers(ctx context.Context, numbers []int64) (string, error) {
+	return db.fill(ctx, "n BIGINT", func(add func(...driver.Value) error) error {
+		for _, n := range numbers {
+			if err := add(n); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// fill makes a table from rows that Go supplies, and returns its name.
+func (db *DB) fill(ctx context.Context, columns string, supply func(add func(...driver.Value) error) error) (name string, err error) {
+	name = db.newName()
+	if err := db.exec(ctx, Statement{SQL: "CREATE TABLE " + name + " (" + columns + ")"}); err != nil {
+		return "", err
+	}
+	conn, err := db.sql.Conn(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer func() { err = errors.Join(err, conn.Close()) }()
+	return name, conn.Raw(func(raw any) error {
+		appender, err := duckdb.NewAppenderFromConn(raw.(driver.Conn), "", name)
+		if err != nil {
+			return err
+		}
+		return errors.Join(supply(appender.AppendRow), appender.Close())
+	})
 }

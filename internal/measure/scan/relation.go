@@ -215,3 +215,8 @@ func fileIndex(indexes []int) string {
 	}
 	return "CAST(" + list(indexes, strconv.Itoa) + "[CAST(file_index AS BIGINT) + 1] AS BIGINT)"
 }
+
+// ColumnList writes the names of columns as a select list.
+func ColumnList(columns []iceberg.NestedField) string {
+	return strings.Join(lists.Map(columns, func(c iceberg.NestedField) string { return sql.Ident(c.Name) }), ", ")
+}

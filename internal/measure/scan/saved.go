@@ -54,8 +54,11 @@ func (db *DB) newParquetPath() string { return filepath.Join(db.scratch.Path, db
 func (s Saved) Bytes() ([]byte, error) { return os.ReadFile(s.path) }
 
 // Query selects the rows.
-func (s Saved) Query() string {
-	return "FROM read_parquet(" + sql.Literal(s.path) + ", hive_partitioning = false)"
+func (s Saved) Query() string { return fromScratch(s.path) }
+
+// fromScratch selects the rows of scratch files. DuckDB would otherwise take columns from their folders' names.
+func fromScratch(paths ...string) string {
+	return "FROM read_parquet(" + list(paths, sql.Literal) + ", hive_partitioning = false)"
 }
 
 // Between selects some columns of the rows from one number up to another, in order.

@@ -32,7 +32,7 @@ func (db *DB) Spread(ctx context.Context, s Statement, by string, use func(part 
 		return err
 	}
 	for _, paths := range parts {
-		if err := use("FROM read_parquet(" + list(paths, sql.Literal) + ", hive_partitioning = false)"); err != nil {
+		if err := use(fromScratch(paths...)); err != nil {
 			return err
 		}
 	}

@@ -8,8 +8,6 @@ import (
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/lake"
-	"github.com/wapgate/wapgate/internal/sql"
-	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // SurplusColumn holds how many more times a row is on one side of a comparison than on the other.
@@ -51,7 +49,7 @@ func (db *DB) Stretch(ctx context.Context, source Source, s Stretch, columns []i
 		}
 		starts := list(p.starts, func(n int64) string { return fmt.Sprint(n) })
 		queries = append(queries, fmt.Sprintf("SELECT %s, CAST(%s AS BIGINT[])[%s + 1] + %s AS %s FROM (%s)%s",
-			names(columns), starts, UnitColumn, PositionColumn, numberColumn, rows, p.filter))
+			ColumnList(columns), starts, UnitColumn, PositionColumn, numberColumn, rows, p.filter))
 	}
 	if len(queries) == 0 {
 		return fmt.Sprintf("SELECT *, CAST(0 AS BIGINT) AS %s FROM (%s)", numberColumn, Empty(columns)), nil
@@ -87,8 +85,4 @@ func (s Stretch) pieces() (pieces []piece) {
 		pieces = append(pieces, whole)
 	}
 	return pieces
-}
-
-func names(columns []iceberg.NestedField) string {
-	return strings.Join(lists.Map(columns, func(c iceberg.NestedField) string { return sql.Ident(c.Name) }), ", ")
 }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/reader"
 	"github.com/wapgate/wapgate/internal/measure/scan"
 	"github.com/wapgate/wapgate/internal/sql"
-	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // errNoPeriods is wrapped by the error for a table whose rows can't be cut into periods.
@@ -41,7 +41,7 @@ func calendarOf(cfg *config.Config, name string) (calendar, bool) {
 
 // start is SQL for the start of a row's period, on the clocks of the config's time zone.
 func (c calendar) start() string {
-	return fmt.Sprintf("CAST(date_trunc(%s, CAST(%s AS TIMESTAMP)) AS TIMESTAMP)", sql.Literal(c.grain), sql.Enclose(c.time))
+	return "CAST(" + plan.PeriodStart(c.grain, "CAST("+sql.Enclose(c.time)+" AS TIMESTAMP)") + " AS TIMESTAMP)"
 }
 
 // period is one that main has rows of.
@@ -150,7 +150,7 @@ func (d *datedRows) listPeriods(ctx context.Context) error {
 }
 
 func (d *datedRows) columns() string {
-	return strings.Join(lists.Map(d.fields(), func(f iceberg.NestedField) string { return sql.Ident(f.Name) }), ", ")
+	return scan.ColumnList(d.fields())
 }
 
 // since is the condition for the rows of a period and all later ones.
