@@ -99,10 +99,7 @@ func (d *Definition) link(ctx context.Context, parser sql.Parser, byName map[str
 	if err != nil {
 		return err
 	}
-	readsRows := func(n sql.Node) bool {
-		return sql.IsAggregate(n) || sql.Is[*sql.Subquery](n) || sql.Is[*sql.WindowCall](n)
-	}
-	if sql.Contains(readsRows, expr) {
+	if sql.Contains(sql.IsAggregate, expr) || sql.Contains(sql.ReadsOtherRows, expr) {
 		return fmt.Errorf("expr combines other KPIs and reads no rows; use `table` and `sql` for %s", d.Expr)
 	}
 	for column := range sql.All[*sql.ColumnRef](expr) {

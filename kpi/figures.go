@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/measure/plan"
-	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // grouping is how a KPI is broken down. The zero grouping is its total.
@@ -52,22 +50,6 @@ type figure struct {
 type group struct {
 	key, segment *string
 	base, head   map[*Definition][]plan.Value
-}
-
-// groupOnSide names one group of a grouping, on the base or the head.
-type groupOnSide struct {
-	grouping
-	id     string
-	onHead bool
-	// missing names the leaves that have no rows in it. Under a collation, a
-	// leaf's rows may go by this id in one KPI's breakdown and by another in the next.
-	missing string
-}
-
-// derivedFigure names a derived KPI's figure, which is worked out once however many KPIs use it.
-type derivedFigure struct {
-	kpi *Definition
-	groupOnSide
 }
 
 // ask puts the measures of the KPI's leaves on the sheet.
@@ -168,108 +150,6 @@ func (all *Impacts) findFigures(ctx context.Context, b *breakdown) error {
 			f.lastRow = g.lastRow()
 		}
 		b.figures = append(b.figures, f)
-	}
-	return nil
-}
-
-// lastRow returns the time that the group's rows have reached, or the zero time if the head has none.
-// Main's rows count too: a period that loses its last hours is not filling again.
-func (g *group) lastRow() time.Time {
-	base, head := lastRowOf(g.base), lastRowOf(g.head)
-	if !head.IsZero() && base.After(head) {
-		return base
-	}
-	return head
-}
-
-// lastRowOf returns the time up to which a side has rows of each leaf that has any, or the zero time.
-func lastRowOf(side map[*Definition][]plan.Value) (last time.Time) {
-	for _, values := range side {
-		if at := time.UnixMicro(values[1].Int()).UTC(); values[1].Rat != nil && (last.IsZero() || at.Before(last)) {
-			last = at
-		}
-	}
-	return last
-}
-
-// side is one side of a group, with the figure of each leaf there. It has no leaves if none has rows in it.
-type side struct {
-	groupOnSide
-	leaves map[*Definition]plan.Value
-}
-
-// side takes the values of the leaves that have rows there.
-func (b *breakdown) side(where groupOnSide, found map[*Definition][]plan.Value) side {
-	if len(found) == 0 {
-		return side{}
-	}
-	leaves := map[*Definition]plan.Value{}
-	var missing []string
-	for leaf, result := range b.leaves {
-		values, hasRows := found[leaf]
-		if !hasRows {
-			values, missing = result.OverNoRows, append(missing, leaf.Name)
-		}
-		leaves[leaf] = values[0]
-	}
-	slices.Sort(missing)
-	where.missing = strings.Join(missing, " ")
-	return side{where, leaves}
-}
-
-// valuesIn returns a KPI's figure on each of some sides.
-func (all *Impacts) valuesIn(ctx context.Context, d *Definition, sides []side) ([]plan.Value, error) {
-	withRows := slices.DeleteFunc(slices.Clone(sides), func(s side) bool { return s.leaves == nil })
-	if err := all.derive(ctx, d, withRows); err != nil {
-		return nil, err
-	}
-	values := make([]plan.Value, len(sides))
-	for i, s := range sides {
-		// A quotient whose divisor has no rows in the group yet has no figure there.
-		if v, _ := all.valueOf(d, s); s.leaves != nil && (!v.NonFinite() || s.missing == "") {
-			values[i] = v
-		}
-	}
-	return values, nil
-}
-
-// valueOf returns a KPI's figure on a side, and false if that is yet to be derived.
-func (all *Impacts) valueOf(d *Definition, s side) (v plan.Value, known bool) {
-	if d.Expr == "" {
-		return s.leaves[d], true
-	}
-	v, known = all.derived[derivedFigure{d, s.groupOnSide}]
-	return v, known
-}
-
-// derive works out a KPI's figures on those of the sides where they aren't known, and checks that all are numbers.
-func (all *Impacts) derive(ctx context.Context, d *Definition, sides []side) error {
-	unknown := slices.DeleteFunc(slices.Clone(sides), func(s side) bool {
-		_, known := all.valueOf(d, s)
-		return known
-	})
-	if len(unknown) > 0 {
-		rows := lists.Map(unknown, func(side) map[string]plan.Value { return map[string]plan.Value{} })
-		for _, input := range d.Inputs {
-			if err := all.derive(ctx, input, unknown); err != nil {
-				return err
-			}
-			for i, s := range unknown {
-				rows[i][input.Name], _ = all.valueOf(input, s)
-			}
-		}
-		values, err := all.src.Derive(ctx, d.Expr, rows)
-		if err != nil {
-			return fmt.Errorf("%s: %w", d, err)
-		}
-		for i, s := range unknown {
-			all.derived[derivedFigure{d, s.groupOnSide}] = values[i]
-		}
-	}
-	for _, s := range sides {
-		if v, _ := all.valueOf(d, s); v.Text != nil && !v.Float {
-			return fmt.Errorf("%s: its SQL doesn't give a number", d)
-		}
 	}
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/internal/measure/learn"
+	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/profile"
 	"github.com/wapgate/wapgate/internal/sql"
 )
@@ -13,10 +14,11 @@ const fullReach = 0.9
 
 // lastRowSQL returns SQL for the time of a group's last row on the zone's clocks, in microseconds.
 func lastRowSQL(column, timeZone string) string {
-	if timeZone == "UTC" {
-		return "max(epoch_us(" + sql.Enclose(column) + "))"
+	clock := sql.Enclose(column)
+	if timeZone != "UTC" {
+		clock = "CAST(" + clock + " AS TIMESTAMP)"
 	}
-	return "max(epoch_us(CAST(" + sql.Enclose(column) + " AS TIMESTAMP)))"
+	return "max(epoch_us(" + clock + "))"
 }
 
 // offTheCalendar is the start of a period such as `infinity`. It comes after all others, and teaches nothing.
@@ -77,4 +79,24 @@ func writtenAt(tables []Table, zone *time.Location) time.Time {
 	}
 	_, offset := time.UnixMilli(written).In(zone).Zone()
 	return time.UnixMilli(written).Add(time.Duration(offset) * time.Second).UTC()
+}
+
+// lastRow returns the time that the group's rows have reached, or the zero time if the head has none.
+// Main's rows count too: a period that loses its last hours is not filling again.
+func (g *group) lastRow() time.Time {
+	base, head := lastRowOf(g.base), lastRowOf(g.head)
+	if !head.IsZero() && base.After(head) {
+		return base
+	}
+	return head
+}
+
+// lastRowOf returns the time up to which a side has rows of each leaf that has any, or the zero time.
+func lastRowOf(side map[*Definition][]plan.Value) (last time.Time) {
+	for _, values := range side {
+		if at := time.UnixMicro(values[1].Int()).UTC(); values[1].Rat != nil && (last.IsZero() || at.Before(last)) {
+			last = at
+		}
+	}
+	return last
 }

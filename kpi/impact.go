@@ -2,9 +2,7 @@ package kpi
 
 import (
 	"context"
-	"fmt"
 	"maps"
-	"math/big"
 	"slices"
 	"time"
 
@@ -12,7 +10,6 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/report"
-	"github.com/wapgate/wapgate/internal/report/format"
 )
 
 // Impacts is what a branch does to the KPIs. An audit calls Ask, runs the sheet, and
@@ -28,14 +25,15 @@ type Impacts struct {
 type impact struct {
 	*Definition
 	tables []Table
-	// firstLoad reports that its figure starts with the branch, which changes a
-	// table that has no rows on main, and noBaseline that this has no snapshot there.
-	noBaseline, firstLoad bool
-
-	// breakdowns has the total's, then bySegment, then byPeriod and byPeriodAndSegment. A broken KPI has none.
-	breakdowns, bySegment []*breakdown
-	byPeriod              *breakdown
-	byPeriodAndSegment    []*breakdown
+	// firstLoad reports that its figure starts with the branch, which changes a table that has no rows on main.
+	firstLoad bool
+	// noBaseline reports that such a table has not even a snapshot there.
+	noBaseline bool
+	// A broken KPI has none of these breakdowns, and one without a period lacks the last two.
+	inTotal            *breakdown
+	bySegment          []*breakdown
+	byPeriod           *breakdown
+	byPeriodAndSegment []*breakdown
 	// noise is nil unless it has periods, and reads a float that has a tolerance.
 	noise *noise
 
@@ -81,7 +79,7 @@ func (k *impact) ask(ctx context.Context, src *Source) error {
 	for _, by := range k.By {
 		k.bySegment = append(k.bySegment, &breakdown{kpi: k.Definition, grouping: grouping{by: by}, limit: k.MaxSegmentChange})
 	}
-	k.breakdowns = append([]*breakdown{{kpi: k.Definition, limit: k.MaxChange}}, k.bySegment...)
+	k.inTotal = &breakdown{kpi: k.Definition, limit: k.MaxChange}
 	if k.Period != nil {
 		k.byPeriod = &breakdown{kpi: k.Definition, grouping: grouping{by: k.Period.Column, grain: k.Period.Grain}, limit: k.Period.MaxChange.Fixed(), findsLastRows: k.learns()}
 		if k.Period.SegmentLimit() != nil {
@@ -89,9 +87,8 @@ func (k *impact) ask(ctx context.Context, src *Source) error {
 				k.byPeriodAndSegment = append(k.byPeriodAndSegment, &breakdown{kpi: k.Definition, grouping: grouping{k.Period.Column, k.Period.Grain, by}})
 			}
 		}
-		k.breakdowns = slices.Concat(k.breakdowns, []*breakdown{k.byPeriod}, k.byPeriodAndSegment)
 	}
-	for _, b := range k.breakdowns {
+	for _, b := range k.breakdowns() {
 		if err := b.ask(ctx, src); err != nil {
 			return err
 		}
@@ -102,6 +99,14 @@ func (k *impact) ask(ctx context.Context, src *Source) error {
 	return k.askNoise(ctx, src)
 }
 
+func (k *impact) breakdowns() []*breakdown {
+	all := append([]*breakdown{k.inTotal}, k.bySegment...)
+	if k.byPeriod != nil {
+		all = append(all, k.byPeriod)
+	}
+	return append(all, k.byPeriodAndSegment...)
+}
+
 // Compare works out every move from the measures' results.
 func (all *Impacts) Compare(ctx context.Context) error {
 	var questions []question
@@ -109,13 +114,13 @@ func (all *Impacts) Compare(ctx context.Context) error {
 		if k.Broken {
 			continue
 		}
-		for _, b := range k.breakdowns {
+		for _, b := range k.breakdowns() {
 			if err := all.findFigures(ctx, b); err != nil {
 				return err
 			}
 		}
 		k.settleFirstLoad()
-		k.total = k.breakdowns[0].figures[0].move
+		k.total = k.inTotal.figures[0].move
 		if k.noise != nil {
 			k.noise.settle(k.byPeriod.figures)
 		}
@@ -167,49 +172,15 @@ func (k *impact) comparePeriods(written time.Time, watches []*config.Watch) (que
 // settleFirstLoad takes the baselines away from a KPI whose table has no snapshot on main.
 func (k *impact) settleFirstLoad() {
 	// A KPI that has a figure before its table has rows, as over an outer join, is judged on it.
-	k.firstLoad = k.firstLoad && orZero(k.breakdowns[0].figures[0].base).Sign() == 0
+	k.firstLoad = k.firstLoad && orZero(k.inTotal.figures[0].base).Sign() == 0
 	if !k.firstLoad || !k.noBaseline {
 		return
 	}
-	for _, b := range k.breakdowns {
+	for _, b := range k.breakdowns() {
 		for i, f := range b.figures {
 			b.figures[i].move = move{head: f.head, moved: !f.head.Null()}.under(f.limit, f.withheld)
 		}
 	}
-}
-
-func (k *impact) sumDrift(ctx context.Context, src *Source) error {
-	if k.Drift == nil || k.Drift.MaxChange == nil || k.total.pct == nil || !k.total.moved {
-		return nil
-	}
-	moves, err := src.RecentMoves(ctx, k.Name, k.Drift.Publishes)
-	if err != nil {
-		return err
-	}
-	// The ledger has a withheld move only rounded, so the sum lies in a range. Its worse end counts.
-	mayBeRounded := slices.ContainsFunc(slices.Collect(maps.Values(k.breakdowns[0].leaves)), func(m Measured) bool { return m.SumsRestricted })
-	low, high := new(big.Rat).Set(k.total.pct), new(big.Rat).Set(k.total.pct)
-	for _, earlier := range moves {
-		pct, ok := new(big.Rat).SetString(earlier)
-		if !ok {
-			return fmt.Errorf("%s: the ledger gives %q as one of its moves", k.Definition, earlier)
-		}
-		ends := []*big.Rat{pct, pct}
-		if mayBeRounded {
-			ends[0], _ = new(big.Rat).SetString(format.Least(earlier, (*string)(k.totalLimit(pct))))
-		}
-		low.Add(low, slices.MinFunc(ends, (*big.Rat).Cmp))
-		high.Add(high, slices.MaxFunc(ends, (*big.Rat).Cmp))
-	}
-	sum := high
-	if new(big.Rat).Add(low, high).Sign() < 0 {
-		sum = low
-	}
-	if k.total.withheld.any() {
-		sum = coarse(sum, k.Drift.MaxChange)
-	}
-	k.drift = &report.Drift{Publishes: len(moves), Pct: *plan.Value{Rat: sum}.Display(), MaxChange: string(*k.Drift.MaxChange)}
-	return nil
 }
 
 // Mark takes Rego's answer to the Facts, and asks for the rows behind each KPI that is past a limit.

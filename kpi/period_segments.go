@@ -35,13 +35,13 @@ func (k *impact) segmentsByPeriod() (all []*segmentByPeriod) {
 	return all
 }
 
-// find returns how many of the segment's figures come before a period, and its figure in that one, which may be empty.
-func (s *segmentByPeriod) find(period figure) (int, figure) {
-	at, found := slices.BinarySearchFunc(s.figures, *period.key, func(f figure, key string) int { return cmp.Compare(*f.key, key) })
+// findPeriod returns how many of some figures come before a period, and the figure of that one, which may be empty.
+func findPeriod(figures []figure, period figure) (int, figure) {
+	at, found := slices.BinarySearchFunc(figures, *period.key, func(f figure, key string) int { return cmp.Compare(*f.key, key) })
 	if !found {
 		return at, figure{key: period.key, start: period.start}
 	}
-	return at, s.figures[at]
+	return at, figures[at]
 }
 
 // add gives a period a place for the segment's move.
@@ -60,9 +60,9 @@ func (k *impact) compareSegments(totals []figure) {
 			if p.vsMedian == nil {
 				continue
 			}
-			before, _ := (&segmentByPeriod{figures: totals}).find(p.figure)
-			from, _ := s.find(totals[max(0, before-window)])
-			to, f := s.find(p.figure)
+			before, _ := findPeriod(totals, p.figure)
+			from, _ := findPeriod(s.figures, totals[max(0, before-window)])
+			to, f := findPeriod(s.figures, p.figure)
 			earlier := slices.DeleteFunc(slices.Clone(s.figures[from:to]), func(e figure) bool { return e.head.Rat == nil })
 			if len(earlier) < min(fewestPeriods, window) || f.head.Null() && len(earlier) < min(before, window) {
 				continue
@@ -85,7 +85,7 @@ func (k *impact) askSegmentHistories(total *histories) (questions []question) {
 				continue
 			}
 			h.sporadic = h.missesSomeOf(total.like(p.start))
-			_, f := s.find(p.figure)
+			_, f := findPeriod(s.figures, p.figure)
 			if h.sporadic && f.head.Null() {
 				continue
 			}

@@ -26,7 +26,7 @@ type sideTotal struct {
 func (all *Impacts) Totals(ctx context.Context) (map[string]*Total, error) {
 	totals := map[string]*Total{}
 	for _, k := range all.kpis {
-		b := k.breakdowns[0]
+		b := k.inTotal
 		if err := all.findFigures(ctx, b); err != nil {
 			return nil, err
 		}

@@ -27,6 +27,7 @@ func (all *Impacts) facts(view func(move) move) map[string]*facts.KPI {
 	kpis := map[string]*facts.KPI{}
 	for _, k := range all.kpis {
 		fact := func(m move) facts.Move { return view(m).fact(k.Definition) }
+		segment := func(s *figure) facts.Segment { return facts.Segment{By: s.by, Value: s.key, Move: fact(s.move)} }
 		f := &facts.KPI{
 			Name: k.Name, Move: fact(k.total), Format: k.Format, Better: k.Better, FirstLoad: k.firstLoad,
 			MaxChange: (*facts.Number)(k.MaxChange), MaxSegmentChange: (*facts.Number)(k.MaxSegmentChange), MaxPeriodChange: (*facts.Number)(k.period().MaxChange.Fixed()),
@@ -42,7 +43,7 @@ func (all *Impacts) facts(view func(move) move) map[string]*facts.KPI {
 			f.Learning = &facts.Learning{History: *k.learning, Needs: learn.Needs}
 		}
 		for _, s := range k.sortedSegments() {
-			f.Segments = append(f.Segments, facts.Segment{By: s.by, Value: s.key, Move: fact(s.move)})
+			f.Segments = append(f.Segments, segment(s))
 		}
 		for _, p := range k.periods {
 			period := facts.Period{Start: *p.key, Move: fact(p.move), Closed: p.closed}
@@ -50,7 +51,7 @@ func (all *Impacts) facts(view func(move) move) map[string]*facts.KPI {
 				period.VsMedian = new(fact(*p.vsMedian))
 			}
 			for _, s := range p.segments {
-				period.Segments = append(period.Segments, facts.Segment{By: s.by, Value: s.key, Move: fact(s.move)})
+				period.Segments = append(period.Segments, segment(s))
 			}
 			f.Periods = append(f.Periods, period)
 		}
@@ -102,7 +103,7 @@ func (all *Impacts) Report() []report.KPI {
 				period.VsMedianLimit, period.VsMedianUnderMinChange = against.Limit, against.UnderMinChange
 			}
 			for _, s := range p.segments {
-				period.Segments = append(period.Segments, report.Segment{By: s.by, Value: s.key, Move: s.report()})
+				period.Segments = append(period.Segments, s.asSegment())
 			}
 			r.Periods = append(r.Periods, period)
 		}
@@ -116,7 +117,11 @@ func (all *Impacts) Report() []report.KPI {
 
 func segmentsOf(figures []figure) (segments []report.Segment) {
 	for _, f := range figures {
-		segments = append(segments, report.Segment{By: f.by, Value: f.key, Move: f.report()})
+		segments = append(segments, f.asSegment())
 	}
 	return segments
+}
+
+func (f figure) asSegment() report.Segment {
+	return report.Segment{By: f.by, Value: f.key, Move: f.report()}
 }

@@ -16,7 +16,7 @@ func (all *Impacts) AddSetAside(ctx context.Context, d *Definition, supposed map
 		}
 		total := &breakdown{kpi: d, leaves: map[*Definition]Measured{}}
 		withheld := k.total.withheld.Head
-		for leaf, measured := range k.breakdowns[0].leaves {
+		for leaf, measured := range k.inTotal.leaves {
 			measured.Result = supposed[measured.Result]
 			total.leaves[leaf] = measured
 			// Counts of the whole table can't tell whether all that these rows add is one cell, repeated.
