@@ -11,7 +11,7 @@ type Function struct {
 	Clock   Clock
 	Spark   SparkForm
 	// Merges marks an aggregate that package measure puts together from its states over
-	// parts of the rows, by the rule for its Meaning or its name. The others are computed over whole tables.
+	// parts of the rows, by the rule for its Meaning or its name. The others are followed, or computed over whole tables.
 	Merges bool
 	// OrderSensitive marks an aggregate that the order of its rows can move: by
 	// rounding, or by the tie that it picks.

@@ -31,7 +31,7 @@ var functionTable = map[string]Function{
 	"sem corr covar_pop covar_samp regr_intercept regr_r2 regr_slope": {Kind: Aggregate, Merges: true, OrderSensitive: true},
 	"regr_avgx regr_avgy regr_sxx regr_sxy regr_syy":                  {Kind: Aggregate, Merges: true, OrderSensitive: true},
 
-	// Aggregates that are computed over whole tables.
+	// Aggregates that don't merge.
 	"approx_count_distinct":  {Kind: Aggregate, Meaning: Count, Secrecy: Hides, ZeroOverNoRows: true},
 	"sum_no_overflow":        {Kind: Aggregate, Meaning: Sum, Secrecy: HidesNumbers, OrderSensitive: true},
 	"geomean geometric_mean": {Kind: Aggregate, Meaning: GeometricMean},

@@ -99,7 +99,7 @@ func microseconds(state State) int64 {
 
 func (e Extreme) Value(state State) plan.Value { return e.read(state, e.Type) }
 
-// Opaque is any other aggregate, whose result has this Type. It doesn't merge, so it is computed over whole tables.
+// Opaque is any other aggregate, whose result has this Type. It doesn't merge, so no unit has a state of it.
 type Opaque struct {
 	single
 	Type string

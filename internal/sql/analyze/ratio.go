@@ -90,8 +90,10 @@ func (f *ratioFinder) find(t *term) *ratio {
 		return f.column(t)
 	case t.kind == opaque && t.name == aStar:
 		// Only DuckDB knows which columns the pattern picks.
-		if slices.ContainsFunc(t.args, func(arg *term) bool { r := f.ratio(arg); return r != nil && r.evidence == Declared }) {
-			return &ratio{evidence: Guessed}
+		for _, arg := range t.args {
+			if r := f.ratio(arg); r != nil && r.evidence == Declared {
+				return &ratio{evidence: Guessed}
+			}
 		}
 	case t.kind == aggregate:
 		return f.aggregate(t)

@@ -9,6 +9,9 @@ import (
 
 var errHalfKey = errors.New("the login by key is not whole")
 
+// keyOrProfile names the settings of a login, before any role.
+var keyOrProfile = []string{"access-key-id", "secret-access-key", "session-token", "profile-name"}
+
 // Check reports a value that no request to S3 could be made with. It reads no file.
 // Half a key is an error only once S3 is used, since a lake on a local disk may have one lying about.
 func Check(props map[string]string) error {
@@ -33,8 +36,8 @@ func IsLoginKey(key string, service Service) bool {
 	if !ok {
 		name, ok = strings.CutPrefix(key, allServices)
 	}
-	names := []string{"access-key-id", "secret-access-key", "session-token", "profile-name", "role-arn", "role-session-name"}
-	return ok && slices.Contains(names, name) || service == S3 && key == "s3.anonymous"
+	isOfLogin := slices.Contains(keyOrProfile, name) || name == "role-arn" || name == "role-session-name"
+	return ok && isOfLogin || service == S3 && key == "s3.anonymous"
 }
 
 // Overlay returns storage properties with those of a source that wins over them.
@@ -48,7 +51,7 @@ func Overlay(under, over map[string]string) map[string]string {
 		maps.DeleteFunc(props, func(key, _ string) bool { return IsLoginKey(key, S3) })
 	}
 	if S3.find(over, "profile-name").value != "" {
-		for _, name := range []string{"access-key-id", "secret-access-key", "session-token", "profile-name"} {
+		for _, name := range keyOrProfile {
 			delete(props, string(S3)+name)
 			delete(props, allServices+name)
 		}

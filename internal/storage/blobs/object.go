@@ -108,7 +108,8 @@ func (o *object) ReadAt(p []byte, offset int64) (int, error) {
 		}
 		got, err := io.ReadFull(r, p[n:want])
 		_ = r.Close() // the bytes that arrived are good
-		if n += got; err != nil {
+		n += got
+		if err != nil {
 			if err := o.pause(attempt, err); err != nil {
 				return n, err
 			}
@@ -161,11 +162,12 @@ func (o *object) Seek(offset int64, whence int) (int64, error) {
 
 // Close ends the download in progress, if there is one.
 func (o *object) Close() error {
-	stream := o.stream
-	if o.stream = nil; stream == nil {
+	if o.stream == nil {
 		return nil
 	}
-	return stream.Close()
+	err := o.stream.Close()
+	o.stream = nil
+	return err
 }
 
 func (o *object) Stat() (fs.FileInfo, error) { return o, nil }

@@ -61,6 +61,9 @@ func openBucket(ctx context.Context, location string) (Store, error) {
 // errRaced is S3's answer while another conditional write of the key is under way.
 var errRaced = errors.New("another write of this key is in progress")
 
+// racedRetries is how often a write that meets errRaced is sent again. The other ends within moments, so the pauses are short.
+const racedRetries = 8
+
 // explain maps a driver's error to ours. Only the store's own word makes a key
 // absent: an outage must not read as an empty ledger, or as no rejection.
 func (b *bucket) explain(key string, err error) error {
@@ -133,7 +136,7 @@ func (b *bucket) write(ctx context.Context, key string, data []byte, ifAbsent bo
 	options := &blob.WriterOptions{ContentType: "application/octet-stream", IfNotExist: ifAbsent}
 	for attempt := 0; ; attempt++ {
 		err := b.explain(key, b.objects.WriteAll(ctx, key, data, options))
-		if !errors.Is(err, errRaced) || attempt == 8 {
+		if !errors.Is(err, errRaced) || attempt == racedRetries {
 			return err
 		}
 		if backoff.Sleep(ctx, rand.N(10*time.Millisecond<<attempt)) != nil {
