@@ -32,9 +32,12 @@ func (s *Session) groupBoundsOf(ctx context.Context, t *Table, column iceberg.Ne
 	return groupBounds{ix, column, keysOf(t.Head.Groups)}
 }
 
-// has reports whether a group's bounds are cached, and keeps them so.
+// use keeps a group's bounds in the cache, and for one of the head in the next baseline.
+func (b groupBounds) use(g *lake.Group) { b.ix.use(g.Key, b.inHead[g.Key]) }
+
+// has uses a group's bounds, and reports whether they are cached.
 func (b groupBounds) has(ctx context.Context, g *lake.Group) bool {
-	b.ix.use(g.Key, b.inHead[g.Key])
+	b.use(g)
 	return b.ix.has(ctx, g.Key)
 }
 

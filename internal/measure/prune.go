@@ -153,8 +153,11 @@ func (s *Session) groupsNear(ctx context.Context, t *Table, groups []*lake.Group
 	}
 	cached := s.groupBoundsOf(ctx, t, near.column)
 	groups = slices.DeleteFunc(slices.Clone(groups), func(g *lake.Group) bool {
-		// Without keys no group can hold one, whether or not its bounds are known.
-		return cached.has(ctx, g) && !near.mayHold(cached.of(g)) || len(near.ranges) == 0
+		if len(near.ranges) == 0 {
+			cached.use(g)
+			return true
+		}
+		return cached.has(ctx, g) && !near.mayHold(cached.of(g))
 	})
 	return s.groupsNear(ctx, t, groups, near.also)
 }
