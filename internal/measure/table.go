@@ -56,11 +56,14 @@ func (t *Table) secret(columns []iceberg.NestedField) bool {
 	return slices.ContainsFunc(columns, t.Restricted.AnyWithin)
 }
 
+// Secret reports whether any of the table's columns holds a restricted field.
+func (t *Table) Secret() bool { return t.secret(t.Head.Schema.Fields()) }
+
 func (t *Table) columnList() string { return scan.ColumnList(t.Head.Schema.Fields()) }
 
 // Statement is SQL that reads all of a table's columns.
 func (t *Table) Statement(query string) scan.Statement {
-	return scan.Statement{SQL: query, Secret: t.secret(t.Head.Schema.Fields())}
+	return scan.Statement{SQL: query, Secret: t.Secret()}
 }
 
 // Hidden returns the fields that are masked in rows that are shown: the restricted ones that no lease has opened.
