@@ -59,7 +59,7 @@ test:
 	go test ./...
 
 test-race:
-	go test -race $(CONCURRENT_PACKAGES)
+	go test -race -short $(CONCURRENT_PACKAGES)
 
 # One package at a time: these tests start JVMs, browsers and servers.
 test-slow:

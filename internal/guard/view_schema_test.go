@@ -14,6 +14,7 @@ import (
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/test/laketest"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 func (w *world) cannotPublish(branch string, words ...string) {
@@ -46,6 +47,7 @@ func TestRowsFromBeforeAReplaceLandOnlyIfItsSchemaHoldsThem(t *testing.T) {
 }
 
 func TestARollbackRestoresNoRowsThatTheTableCouldNotBeReadWith(t *testing.T) {
+	testenv.Sweep(t)
 	w := newWorld(t)
 	stock := w.Create("sales.stock", "id long")
 	stock.Main().Append([]any{1})

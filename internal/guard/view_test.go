@@ -21,6 +21,7 @@ import (
 	"github.com/wapgate/wapgate/internal/guard/rest"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/test/laketest"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 // view is the lake as an engine sees it that asks for a branch.
@@ -257,6 +258,7 @@ func TestAColumnIsNotDroppedFromUnderAnotherBranchsSpec(t *testing.T) {
 }
 
 func TestWhatWasWrittenForAnotherSchemaNeverLandsOnAReplacedTable(t *testing.T) {
+	testenv.Sweep(t)
 	w := newWorld(t)
 	stock := w.Create("sales.stock", "id long, price double", laketest.PartitionBy("id"))
 	stock.Main().Append([]any{1, 9.5})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/ingest/datafile"
 	"github.com/wapgate/wapgate/internal/ingest/source"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 // joined joins n parts with commas.
@@ -33,6 +34,7 @@ func allocated(f func()) uint64 {
 }
 
 func TestOneLongJSONLineTakesLittleMemory(t *testing.T) {
+	testenv.Sweep(t)
 	s := newSite(t, "a list<int>")
 	path := s.file("a.jsonl", `{"a":[`+strings.Repeat("1,", 4_000_000)+"2]}\n")
 	if bytes := allocated(func() { s.load(Options{}, path) }); bytes > 700e6 {
@@ -49,6 +51,7 @@ func TestLongListsAndObjectsArriveWhole(t *testing.T) {
 }
 
 func TestShortRowsOfAWideTableAreConvertedInBatches(t *testing.T) {
+	testenv.Sweep(t)
 	columns := joined(1000, func(i int) string { return fmt.Sprintf("c%d int", i) })
 	lines := func(format string) string {
 		return strings.ReplaceAll(joined(4100, func(i int) string { return fmt.Sprintf(format, i) }), ",", "\n") + "\n"
@@ -108,6 +111,7 @@ func TestRowsThatTogetherLeaveOutManyFieldsAreImported(t *testing.T) {
 }
 
 func TestOverwriteKeepsRowsThatHaveManyNulls(t *testing.T) {
+	testenv.Sweep(t)
 	s := newSite(t, "id int, rare "+wideStruct)
 	s.load(Options{}, s.file("a.csv", "id\n1\n"+strings.Repeat("2\n", 16_000)))
 	s.load(Options{Overwrite: true, Where: "id = 1"}, s.file("b.csv", "id\n1\n1\n"))

@@ -18,6 +18,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/ingest/cell"
 	"github.com/wapgate/wapgate/internal/ingest/source"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 const (
@@ -64,6 +65,7 @@ func zipped(names ...string) string {
 }
 
 func TestUntidyFilesGiveTheTidyFilesRows(t *testing.T) {
+	testenv.Sweep(t)
 	// Go writes no bzip2, so Python's bz2 packed the tidy file.
 	bzipped, _ := base64.StdEncoding.DecodeString("QlpoOTFBWSZTWTR58PMAAC9d1QAQUAd/wCgALi/+IBAAAEQIABAAIAB0GqaPSGQYgA0NPUNCJoh6T0IaeoAAAQ28kUH+SXRejXOOvqBgiBBdImbIiFamEAgSnsWIhAmIJEooZfghSVzte2Gz+A8jOHsM0FKEn24mZMPypcYxcr8XckU4UJA0efDz")
 	s := newSite(t, tidyColumns)

@@ -96,6 +96,7 @@ func TestPyIcebergWritesTheBranchOfAnEmptyTable(t *testing.T) {
 
 // A rebase encodes partition values and their bounds anew, and readers skip files by them.
 func TestPyIcebergFindsEveryKindOfPartitionValueAfterARebase(t *testing.T) {
+	testenv.Sweep(t)
 	w := newWorld(t)
 	const kinds = `
 from pyiceberg.expressions import EqualTo, IsNull

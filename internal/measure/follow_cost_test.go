@@ -10,6 +10,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/test/laketest"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 const dailyRows = 30
@@ -272,6 +273,7 @@ func TestAHeadAloneIsFollowedFromMain(t *testing.T) {
 
 // Each day has a cancellation, so every file's bounds reach from its first invoice to past all later ones.
 func TestNewGroupsNeedNoScanWhereBoundsCannotTell(t *testing.T) {
+	testenv.Sweep(t)
 	t.Parallel()
 	for _, restricted := range []mask.Columns{nil, {1: {}}} {
 		s := &dailyShop{shop: newShop(t, sales)}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/test/laketest"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 // follows audits a branch warm, and wants DuckDB's figures, with no step that failed.
@@ -21,6 +22,7 @@ func (s *shop) follows(branch string, measures ...plan.Measure) audited {
 }
 
 func TestEveryTypeComesBackFromATally(t *testing.T) {
+	testenv.Sweep(t)
 	t.Parallel()
 	s := newShop(t, "shop.picks")
 	picks := s.Create("shop.picks", "n int")
@@ -49,6 +51,7 @@ func TestEveryTypeComesBackFromATally(t *testing.T) {
 }
 
 func TestOddQueriesAreFollowedOrScanned(t *testing.T) {
+	testenv.Sweep(t)
 	t.Parallel()
 	s := newDailyShop(t, 3)
 	s.tables = append(s.tables, "shop.sizes")
@@ -145,6 +148,7 @@ func TestReadingALargeOptionalSideIsAFullScan(t *testing.T) {
 
 // Both lists sum the same products, but a variance keeps them in more columns of a join's tally.
 func TestAVariancesTallyIsNotTakenForASums(t *testing.T) {
+	testenv.Sweep(t)
 	t.Parallel()
 	s := newShop(t, sales, "shop.products")
 	s.Create(sales, "sku int, x double").Main().Append([]any{1, 1.5}, []any{1, 4.0}, []any{2, 7.0}, []any{2, 9.5})

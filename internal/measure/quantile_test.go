@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/wapgate/wapgate/internal/measure/plan"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 func must[T any](v T, err error) T {
@@ -15,6 +16,7 @@ func must[T any](v T, err error) T {
 }
 
 func TestRankedQuantilesAreDuckDBsOwn(t *testing.T) {
+	testenv.Sweep(t)
 	t.Parallel()
 	// Groups of every size up to 40, and larger ones, with ties and nulls.
 	const from = `(

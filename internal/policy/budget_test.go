@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 func TestAGateThatNeverEndsTimesOut(t *testing.T) {
@@ -58,6 +59,7 @@ func TestAReplacementIsRefusedOnlyIfItsResultIsTooLarge(t *testing.T) {
 }
 
 func TestFormatsAndTemplatesAreRefusedOnlyIfTheyMakeTooMuch(t *testing.T) {
+	testenv.Sweep(t)
 	project := func(call, test string) files {
 		return mine("long := sprintf(\"%100000d\", [1])\ndeny contains \"x\" if " + call + test)
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 const nullsChart = `{"title":"nulls","unit":"percent","points":[{"label":"Monday","value":30.5,"low":0,"high":2}]}`
@@ -21,6 +22,7 @@ func TestAnEntryMayCarryAChart(t *testing.T) {
 }
 
 func TestAChartThatCannotBeDrawnIsAnError(t *testing.T) {
+	testenv.Sweep(t)
 	point := func(fields string) string { return `{"title": "t", "points": [{"label": "a", ` + fields + `}]}` }
 	for chart, want := range map[string]string{
 		`[1, 2]`:                         `its chart is not {"title"`,

@@ -12,6 +12,7 @@ import (
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/report"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 const baseConfig = `catalog: {uri: 'sqlite:///c.db'}
@@ -135,6 +136,7 @@ func TestAGateWithAQueryAsksForApproval(t *testing.T) {
 }
 
 func TestAGateThatCouldPassInSilenceIsAnError(t *testing.T) {
+	testenv.Sweep(t)
 	const queried = "# METADATA\n# custom:\n#   queries: {refunds: SELECT 1}\npackage wapgate.gates.mine\n"
 	for name, c := range map[string]struct {
 		files files

@@ -13,10 +13,11 @@ import (
 	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
-// serveDemo serves the demo's lake behind logins.
+// serveDemo serves the demo's lake behind logins, beside the other browser tests.
 func serveDemo(t *testing.T) *servetest.Host {
 	t.Helper()
 	testenv.Slow(t)
+	t.Parallel()
 	demo, err := fixtures.Retail(t.Context(), t.TempDir())
 	must(t, err)
 	config, err := os.ReadFile(demo.Config())

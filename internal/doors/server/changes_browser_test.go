@@ -11,6 +11,7 @@ import (
 
 func TestSlowInChromiumAnApproverReadsWhatChanges(t *testing.T) {
 	testenv.Slow(t)
+	t.Parallel()
 	shop := servetest.NewShop(t, servetest.Logins)
 	table := withAccounts(t, shop)
 	table.Branch("fix").As("etl").Update(laketest.Where("id", 6), func(row laketest.Row) { row["note"] = strings.Repeat("A long note. ", 400) })

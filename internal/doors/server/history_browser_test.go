@@ -9,6 +9,7 @@ import (
 
 func TestSlowInChromiumAnAuditorSearchesTheLedgerAndFollowsAKPI(t *testing.T) {
 	testenv.Slow(t)
+	t.Parallel()
 	shop := servetest.NewShop(t, servetest.Logins)
 	eventfulLedger(t).WriteBeside(shop.Path)
 	host := servetest.NewHost(t, shop.Path)

@@ -37,6 +37,7 @@ func backstage(r *rig) http.Handler {
 
 func TestSlowInChromiumABusyTableIsSignedRejectedAndPublished(t *testing.T) {
 	testenv.Slow(t)
+	t.Parallel()
 	r := newRig(t, servetest.Logins+"  workers: 1\n")
 	stage := httptest.NewServer(backstage(r))
 	defer stage.Close()

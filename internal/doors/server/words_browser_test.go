@@ -9,6 +9,7 @@ import (
 
 func TestSlowInChromiumTheFirstScreenSaysWhatHoldsABranch(t *testing.T) {
 	testenv.Slow(t)
+	t.Parallel()
 	host := servetest.NewHost(t, oddCases(t).Path)
 	host.Serve()
 	browse(t, host, "words")

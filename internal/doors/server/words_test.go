@@ -73,6 +73,7 @@ func (r *rig) expectPlain(branch string, wants ...string) (page string) {
 }
 
 func TestEveryReviewPageIsInPlainWords(t *testing.T) {
+	testenv.Sweep(t)
 	r := &rig{Shop: oddCases(t), t: t, log: &logBuffer{}}
 	r.start()
 	for branch, wants := range map[string][]string{

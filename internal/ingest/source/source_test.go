@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/wapgate/wapgate/internal/test/testenv"
 )
 
 func fileOf(name string, open func() io.Reader) *File {
@@ -60,6 +62,7 @@ func gridRows(g *Grid) []row {
 
 // readAll compares the two whenever there is a grid.
 func TestAGridHoldsWhatRowsGivesOrIsNotMade(t *testing.T) {
+	testenv.Sweep(t)
 	random := rand.New(rand.NewPCG(9, 10))
 	cells := []string{"1", "1", "1", "x", "", " ", "a", "b", "\ufeffa", `""`, `"q"`, `"q""r"`, `"q\"r"`, "\"\r\n\"", `"q" `, `"`, `x"`, "Total"}
 	for range 1500 {
@@ -130,6 +133,7 @@ func (e endless) Read(p []byte) (int, error) {
 }
 
 func TestPastALimitReadingStopsAtOnce(t *testing.T) {
+	testenv.Sweep(t)
 	for _, c := range []struct {
 		name, start string
 		fill        byte

@@ -28,6 +28,15 @@ func Slow(t testing.TB) {
 	}
 }
 
+// Sweep skips the test under -short, which `make test-race` sets. It marks a test that tries many or large inputs
+// on code whose goroutines other tests already run: the race detector would slow it tenfold, and see nothing new.
+func Sweep(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("a sweep of inputs: run it without -short")
+	}
+}
+
 // Root returns the checkout's top folder. The working folder must be inside it.
 func Root(t testing.TB) string {
 	t.Helper()

@@ -16,6 +16,7 @@ import (
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/storage/store"
 	"github.com/wapgate/wapgate/internal/test/ledgertest"
+	"github.com/wapgate/wapgate/internal/test/testenv"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
@@ -87,6 +88,7 @@ func allPages(t *testing.T, l *ledger.Ledger, f ledger.Filter, paging ledger.Pag
 }
 
 func TestPagesHoldExactlyTheMatchingBlocksWhateverTheIndexSays(t *testing.T) {
+	testenv.Sweep(t)
 	random := rand.New(rand.NewPCG(1, 2))
 	day := ledgertest.Start.AddDate(0, 0, 9)
 	filters := map[string]ledger.Filter{
