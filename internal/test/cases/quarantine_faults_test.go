@@ -56,7 +56,7 @@ func (f family) isWhole() bool {
 	}
 	for source, side := range map[string]string{"sales.orders": "sales.rejects", "sales.lines": "sales.line_rejects"} {
 		rows := f.Table(source).Branch("etl").Rows()
-		if meta, _ := f.Governing().Metadata(f.t.Context(), side); meta != nil && meta.SnapshotByName("etl") != nil {
+		if _, err := f.Governing().LoadOn(f.t.Context(), side, "etl"); err == nil {
 			rows = append(rows, f.Table(side).Branch("etl").Rows()...)
 		}
 		if got := fmt.Sprint(laketest.Ints(rows, "id")); got != "[1 2]" {
