@@ -8,6 +8,7 @@ import (
 
 	"github.com/apache/iceberg-go"
 
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/partial"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/measure/scan"
@@ -103,6 +104,13 @@ func (r *rollup) rejoin(ctx context.Context, from known, joined []keySet) (_ par
 	units, err := r.unchangedUnits(ctx, joined)
 	if size := from.tally.size(); err != nil || len(units) == 0 || size > smallTally && bytesOf(units) < size {
 		return from.result, false, err
+	}
+	// A parent that was set aside has its key in the load's own files, so every such load would read its table whole.
+	outweighsUnits := func(other relation) bool {
+		return other.table != r.q.driver && other.table.Head.Rows() > lake.Rows(units)
+	}
+	if r.supposing && slices.ContainsFunc(r.q.relations, outweighsUnits) {
+		return from.result, false, nil
 	}
 	rows, err := r.read(ctx, from.tally)
 	if err == nil {

@@ -146,7 +146,10 @@ kpis:
 	load := func(from, n int) (o, l []any) {
 		for id := from; id < from+n; id++ {
 			o = append(o, laketest.Row{"id": id, "customer": random.IntN(id + 5), "about": laketest.Row{"rate": random.IntN(9), "kind": "k"}})
-			l = append(l, laketest.Row{"order_id": id, "price": fmt.Sprint(id, ".", random.IntN(100))})
+			// The larger table drives a join, and a join that changes its driver starts anew. So the lines stay the larger.
+			for range 2 {
+				l = append(l, laketest.Row{"order_id": id, "price": fmt.Sprint(id, ".", random.IntN(100))})
+			}
 		}
 		return o, l
 	}
@@ -158,13 +161,11 @@ kpis:
 	o, l := load(120, 20)
 	orders.Branch("all").Append(o...)
 	lines.Branch("all").Append(l...)
-	orders.Branch("kept").Set(orders.Branch("b").Append(o[:12]...))
-	badOrders.Branch("b").Append(o[12:]...)
-	lines.Branch("kept").Set(lines.Branch("b").Append(l[:10]...))
-	badLines.Branch("b").Append(l[10:]...)
+	orders.Branch("b").Append(o[8:]...)
+	badOrders.Branch("b").Append(o[:8]...)
+	lines.Branch("b").Append(l[:20]...)
+	badLines.Branch("b").Append(l[20:]...)
 
-	// This puts the head's results in the cache, so that what is read for b is read for the rows set aside.
-	w.audit("kept")
 	all, warm, cold := w.audit("all"), w.audit("b"), w.auditWith("b", engine.AuditOptions{NoCache: true})
 	for _, r := range []*engine.Report{warm, cold} {
 		for _, k := range r.KPIs {
