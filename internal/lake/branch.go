@@ -77,7 +77,7 @@ func (b NewBranch) wants(t named) bool {
 func (l *Lake) CheckGoverned(ctx context.Context, names []string) error {
 	for _, name := range names {
 		if !l.Governs(name) || strings.HasSuffix(name, ".*") {
-			governed, _ := l.existing().names(ctx) // They are only a hint.
+			governed, _ := l.existing().Names(ctx) // They are only a hint.
 			if len(governed) == 0 {
 				governed = l.governed
 			}

@@ -80,17 +80,24 @@ func (l *Lake) MayCreate(name string) bool {
 	return slices.ContainsFunc(l.governed, func(g string) bool { return namespaceOf(g) == namespaceOf(name) })
 }
 
+// Excuses reports that an error of Load only says that main lacks a table which need not exist.
+// One that a pattern matched may be a branch's placeholder, or may have gone since it was listed.
+func (l *Lake) Excuses(name string, err error) bool {
+	return errors.Is(err, catalog.ErrNoSuchTable) && !l.mustExist(name)
+}
+
 // Tables returns the sorted names of the governed tables: those that must exist, and those of the others that main has.
+// It loads the others to find out, so a caller that goes on to load them all should start from Names.
 func (l *Lake) Tables(ctx context.Context) ([]string, error) {
-	names, err := l.names(ctx)
+	names, err := l.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
 	onMain, err := each(names, func(name string) (string, error) {
-		if slices.Contains(l.governed, name) && !slices.Contains(l.optional, name) {
+		if l.mustExist(name) {
 			return name, nil
 		}
-		if _, err := l.Load(ctx, name); errors.Is(err, catalog.ErrNoSuchTable) {
+		if _, err := l.Load(ctx, name); l.Excuses(name, err) {
 			return "", nil
 		}
 		return name, nil // One that can't be loaded does exist.
@@ -98,8 +105,8 @@ func (l *Lake) Tables(ctx context.Context) ([]string, error) {
 	return slices.DeleteFunc(onMain, func(name string) bool { return name == "" }), err
 }
 
-// names is Tables with the placeholders, and the optional tables that don't exist.
-func (l *Lake) names(ctx context.Context) ([]string, error) {
+// Names is Tables with the placeholders, and the optional tables that don't exist. It loads no table.
+func (l *Lake) Names(ctx context.Context) ([]string, error) {
 	var names []string
 	for _, g := range l.governed {
 		namespace, isPattern := strings.CutSuffix(g, ".*")
@@ -178,14 +185,13 @@ type named struct {
 
 // loadAll loads the governed tables, with the placeholders.
 func (l *Lake) loadAll(ctx context.Context) ([]named, error) {
-	names, err := l.names(ctx)
+	names, err := l.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
 	tables, err := each(names, func(name string) (named, error) {
 		tbl, err := l.load(ctx, name)
-		// A table that a pattern matched may have been another branch's, and gone since it was listed.
-		if !l.mustExist(name) && errors.Is(err, catalog.ErrNoSuchTable) {
+		if l.Excuses(name, err) {
 			err = nil
 		}
 		return named{name, tbl}, err
@@ -239,7 +245,7 @@ func (l *Lake) neighbours(ctx context.Context, wanted func(table.Metadata) bool)
 	}
 	slices.Sort(others)
 	found, _ := each(others, func(name string) (named, error) {
-		if tbl, err := l.cat.LoadTable(ctx, Ident(name)); err == nil && wanted(tbl.Metadata()) {
+		if tbl, err := l.load(ctx, name); err == nil && wanted(tbl.Metadata()) {
 			return named{name, tbl}, nil
 		}
 		return named{}, nil

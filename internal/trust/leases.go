@@ -151,7 +151,7 @@ func (c Clerk) GrantLease(ctx context.Context, signer *signing.Signer, terms sig
 
 // lakeUUIDs returns the UUIDs of a few governed tables, which tell this lake from any other.
 func (c Clerk) lakeUUIDs(ctx context.Context) (map[string]string, error) {
-	names, err := c.Lake.Tables(ctx)
+	names, err := c.Lake.Names(ctx)
 	if err != nil && !errors.Is(err, catalog.ErrNoSuchNamespace) {
 		return nil, err
 	}

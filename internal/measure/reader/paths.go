@@ -57,7 +57,7 @@ func (m *Masks) HideInText(ctx context.Context, text string) string {
 
 func (m *Masks) learnGovernedFolders(ctx context.Context) error {
 	for _, pattern := range m.cfg.Governed() {
-		names, err := lake.New(m.lake.Catalog(), []string{pattern}).Tables(ctx)
+		names, err := lake.New(m.lake.Catalog(), []string{pattern}).Names(ctx)
 		if err != nil && !errors.Is(err, catalog.ErrNoSuchNamespace) {
 			return err
 		}

@@ -21,12 +21,12 @@ import (
 
 func (d *examination) probeCatalog(ctx context.Context, cat catalog.Catalog) {
 	governed := lake.New(cat, d.cfg.Governed(), d.cfg.SideTables()...)
-	names, err := governed.Tables(ctx)
+	names, err := governed.Names(ctx)
 	if d.failed("catalog", err) {
 		return
 	}
 	switch _, atomic := catalogs.Transactional(cat); {
-	case atomic && cat.CatalogType() == "rest":
+	case atomic && cat.CatalogType() == catalog.REST:
 		d.add("catalog", "ok", "rest: takes several tables in one request; whether they land together is up to the server, so publish reads each back")
 	case atomic:
 		d.add("catalog", "ok", "%s: commits several tables in one transaction", cat.CatalogType())
@@ -34,23 +34,31 @@ func (d *examination) probeCatalog(ctx context.Context, cat catalog.Catalog) {
 		d.add("catalog", "warn", "%s: cannot commit several tables together. A branch that changes several needs --non-atomic, "+
 			"and tables that an audit only read are checked just before the commit, not in it", cat.CatalogType())
 	}
-	if len(names) == 0 {
-		d.add("table", "fail", "no table in the catalog matches `tables`; check the names, and the catalog's `name`")
-	}
+	matched := false
 	for _, name := range names {
 		t, err := governed.Load(ctx, name)
-		if d.failed("table", err) {
+		if governed.Excuses(name, err) {
 			continue
 		}
-		if found, err := probeStorage(ctx, t); err != nil {
-			d.add("table", "fail", "%s: %v", name, err)
-		} else {
-			d.add("table", "ok", "%s: format version %d at %s; %s", name, t.Metadata().Version(), t.Location(), found)
+		matched = true
+		if !d.failed("table", err) {
+			d.probeTable(ctx, cat, name, t)
 		}
-		d.probeMetadata(ctx, cat, name, t)
-		d.probeRefs(name, t)
-		d.probeTableSettings(ctx, name, t)
 	}
+	if !matched {
+		d.add("table", "fail", "no table in the catalog matches `tables`; check the names, and the catalog's `name`")
+	}
+}
+
+func (d *examination) probeTable(ctx context.Context, cat catalog.Catalog, name string, t *table.Table) {
+	if found, err := probeStorage(ctx, t); err != nil {
+		d.add("table", "fail", "%s: %v", name, err)
+	} else {
+		d.add("table", "ok", "%s: format version %d at %s; %s", name, t.Metadata().Version(), t.Location(), found)
+	}
+	d.probeMetadata(ctx, cat, name, t)
+	d.probeRefs(name, t)
+	d.probeTableSettings(ctx, name, t)
 }
 
 // probeStorage follows main down to one data file, since each kind of file may

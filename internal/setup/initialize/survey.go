@@ -75,16 +75,18 @@ func tablesToDraft(ctx context.Context, readers reader.Opener, draft *Draft, bra
 	}
 	change := &lake.Change{Branch: branch}
 	for _, pattern := range slices.Clone(draft.Patterns) {
-		names, err := lake.New(readers.Lake().Catalog(), []string{pattern}).Tables(ctx)
+		matching := lake.New(readers.Lake().Catalog(), []string{pattern})
+		names, err := matching.Names(ctx)
 		failures := []error{err}
 		for _, name := range names {
 			if change.Table(name) != nil {
 				continue
 			}
-			tc, err := resolveOne(ctx, readers, name, branch)
-			failures = append(failures, err)
-			if err == nil {
+			switch tc, err := resolveOne(ctx, readers, name, branch); {
+			case err == nil:
 				change.Tables = append(change.Tables, tc)
+			case !matching.Excuses(name, err):
+				failures = append(failures, err)
 			}
 		}
 		switch err := errors.Join(failures...); {

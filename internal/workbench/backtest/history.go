@@ -39,13 +39,16 @@ type History struct {
 
 // openHistory loads the governed tables.
 func openHistory(ctx context.Context, l *lake.Lake) (*History, error) {
-	names, err := l.Tables(ctx)
+	names, err := l.Names(ctx)
 	if err != nil {
 		return nil, err
 	}
 	h := &History{lake: l, tables: map[string]*table.Table{}}
 	for _, name := range names {
-		if h.tables[name], err = l.Load(ctx, name); err != nil {
+		switch tbl, err := l.Load(ctx, name); {
+		case err == nil:
+			h.tables[name] = tbl
+		case !l.Excuses(name, err):
 			return nil, err
 		}
 	}
