@@ -2,7 +2,6 @@ package lake
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/apache/iceberg-go/table"
@@ -146,23 +145,21 @@ func (c *TableChange) findFork(ctx context.Context, record branchRecord) (fork, 
 		}
 	}
 	if undone := onceOnMain(meta, f.own); undone != nil {
-		return f, &ConflictError{Table: c.Name, Other: undone.SnapshotID, Reason: "the branch holds a commit that main was rolled back past, and publishing would bring it back; write the branch again from today's main"}
+		return f, &ConflictError{Table: c.Name, Other: undone.SnapshotID, Reason: "the branch holds a commit that main was rolled back past, and publishing would bring it back; " + rewriteRemedy}
 	}
 	return f, nil
 }
 
 func untraceable(oldest *table.Snapshot) error {
-	return &ConflictError{Reason: fmt.Sprintf(
-		"snapshots have expired, so the branch's snapshot %d cannot be traced to main, and its own change cannot be told from main's; write the branch again from today's main",
-		oldest.SnapshotID)}
+	return mustRewrite("snapshots have expired, so the branch's snapshot %d cannot be traced to main, and its own change cannot be told from main's", oldest.SnapshotID)
 }
 
 // onceOnMain returns the first of a branch's own snapshots that main's log shows it once held.
 func onceOnMain(meta table.Metadata, own []*table.Snapshot) *table.Snapshot {
-	held := map[int64]bool{}
 	if len(own) == 0 {
 		return nil
 	}
+	held := map[int64]bool{}
 	for entry := range meta.SnapshotLogs() {
 		for id := &entry.SnapshotID; id != nil && !held[*id]; {
 			held[*id] = true

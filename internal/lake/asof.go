@@ -69,8 +69,8 @@ func (c *TableChange) mainAt(ctx context.Context, past Past) (*int64, error) {
 		next = past.Next.Before
 	}
 	for _, entry := range ungated(c.Table.Metadata(), past) {
-		if logged = entry.TimestampMs > past.Time.UnixMilli(); logged {
-			next = &entry.SnapshotID
+		if entry.TimestampMs > past.Time.UnixMilli() {
+			next, logged = &entry.SnapshotID, true
 			break
 		}
 		at = &entry.SnapshotID

@@ -81,7 +81,7 @@ func (l *Lake) View(name string, meta table.Metadata, branch string) (_ *BranchV
 	if len(v.unpublished) > 0 && !v.related && v.own[0].ParentSnapshotID != nil && meta.CurrentSnapshot() != nil {
 		return nil, untraceable(v.own[0])
 	}
-	staged, err := stagedShape(meta, v.unpublished)
+	staged, _, err := stagedShape(meta, v.unpublished)
 	if err != nil {
 		return nil, err
 	}

@@ -207,7 +207,7 @@ func (c *viewCommit) stagedAt(s *table.Snapshot) (shape, error) {
 	if at < 0 && (c.followsMain() || !SameID(c.at, IDOf(s))) {
 		return shape{}, unstageable("snapshot %d is not one of its commits, nor the one that it started from; to undo a publish, run `wapgate rollback`", s.SnapshotID)
 	}
-	staged, err := stagedShape(c.real, c.unpublished[:at+1])
+	staged, _, err := stagedShape(c.real, c.unpublished[:at+1])
 	return staged.withoutOwnProperties(), err
 }
 

@@ -140,11 +140,22 @@ func Without(units, others []Unit) []Unit { return without(units, others, unitKe
 
 // OnlyIn returns the units whose data file none of the others has. One whose deletes changed is in both.
 func OnlyIn(units, others []Unit) []Unit {
-	elsewhere := map[string]bool{}
-	for _, u := range others {
-		elsewhere[u.Data.FilePath()] = true
-	}
+	elsewhere := dataPaths(others)
 	return slices.DeleteFunc(slices.Clone(units), func(u Unit) bool { return elsewhere[u.Data.FilePath()] })
+}
+
+// sameFiles returns the units that OnlyIn leaves out.
+func sameFiles(units, others []Unit) []Unit {
+	elsewhere := dataPaths(others)
+	return slices.DeleteFunc(slices.Clone(units), func(u Unit) bool { return !elsewhere[u.Data.FilePath()] })
+}
+
+func dataPaths(units []Unit) map[string]bool {
+	paths := make(map[string]bool, len(units))
+	for _, u := range units {
+		paths[u.Data.FilePath()] = true
+	}
+	return paths
 }
 
 // Commit is one snapshot of a branch.

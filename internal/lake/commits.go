@@ -3,14 +3,13 @@ package lake
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/apache/iceberg-go/table"
 
 	"github.com/wapgate/wapgate/internal/support/option"
 )
 
-func (c *TableChange) hasRef() bool { return c.tip != nil && !strings.HasPrefix(c.branch, wapPrefix) }
+func (c *TableChange) hasRef() bool { return c.tip != nil && !IsStaged(c.branch) }
 
 // commitAt starts a commit that holds only if a ref is at a snapshot, or for nil is absent.
 func commitAt(name string, meta table.Metadata, ref string, snapshot *int64) table.TableCommit {

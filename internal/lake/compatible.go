@@ -40,36 +40,50 @@ func Drops(from, to *iceberg.Schema) string {
 }
 
 // retypes names, as a deed, a change of type that Iceberg's readers can't apply to old files, or returns "".
-func retypes(from, to *iceberg.Schema) string {
-	return firstChange(from, to, func(column string, old iceberg.NestedField, now *iceberg.NestedField) string {
-		if now != nil && !Widens(old.Type, now.Type) {
-			return fmt.Sprintf("change the column %s from %s to %s", column, old.Type, now.Type)
-		}
-		return ""
-	})
+func retypes(from, to *iceberg.Schema) string { return firstChange(from, to, retypesField) }
+
+func retypesField(column string, old iceberg.NestedField, now *iceberg.NestedField) string {
+	if now != nil && !Widens(old.Type, now.Type) {
+		return fmt.Sprintf("change the column %s from %s to %s", column, old.Type, now.Type)
+	}
+	return ""
 }
 
 // Misreads names, as a deed, why files that were written with one schema may not read the same with the next, or returns "".
-func Misreads(from, to *iceberg.Schema) string {
-	if deed := retypes(from, to); deed != "" {
-		return deed
+func Misreads(from, to *iceberg.Schema) string { return firstChange(from, to, misreadsField) }
+
+func misreadsField(column string, old iceberg.NestedField, now *iceberg.NestedField) string {
+	switch retyped := retypesField(column, old, now); {
+	case now == nil || retyped != "":
+		return retyped
+	case now.Required && !old.Required:
+		return fmt.Sprintf("make the column %s required", column)
+	case fmt.Sprint(now.InitialDefault) != fmt.Sprint(old.InitialDefault):
+		return "change what old rows read in the column " + column
 	}
-	return firstChange(from, to, func(column string, old iceberg.NestedField, now *iceberg.NestedField) string {
-		switch {
-		case now == nil:
-		case now.Required && !old.Required:
-			return fmt.Sprintf("make the column %s required", column)
-		case fmt.Sprint(now.InitialDefault) != fmt.Sprint(old.InitialDefault):
-			return "change what old rows read in the column " + column
-		}
-		return ""
-	})
+	return ""
+}
+
+// addsRequired reports a new field for which old files have no value.
+func (e fieldEdit) addsRequired() bool {
+	return e.Before == nil && e.After.Required && e.After.InitialDefault == nil
+}
+
+// extends reports that an edit adds an optional field, or widens or relaxes one.
+func (e fieldEdit) extends() bool {
+	switch {
+	case e.After == nil:
+		return false
+	case e.Before == nil:
+		return !e.addsRequired()
+	}
+	return e.Before.Name == e.After.Name && misreadsField(e.After.Name, *e.Before, e.After) == ""
 }
 
 // requires names, as a deed, a column that files of one schema lack and the next schema demands, or returns "".
 func requires(from, to *iceberg.Schema) string {
 	for _, e := range diffFields(0, from.Fields(), to.Fields()) {
-		if e.Before == nil && e.After.Required && e.After.InitialDefault == nil {
+		if e.addsRequired() {
 			return "add the required column " + e.After.Name
 		}
 	}

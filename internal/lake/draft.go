@@ -47,11 +47,11 @@ type edit struct {
 
 // newDraft starts a run of snapshots on parent, which may be nil.
 func (c *TableChange) newDraft(parent *table.Snapshot) (*draft, error) {
-	locations, err := catalogs.Locations(c.Table.Metadata())
+	meta := c.Table.Metadata()
+	locations, err := catalogs.Locations(meta)
 	if err != nil {
 		return nil, err
 	}
-	meta := c.Table.Metadata()
 	d := &draft{reader: c.reader, locations: locations, parent: parent, lastSeq: meta.LastSequenceNumber(), nextRow: meta.NextRowID()}
 	d.schemas = append(slices.Clone(meta.Schemas()), c.Head.Schema)
 	slices.Reverse(d.schemas)

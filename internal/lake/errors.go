@@ -36,6 +36,17 @@ type ConflictError struct {
 	Other int64
 }
 
+// The next steps after a conflict, for a branch and for a rollback.
+const (
+	rewriteRemedy = "write the branch again from today's main"
+	undoRemedy    = "roll back the later publish first, or write the correction on a new branch"
+)
+
+// mustRewrite is a conflict that no rebase can settle.
+func mustRewrite(cause string, args ...any) error {
+	return &ConflictError{Reason: fmt.Sprintf(cause, args...) + "; " + rewriteRemedy}
+}
+
 func (e *ConflictError) Error() string {
 	var where []string
 	if len(e.Partitions) > 0 {

@@ -2,7 +2,6 @@ package lake
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"maps"
@@ -110,7 +109,7 @@ func below(typ iceberg.Type, upper, lower []byte) bool {
 	}
 	u, okUpper := littleEndian(upper)
 	l, okLower := littleEndian(lower)
-	return okUpper && okLower && cmp.Less(u, l)
+	return okUpper && okLower && u < l
 }
 
 func littleEndian(b []byte) (int64, bool) {

@@ -81,8 +81,8 @@ func checkNothingStaged(c *TableChange) error {
 			steps = append(steps, step{Commit: commit})
 		}
 	}
-	staged, err := stagedShape(meta, steps)
-	if err == nil && !stagingBetween(shapeOf(meta), staged).empty() {
+	_, changes, err := stagedShape(meta, steps)
+	if err == nil && changes {
 		err = errors.New("the branch stages a schema change, which this commit would lose; publish it with `wapgate publish BRANCH`")
 	}
 	return err

@@ -12,7 +12,7 @@ import (
 
 // recordPrefix and a branch's name make the table property that holds its
 // record. An Iceberg ref has no room for one.
-const recordPrefix = "wapgate.branch."
+const recordPrefix = ownProperty + "branch."
 
 const recordVersion = 1
 

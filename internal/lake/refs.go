@@ -171,7 +171,7 @@ func noBranch(branch string, tables []named, ungoverned []string) error {
 				wapIDs = append(wapIDs, id)
 			}
 		}
-		sparkWrites := strings.HasPrefix(branch, wapPrefix) || slices.ContainsFunc(t.Metadata().Snapshots(), bySpark)
+		sparkWrites := IsStaged(branch) || slices.ContainsFunc(t.Metadata().Snapshots(), bySpark)
 		if sparkWrites && !strings.EqualFold(t.Properties()["write.wap.enabled"], "true") {
 			unprepared = append(unprepared, t.name)
 		}

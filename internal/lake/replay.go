@@ -14,7 +14,7 @@ func (l *Lake) replay(ctx context.Context, c *TableChange, f fork, steps []step)
 	if err != nil {
 		return nil, err
 	}
-	p := replayer{lake: l, change: c, draft: d, theirs: f.theirs, remedy: "write the branch again from today's main"}
+	p := replayer{lake: l, change: c, draft: d, theirs: f.theirs, remedy: rewriteRemedy}
 	for i, st := range steps {
 		e := edit{operation: operationOf(st.source), summary: replayedSummary(st.source, st.Author), schemaID: c.Base.Schema.ID}
 		if id := st.source.SchemaID; id != nil && !c.Base.Schema.Equals(c.Head.Schema) {
@@ -137,15 +137,6 @@ func (p replayer) check(ctx context.Context, st step, onto *view) error {
 	}
 	return p.conflict(ctx, slices.Concat(theirAdded, theirRemoved),
 		fmt.Sprintf("commit %d (%s) replaces rows where main has since changed rows that it never saw", st.Snapshot, st.Operation))
-}
-
-// sameFiles selects the units whose data file is also that of one of others.
-func sameFiles(units, others []Unit) []Unit {
-	paths := make(map[string]bool, len(others))
-	for _, u := range others {
-		paths[u.Data.FilePath()] = true
-	}
-	return slices.DeleteFunc(slices.Clone(units), func(u Unit) bool { return !paths[u.Data.FilePath()] })
 }
 
 // inPartitionsOf selects the units that may share a partition with one of others.

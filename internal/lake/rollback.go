@@ -108,7 +108,7 @@ func (l *Lake) draftUndo(ctx context.Context, c *TableChange, undo Undo) (u undo
 		e.summary[KeyAuthor] = undo.Author
 	}
 	st.Snapshot, st.Summary = orZero(undo.Head), e.summary
-	p := replayer{lake: l, change: c, draft: u.draft, remedy: "roll back the later publish first, or write the correction on a new branch"}
+	p := replayer{lake: l, change: c, draft: u.draft, remedy: undoRemedy}
 	if undo.Remains != nil {
 		head = undo.Remains.Snapshot
 	}

@@ -39,15 +39,7 @@ func (st staging) inverse(now shape) staging {
 
 // onlyExtends reports that all a staging does to the schema is to add optional columns, or widen or relax them.
 func (st staging) onlyExtends() bool {
-	return len(st.Order) == 0 && st.Identifiers == nil && !slices.ContainsFunc(st.Fields, func(e fieldEdit) bool {
-		switch {
-		case e.After == nil:
-			return true
-		case e.Before == nil:
-			return e.After.Required && e.After.InitialDefault == nil
-		}
-		return e.Before.Name != e.After.Name || !Widens(e.Before.Type, e.After.Type) || e.After.Required && !e.Before.Required
-	})
+	return len(st.Order) == 0 && st.Identifiers == nil && !slices.ContainsFunc(st.Fields, func(e fieldEdit) bool { return !e.extends() })
 }
 
 // shapeBefore returns main's shape less what the commits after base, up to head, staged. Columns that they only
@@ -77,7 +69,6 @@ func (c *TableChange) shapeBefore(base, head *table.Snapshot) (_ shape, err erro
 
 // undoShape returns the staging for the rollback of a publish, and the schema that the table will then have.
 func (c *TableChange) undoShape(ctx context.Context, base, head *table.Snapshot) (staging, *iceberg.Schema, error) {
-	const remedy = "roll back the later publish first, or write the correction on a new branch"
 	meta := c.Table.Metadata()
 	current := shapeOf(meta)
 	before, err := c.shapeBefore(base, head)
@@ -85,7 +76,7 @@ func (c *TableChange) undoShape(ctx context.Context, base, head *table.Snapshot)
 		return staging{}, nil, err
 	}
 	if written := RecordedSchema(meta, base); written != nil && unreadable(written, before.schema) != "" {
-		return staging{}, nil, &ConflictError{Reason: fmt.Sprintf("the rows to restore were written before a commit came to %s, and engines could not read them; %s", unreadable(written, before.schema), remedy)}
+		return staging{}, nil, &ConflictError{Reason: fmt.Sprintf("the rows to restore were written before a commit came to %s, and engines could not read them; %s", unreadable(written, before.schema), undoRemedy)}
 	}
 	st := stagingBetween(current, before)
 	st.Replaces = Drops(current.schema, before.schema) != "" || unreadable(current.schema, before.schema) != ""
@@ -99,7 +90,7 @@ func (c *TableChange) undoShape(ctx context.Context, base, head *table.Snapshot)
 	}
 	later, _, err := diff(ctx, published, main)
 	if err == nil && len(later) > 0 {
-		err = &ConflictError{Other: orZero(IDOf(c.Base.Snapshot)), Reason: "the publish changed the columns, and later commits wrote rows that the earlier schema would not hold; " + remedy}
+		err = &ConflictError{Other: orZero(IDOf(c.Base.Snapshot)), Reason: "the publish changed the columns, and later commits wrote rows that the earlier schema would not hold; " + undoRemedy}
 	}
 	return st, before.schema, err
 }

@@ -172,7 +172,7 @@ func (st staging) applyToSchema(schema *iceberg.Schema) (*iceberg.Schema, error)
 	next := iceberg.NewSchemaWithIdentifiers(schema.ID, append([]int{}, identifiers...), reorder(0, fields, st.Order)...)
 	for _, id := range identifiers {
 		if field, found := next.FindFieldByID(id); !found || !field.Required {
-			return nil, &ConflictError{Reason: "a column that identifies the table's rows would be dropped or optional; write the branch again from today's main"}
+			return nil, mustRewrite("a column that identifies the table's rows would be dropped or optional")
 		}
 	}
 	return next, nil
@@ -245,7 +245,7 @@ func merge[T any](current *T, before, after T) bool {
 }
 
 func schemaClash(column, what string) error {
-	return &ConflictError{Reason: fmt.Sprintf("the branch stages column %q, and the table has since %s; write the branch again from today's main", column, what)}
+	return mustRewrite("the branch stages column %q, and the table has since %s", column, what)
 }
 
 // schemaID returns the id that a schema has in the table, or else will get.

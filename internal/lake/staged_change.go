@@ -26,14 +26,14 @@ func (c *TableChange) NextSchema() *iceberg.Schema {
 // stage gives the head the shape that a branch's commits stage, and proves that the table's files can be read with it.
 func (c *TableChange) stage(ctx context.Context, f fork, steps []step) error {
 	meta := c.Table.Metadata()
-	next, err := stagedShape(meta, steps)
+	next, changes, err := stagedShape(meta, steps)
 	if err != nil {
 		return err
 	}
 	if err := checkNoStagingExpired(meta, steps, next); err != nil {
 		return err
 	}
-	if !stagingBetween(shapeOf(meta), next).empty() {
+	if changes {
 		c.next, c.Head.Schema = &next, next.schema
 		if c.NameMapping, err = next.nameMapping(); err != nil {
 			return err
@@ -75,7 +75,7 @@ func (c *TableChange) stage(ctx context.Context, f fork, steps []step) error {
 }
 
 func outdated(snapshot int64, deed string) error {
-	return &ConflictError{Reason: fmt.Sprintf("commit %d was written before another came to %s; write the branch again from today's main", snapshot, deed)}
+	return mustRewrite("commit %d was written before another came to %s", snapshot, deed)
 }
 
 // checkMainsFiles refuses a schema that main's files can't be read with, unless the branch replaces them all.

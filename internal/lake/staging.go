@@ -31,6 +31,8 @@ func shapeOf(meta table.Metadata) shape {
 	return shape{meta.CurrentSchema(), meta.DefaultPartitionSpec(), meta.DefaultSortOrder(), meta.Properties()}
 }
 
+func (s shape) equals(other shape) bool { return stagingBetween(s, other).empty() }
+
 func (s shape) withoutOwnProperties() shape {
 	s.properties = maps.Clone(s.properties)
 	maps.DeleteFunc(s.properties, func(key, _ string) bool { return strings.HasPrefix(key, ownProperty) })
@@ -114,7 +116,8 @@ func (st staging) addTo(summary iceberg.Properties) error {
 	if st.empty() {
 		return nil
 	}
-	if st.Version = stagingVersion; st.onlyFields() {
+	st.Version = stagingVersion
+	if st.onlyFields() {
 		st.Version = 1
 	}
 	text, err := json.Marshal(st)
@@ -138,10 +141,11 @@ func stagingOf(snapshot int64, summary map[string]string) (st staging, _ error) 
 	return st, nil
 }
 
-// stagedShape applies what commits staged to the table's shape. Its schema has the id that it has in the table, or will get.
-func stagedShape(meta table.Metadata, steps []step) (shape, error) {
+// stagedShape applies what commits staged to the table's shape, and reports whether that changes it.
+// Its schema has the id that it has in the table, or will get.
+func stagedShape(meta table.Metadata, steps []step) (next shape, changes bool, _ error) {
 	current := shapeOf(meta)
-	next := current
+	next = current
 	for _, step := range steps {
 		st, err := stagingOf(step.Snapshot, step.Summary)
 		if err == nil && !st.empty() {
@@ -151,7 +155,7 @@ func stagedShape(meta table.Metadata, steps []step) (shape, error) {
 			err = checkLaterSpecs(meta, *st.LastSpec, next.schema)
 		}
 		if err != nil {
-			return next, err
+			return next, false, err
 		}
 	}
 	if next.schema.Equals(current.schema) {
@@ -159,10 +163,10 @@ func stagedShape(meta table.Metadata, steps []step) (shape, error) {
 	} else {
 		next.schema.ID, _ = schemaID(meta, next.schema)
 	}
-	if stagingBetween(current, next).empty() {
-		return next, nil
+	if next.equals(current) {
+		return next, false, nil
 	}
-	return next, next.check(meta, meta.NameMapping())
+	return next, true, next.check(meta, meta.NameMapping())
 }
 
 func lastSpecID(meta table.Metadata) int {
@@ -173,7 +177,7 @@ func lastSpecID(meta table.Metadata) int {
 func checkLaterSpecs(meta table.Metadata, known int, after *iceberg.Schema) error {
 	for _, spec := range meta.PartitionSpecs() {
 		if lacking := lacksSource(spec, after); spec.ID() > known && lacking != "" && lacksSource(spec, meta.CurrentSchema()) == "" {
-			return &ConflictError{Reason: fmt.Sprintf("the branch drops the column of %s, by which another has since partitioned the table; write the branch again from today's main", lacking)}
+			return mustRewrite("the branch drops the column of %s, by which another has since partitioned the table", lacking)
 		}
 	}
 	return nil
@@ -182,16 +186,16 @@ func checkLaterSpecs(meta table.Metadata, known int, after *iceberg.Schema) erro
 // apply merges the staging into a shape, which main may have changed since.
 func (st staging) apply(s shape) (_ shape, err error) {
 	if st.Creates && s.schema.NumFields() > 0 {
-		return s, &ConflictError{Reason: "the branch creates this table, and main has since gained one of that name; write the branch again from today's main"}
+		return s, mustRewrite("the branch creates this table, and main has since gained one of that name")
 	}
 	if s.schema, err = st.applyToSchema(s.schema); err != nil {
 		return s, err
 	}
 	if st.Spec != nil && !merge(&s.spec, st.Spec.Before, st.Spec.After) {
-		return s, &ConflictError{Reason: "the branch changes the partitioning, and main's has since changed in another way; write the branch again from today's main"}
+		return s, mustRewrite("the branch changes the partitioning, and main's has since changed in another way")
 	}
 	if st.SortOrder != nil && !merge(&s.sortOrder, st.SortOrder.Before, st.SortOrder.After) {
-		return s, &ConflictError{Reason: "the branch changes the sort order, and main's has since changed in another way; write the branch again from today's main"}
+		return s, mustRewrite("the branch changes the sort order, and main's has since changed in another way")
 	}
 	properties := iceberg.Properties{}
 	maps.Copy(properties, s.properties)
@@ -200,7 +204,7 @@ func (st staging) apply(s shape) (_ shape, err error) {
 		case strings.HasPrefix(key, ownProperty):
 			return s, unstageable("the property %s is wapgate's own", key)
 		case key == table.DefaultNameMappingKey && !samePointee(valueOf(properties, key), value.Before) && !samePointee(valueOf(properties, key), value.After):
-			return s, &ConflictError{Reason: "the branch changes the name mapping, and main's has since changed in another way; write the branch again from today's main"}
+			return s, mustRewrite("the branch changes the name mapping, and main's has since changed in another way")
 		case value.After == nil:
 			delete(properties, key)
 		default:
@@ -224,13 +228,13 @@ func (s shape) check(meta table.Metadata, mapped iceberg.NameMapping) error {
 	spec := meta.PartitionSpecByID(s.spec)
 	at := slices.IndexFunc(meta.SortOrders(), func(order table.SortOrder) bool { return order.OrderID() == s.sortOrder })
 	if spec == nil || at < 0 && s.sortOrder != table.UnsortedSortOrderID {
-		return &ConflictError{Reason: "the table no longer has the partition spec or sort order that the branch stages; write the branch again from today's main"}
+		return mustRewrite("the table no longer has the partition spec or sort order that the branch stages")
 	}
 	if lacking := lacksSource(*spec, s.schema); lacking != "" {
-		return &ConflictError{Reason: fmt.Sprintf("the table would be partitioned by %s, whose column is dropped; write the branch again from today's main", lacking)}
+		return mustRewrite("the table would be partitioned by %s, whose column is dropped", lacking)
 	}
 	if at >= 0 && meta.SortOrders()[at].CheckCompatibility(s.schema) != nil {
-		return &ConflictError{Reason: "the table would be sorted by a column that is dropped; write the branch again from today's main"}
+		return mustRewrite("the table would be sorted by a column that is dropped")
 	}
 	return nil
 }

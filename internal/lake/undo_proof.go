@@ -72,7 +72,7 @@ func (c *TableChange) stagesTheSame(st staging) (bool, error) {
 	if c.next != nil {
 		got = *c.next
 	}
-	return stagingBetween(want, got).empty() && c.Replaces == st.Replaces, nil
+	return want.equals(got) && c.Replaces == st.Replaces, nil
 }
 
 // sameListings reports that two views list the same data and delete files, with the same

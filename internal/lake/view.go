@@ -141,8 +141,8 @@ func (s Side) Files() (files int) {
 }
 
 func unitsOf(ctx context.Context, groups []*Group) ([]Unit, error) {
-	lists, err := each(groups, func(g *Group) ([]Unit, error) { return g.Units(ctx) })
-	return slices.Concat(lists...), err
+	byGroup, err := each(groups, func(g *Group) ([]Unit, error) { return g.Units(ctx) })
+	return slices.Concat(byGroup...), err
 }
 
 // without is the multiset difference of a and b.

@@ -50,7 +50,7 @@ func Open(ctx context.Context, name string, tbl *table.Table, branch string) (_ 
 	if err != nil {
 		return nil, err
 	}
-	staged, err := stagedShape(meta, p.unpublished)
+	staged, _, err := stagedShape(meta, p.unpublished)
 	if err != nil {
 		return nil, err
 	}

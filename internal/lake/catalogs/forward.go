@@ -25,14 +25,9 @@ type Forwarder struct {
 
 // Forwarder shares the catalog's connections and login. Props are those that it was opened with, after Properties.
 func (c *REST) Forwarder(ctx context.Context, props map[string]string) (*Forwarder, error) {
-	f := &Forwarder{uri: strings.TrimSuffix(props["uri"], "/"), transport: c.transport, headers: http.Header{}}
+	f := &Forwarder{uri: strings.TrimSuffix(props["uri"], "/"), transport: c.transport, headers: headersIn(props)}
 	f.client = &http.Client{Transport: c.transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-	for key, value := range props {
-		if name, ok := strings.CutPrefix(key, "header."); ok {
-			f.headers.Set(name, value)
-		}
-	}
-	if !strings.EqualFold(props["rest.sigv4-enabled"], "true") {
+	if !signsRequests(props) {
 		return f, nil
 	}
 	aws, region, service, err := signingConfig(ctx, props)

@@ -64,7 +64,7 @@ func newLogin(props map[string]string, client *http.Client) (*login, error) {
 				l.grant.EndpointParams.Set(key, props[key])
 			}
 		}
-		l.client = &http.Client{Transport: withHeaders{props, client.Transport}, Timeout: client.Timeout}
+		l.client = &http.Client{Transport: withHeaders{headersIn(props), client.Transport}, Timeout: client.Timeout}
 	}
 	if l.header == "" && l.grant == nil {
 		return nil, nil
@@ -72,18 +72,29 @@ func newLogin(props map[string]string, client *http.Client) (*login, error) {
 	return l, nil
 }
 
+// headersIn returns the headers that a catalog's header.* properties name.
+func headersIn(props map[string]string) http.Header {
+	headers := http.Header{}
+	for key, value := range props {
+		if name, ok := strings.CutPrefix(key, "header."); ok {
+			headers.Set(name, value)
+		}
+	}
+	return headers
+}
+
 // withHeaders sends the catalog's header.* properties with token requests too,
 // as servers that host several realms require.
 type withHeaders struct {
-	props map[string]string
-	next  http.RoundTripper
+	headers http.Header
+	next    http.RoundTripper
 }
 
 func (w withHeaders) RoundTrip(request *http.Request) (*http.Response, error) {
 	request = request.Clone(request.Context())
-	for key, value := range w.props {
-		if name, ok := strings.CutPrefix(key, "header."); ok && request.Header.Get(name) == "" {
-			request.Header.Set(name, value)
+	for name, values := range w.headers {
+		if request.Header.Get(name) == "" {
+			request.Header[name] = values
 		}
 	}
 	return w.next.RoundTrip(request)

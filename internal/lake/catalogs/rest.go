@@ -53,7 +53,7 @@ func openREST(ctx context.Context, props iceberg.Properties) (catalog.Catalog, e
 	if transport.login != nil {
 		options = append(options, rest.WithAuthManager(transport.login))
 	}
-	if strings.EqualFold(props["rest.sigv4-enabled"], "true") {
+	if signsRequests(props) {
 		cfg, region, service, err := signingConfig(ctx, props)
 		if err != nil {
 			return nil, err
@@ -92,6 +92,10 @@ func (s serverConfig) storageProperties(client map[string]string) map[string]str
 		props["client.region"] = props["rest.signing-region"]
 	}
 	return props
+}
+
+func signsRequests(props map[string]string) bool {
+	return strings.EqualFold(props["rest.sigv4-enabled"], "true")
 }
 
 // signingConfig returns what SigV4 needs.

@@ -152,9 +152,10 @@ func (t *transport) tokenRefused(status int, authorization string) bool {
 func mayRepeat(request *http.Request, response *http.Response, err error) bool {
 	read := request.Method == http.MethodGet || request.Method == http.MethodHead
 	if err != nil {
-		var untrusted *tls.CertificateVerificationError
-		var slow net.Error
-		return read && !errors.As(err, &untrusted) && (!errors.As(err, &slow) || !slow.Timeout())
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+		network, onNetwork := errors.AsType[net.Error](err)
+		timedOut := onNetwork && network.Timeout()
+		return read && !untrusted && !timedOut
 	}
 	switch response.StatusCode {
 	case http.StatusTooManyRequests:

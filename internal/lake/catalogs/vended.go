@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -54,8 +53,7 @@ func (g grant) renewAt(now time.Time) time.Time {
 	left := time.Hour
 	for _, layer := range g.layers() {
 		for key, value := range layer {
-			isExpiry := slices.ContainsFunc(expiryKeys, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-			if millis, err := strconv.ParseInt(value, 10, 64); isExpiry && err == nil && millis > 0 {
+			if millis, err := strconv.ParseInt(value, 10, 64); hasAnyPrefix(key, expiryKeys) && err == nil && millis > 0 {
 				left = min(left, time.UnixMilli(millis).Sub(now))
 			}
 		}
