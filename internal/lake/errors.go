@@ -80,3 +80,15 @@ func IsConflict(err error) bool {
 	_, conflict := errors.AsType[*ConflictError](err)
 	return conflict
 }
+
+// onTable makes sure that an error, if there is one, names its table.
+func onTable(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if conflict, ok := errors.AsType[*ConflictError](err); ok {
+		conflict.Table = name
+		return err
+	}
+	return fmt.Errorf("table %s: %w", name, err)
+}

@@ -2,15 +2,11 @@ package lake
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"strconv"
 
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/wapgate/wapgate/internal/lake/catalogs"
 	"github.com/wapgate/wapgate/internal/lake/tablemeta"
-	"github.com/wapgate/wapgate/internal/support/backoff"
 )
 
 // RebaseResult says what a rebase did.
@@ -80,46 +76,4 @@ func (l *Lake) Rebase(ctx context.Context, branch string) (*RebaseResult, error)
 		}
 	}
 	return result, nil
-}
-
-// MoveBranches sends the commits that plan makes, and plans again after a
-// conflict or an unanswered request; what landed then needs no commit. None of
-// them moves main, so they need no intent, and may land one by one.
-func (l *Lake) MoveBranches(ctx context.Context, plan func() ([]table.TableCommit, error)) error {
-	var failure error
-	for attempt := 0; ; attempt++ {
-		commits, err := plan()
-		switch unknown := failure != nil && !catalogs.Refused(failure); {
-		case err == nil && len(commits) == 0:
-			return nil
-		case unknown && (err != nil && !IsConflict(err) || attempt > backoff.Retries):
-			return fmt.Errorf("%w: main is untouched, but the branch may have moved (%v). Run the same command again", ErrUnsettled, errors.Join(failure, err))
-		case err != nil:
-			return err
-		case attempt > backoff.Retries:
-			return &ConflictError{Reason: fmt.Sprintf("other writers got in first %d times (last: %v); try again", attempt, failure)}
-		}
-		if failure = l.sendBranchCommits(ctx, commits); failure == nil {
-			return nil
-		}
-		if catalogs.Refused(failure) && !errors.Is(failure, table.ErrCommitFailed) && attempt > 0 {
-			return failure // some servers call an outdated snapshot a bad request, so it got one more try
-		}
-		if err := backoff.Sleep(ctx, backoff.Delay(attempt)); err != nil {
-			return err
-		}
-	}
-}
-
-func (l *Lake) sendBranchCommits(ctx context.Context, commits []table.TableCommit) error {
-	left, err := l.transact(ctx, commits)
-	if err != nil {
-		return err
-	}
-	for _, c := range left {
-		if _, _, err := l.cat.CommitTable(ctx, c.Identifier, c.Requirements, c.Updates); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,17 +1,10 @@
 package lake
 
 import (
-	"context"
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/apache/iceberg-go/table"
-
-	"github.com/wapgate/wapgate/internal/report/format"
-	"github.com/wapgate/wapgate/internal/support/backoff"
 )
 
 // wapPrefix makes a branch name stand for the snapshots staged under a spark.wap.id.
@@ -91,112 +84,4 @@ func IDOf(s *table.Snapshot) *int64 {
 		return nil
 	}
 	return &s.SnapshotID
-}
-
-// pin loads the governed tables as they were at one moment. Catalogs load one
-// table at a time, so a single pass could see half of another's transaction.
-func (l *Lake) pin(ctx context.Context, branch string) ([]named, error) {
-	const maxPasses = 30
-	var passes [][]named
-	for n := range maxPasses {
-		pass, err := l.loadAll(ctx)
-		if err != nil || len(pass) <= 1 {
-			return pass, err
-		}
-		passes = append(passes[max(len(passes)-2, 0):], pass)
-		if n >= 1 && len(moved(branch, passes[len(passes)-2:])) == 0 {
-			return pass, nil
-		}
-		// A stream may never let two passes agree. If all the other tables stood
-		// still around its middle reading, that reading fits them.
-		if n >= 2 && len(moved(branch, passes)) == 1 {
-			return passes[1], nil
-		}
-		if n >= 3 {
-			if err := backoff.Sleep(ctx, rand.N(time.Duration(n)*5*time.Millisecond)); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return nil, &ConflictError{
-		Table:  strings.Join(moved(branch, passes), ", "),
-		Reason: fmt.Sprintf("these tables kept moving over %d readings, so no one moment could be pinned; try again", maxPasses),
-	}
-}
-
-// moved names the tables whose refs or schema are not the same in every pass.
-func moved(branch string, passes [][]named) []string {
-	type reading struct {
-		name, uuid string
-		main, tip  int64
-		schema     int
-	}
-	seen := map[reading]int{}
-	for _, pass := range passes {
-		for _, t := range pass {
-			meta := t.Metadata()
-			tip, _ := tipOf(meta, branch) // resolving reports it
-			seen[reading{t.name, meta.TableUUID().String(), orZero(IDOf(meta.CurrentSnapshot())), orZero(IDOf(tip)), meta.CurrentSchema().ID}]++
-		}
-	}
-	var names []string
-	for r, n := range seen {
-		if n < len(passes) {
-			names = append(names, r.name)
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-func bySpark(s table.Snapshot) bool {
-	summary := summaryOf(&s)
-	return summary["spark.app.id"] != "" || summary["engine-name"] == "spark"
-}
-
-// noBranch explains why no governed table has a branch.
-func noBranch(branch string, tables []named, ungoverned []string) error {
-	var branches, wapIDs, tagged, unprepared []string
-	for _, t := range tables {
-		for name, ref := range t.Metadata().Refs() {
-			switch {
-			case ref.SnapshotRefType == table.TagRef && name == branch:
-				tagged = append(tagged, t.name)
-			case ref.SnapshotRefType == table.BranchRef && name != table.MainBranch:
-				branches = append(branches, name)
-			}
-		}
-		for _, s := range t.Metadata().Snapshots() {
-			if id := summaryOf(&s)[keyWapID]; id != "" {
-				wapIDs = append(wapIDs, id)
-			}
-		}
-		sparkWrites := IsStaged(branch) || slices.ContainsFunc(t.Metadata().Snapshots(), bySpark)
-		if sparkWrites && !strings.EqualFold(t.Properties()["write.wap.enabled"], "true") {
-			unprepared = append(unprepared, t.name)
-		}
-	}
-	var hints []string
-	if len(tagged) > 0 {
-		hints = append(hints, fmt.Sprintf("it is a tag on %s, and only a branch can be audited", strings.Join(tagged, ", ")))
-	}
-	if len(ungoverned) > 0 {
-		hints = append(hints, fmt.Sprintf("it is on %s, which the config does not govern", strings.Join(ungoverned, ", ")))
-	}
-	setting := "spark.wap.branch"
-	switch id, isWap := strings.CutPrefix(branch, wapPrefix); {
-	case isWap:
-		setting = "spark.wap.id"
-		if len(wapIDs) > 0 {
-			hints = append(hints, "the nearest ids are "+nearest(id, wapIDs))
-		}
-	case len(branches) > 0:
-		hints = append(hints, "the nearest branches are "+nearest(branch, branches))
-	default:
-		hints = append(hints, "there is no branch but main")
-	}
-	if len(unprepared) > 0 && len(tagged)+len(ungoverned) == 0 {
-		hints = append(hints, fmt.Sprintf("if a Spark job set %s, it wrote to main, because the table property write.wap.enabled is not true on %s", setting, format.List(unprepared, 3)))
-	}
-	return fmt.Errorf("%w %q; %s", ErrNoBranch, branch, strings.Join(hints, "; "))
 }

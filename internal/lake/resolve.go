@@ -98,18 +98,6 @@ func (l *Lake) ResolveTable(ctx context.Context, name string, tbl *table.Table, 
 	return c, nil
 }
 
-// onTable makes sure that an error, if there is one, names its table.
-func onTable(name string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if conflict, ok := errors.AsType[*ConflictError](err); ok {
-		conflict.Table = name
-		return err
-	}
-	return fmt.Errorf("table %s: %w", name, err)
-}
-
 // unchanged returns a change with one snapshot on both sides.
 func unchanged(ctx context.Context, name string, tbl *table.Table, s *table.Snapshot) (*TableChange, error) {
 	fs, err := tbl.FS(ctx)

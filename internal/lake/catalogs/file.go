@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/apache/iceberg-go/catalog"
 	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/table"
 	"github.com/klauspost/compress/zstd"
@@ -110,4 +111,14 @@ func writeMetadata(files iceio.IO, location string, metadata *tablemeta.Document
 		err = local.Sync()
 	}
 	return err
+}
+
+// ReadAt reads a metadata file that the catalog need not point to.
+func ReadAt(ctx context.Context, cat catalog.Catalog, ident table.Identifier, location string) (*table.Table, error) {
+	storage := storageOf(cat)
+	metadata, err := storage.read(ctx, location)
+	if err != nil {
+		return nil, fmt.Errorf("read the metadata at %s: %w", location, err)
+	}
+	return table.New(ident, metadata, location, storage.files(location), cat), nil
 }

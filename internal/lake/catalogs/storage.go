@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/apache/iceberg-go/catalog"
 	iceio "github.com/apache/iceberg-go/io"
 	"github.com/apache/iceberg-go/io/gocloud/blobfs"
 	"github.com/apache/iceberg-go/table"
@@ -120,4 +121,17 @@ func (o *objects) Remove(location string) error {
 		return blobs.Remove(o.ctx, bucket.Bucket, location)
 	}
 	return client.Remove(location)
+}
+
+// storageOf is the storage that a catalog's own properties open.
+func storageOf(cat catalog.Catalog) *storage {
+	switch c := cat.(type) {
+	case *SQL:
+		return c.storage
+	case *REST:
+		return c.storage
+	case *metastore:
+		return c.storage
+	}
+	return newStorage(nil)
 }
