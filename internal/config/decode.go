@@ -270,7 +270,7 @@ func (d *decoder) entries(v value) []value {
 			continue
 		}
 		seen[entry.key] = k.Line
-		entry.path = strings.TrimPrefix(v.path+"."+entry.key, ".")
+		entry.path = strings.TrimPrefix(v.path+"."+entry.shownKey(), ".")
 		own = append(own, entry)
 	}
 	for _, entry := range merged {
@@ -282,11 +282,25 @@ func (d *decoder) entries(v value) []value {
 	return own
 }
 
-func (d *decoder) unknownKey(parent, entry value, known []string) {
+// shownKey is the key for a message. YAML reads {token:abc} as one key with no value, and what follows the colon may be a secret.
+func (v value) shownKey() string {
+	if name, _, joined := strings.Cut(v.key, ":"); joined && isNull(v.Node) {
+		return name + ":…"
+	}
+	return v.key
+}
+
+// unknownKey reports a key that the struct t lacks.
+func (d *decoder) unknownKey(parent, entry value, t reflect.Type) {
 	at := value{path: parent.path, line: entry.line}
+	stray := parent.Style&yaml.FlowStyle != 0 && isNull(entry.Node)
+	if stray && holdsSecret(t) {
+		d.fail(at, "a key has no value; inside {...} put a space after each colon, and quote a value that holds a comma")
+		return
+	}
 	hint := ""
-	if parent.Style&yaml.FlowStyle != 0 && isNull(entry.Node) {
+	if stray {
 		hint = " Inside {...} a comma ends a value, so quote SQL that holds one."
 	}
-	d.fail(at, "unknown key %q; did you mean %q?%s", entry.key, suggest.Nearest(entry.key, known), hint)
+	d.fail(at, "unknown key %q; did you mean %q?%s", entry.shownKey(), suggest.Nearest(entry.key, keysOf(t)), hint)
 }

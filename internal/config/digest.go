@@ -59,7 +59,7 @@ func canonicalFields(v reflect.Value) []string {
 	}
 	for f, item := range v.Fields() {
 		switch tags := tagsOf(f); {
-		case tags.nodigest, f.Type == reflect.TypeFor[Secret]():
+		case tags.nodigest:
 		case tags.inline:
 			parts = append(parts, canonicalFields(item)...)
 		case tags.key != "" && !item.IsZero():

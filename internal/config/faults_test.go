@@ -131,6 +131,22 @@ func TestAPrivateKeyIsRefusedAndNotShown(t *testing.T) {
 	}
 }
 
+func TestBrokenYAMLShowsNoSecret(t *testing.T) {
+	for more, want := range map[string]string{
+		"server:\n  tokens:\n    ci: *s3cret":                          ":6: a value that starts with *",
+		"server: {tokens: {ci:s3cret}}":                                ":4: server.tokens.ci:…: give either token",
+		"server: {tokens: {ci: {token:s3cret}}}":                       ":4: server.tokens.ci: a key has no value",
+		"server: {tokens: {ci: {token: abc,s3cret}}}":                  "quote a value that holds a comma",
+		"notify: {ops: {type: slack, url:https://example.com/s3cret}}": "put a space after each colon",
+		"spark: {remote:sc://host/;token=s3cret}":                      `unknown key "remote:…"`,
+	} {
+		_, err := Parse([]byte(minimal+more), "wapgate.yaml")
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("for %q got %v, want %q and no secret", more, err, want)
+		}
+	}
+}
+
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	text := minimal + "    owner: \"fin€nce 😀\"\t# a tab\nkpis:\n  k:\n    table: sales.orders\n    sql: |\n      sum(\n      \tx)\n"
 	windows := strings.ReplaceAll(text, "\n", "\r\n")

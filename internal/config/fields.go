@@ -23,7 +23,7 @@ type field struct {
 
 func tagsOf(f reflect.StructField) field {
 	key, flags, _ := strings.Cut(f.Tag.Get("yaml"), ",")
-	out := field{inline: flags == "inline"}
+	out := field{inline: flags == "inline", nodigest: isSecret(f)}
 	if key != "-" {
 		out.key = key
 	}
@@ -60,6 +60,12 @@ func keysOf(t reflect.Type) []string {
 		}
 	}
 	return keys
+}
+
+func isSecret(f reflect.StructField) bool { return f.Type == reflect.TypeFor[Secret]() }
+
+func holdsSecret(t reflect.Type) bool {
+	return slices.ContainsFunc(slices.Collect(t.Fields()), isSecret)
 }
 
 // scope is what a struct's check method knows of the file.
@@ -124,7 +130,7 @@ func (d *decoder) decodeStruct(v value, out reflect.Value) {
 		known := keysOf(out.Type())
 		for _, entry := range d.entries(v) {
 			if !slices.Contains(known, entry.key) {
-				d.unknownKey(v, entry, known)
+				d.unknownKey(v, entry, out.Type())
 			}
 			s.keys[entry.key] = entry
 		}

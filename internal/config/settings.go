@@ -24,7 +24,7 @@ func Settings(part any, spell Speller) map[string]string {
 	settings := map[string]string{}
 	for f, v := range reflect.ValueOf(part).Fields() {
 		switch tags := tagsOf(f); {
-		case tags.nodigest, f.Type == reflect.TypeFor[Secret]():
+		case tags.nodigest:
 		case tags.inline:
 			maps.Copy(settings, Settings(v.Interface(), spell))
 		case tags.key == "", v.IsZero() && (tags.fallback == "" || v.Kind() != reflect.Bool):

@@ -50,6 +50,20 @@ func TestTokenOfAnotherCatalogWithTheSameNameIsNotUsed(t *testing.T) {
 	}
 }
 
+func TestABrokenPyIcebergFileShowsNoToken(t *testing.T) {
+	for text, want := range map[string]string{
+		"catalog:\n  prod:\n    token: *s3cret": "it is not valid YAML",
+		"\ncatalog: s3cret":                     "line 2: ",
+		"catalog: !!int s3cret":                 "it is not valid YAML",
+	} {
+		pyIcebergFile(t, text)
+		_, err := catalogs.Properties(map[string]string{"name": "prod"})
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "s3cret") {
+			t.Errorf("for %q got %v, want %q and no token", text, err, want)
+		}
+	}
+}
+
 func TestBadCatalogSettingsSayWhatToDo(t *testing.T) {
 	pyIcebergFile(t, prodCatalog)
 	for want, props := range map[string]map[string]string{

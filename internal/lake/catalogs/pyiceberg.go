@@ -6,10 +6,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
+
+var yamlLine = regexp.MustCompile(`line \d+: `)
 
 // pyIcebergProperties reads the first .pyiceberg.yaml, in PyIceberg's order of
 // search, and then the PYICEBERG_CATALOG__NAME__KEY variables.
@@ -25,12 +28,13 @@ func pyIcebergProperties(name string) (map[string]string, error) {
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 			continue
 		}
-		var file struct{ Catalog map[string]yaml.Node }
-		if err == nil {
-			err = yaml.Unmarshal(text, &file)
-		}
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", path, err)
+		}
+		var file struct{ Catalog map[string]yaml.Node }
+		if err := yaml.Unmarshal(text, &file); err != nil {
+			// The parser's message may quote a token, so only its line is kept.
+			return nil, fmt.Errorf("read %s: %sit is not valid YAML, or `catalog` doesn't hold catalogs by name", path, yamlLine.FindString(err.Error()))
 		}
 		for key, node := range file.Catalog {
 			if strings.EqualFold(key, name) {
