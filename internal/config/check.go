@@ -1,12 +1,9 @@
 package config
 
 import (
-	"encoding/pem"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 	_ "time/tzdata" // a zone must load on machines that have no zone files
 )
 
@@ -20,15 +17,15 @@ func (c *Config) check(s *scope) {
 	if c.TaggedPublishes < 0 {
 		s.errorf("tagged_publishes", "it can't be negative; 0 sets no tags")
 	}
-	c.StateIsDefault = !s.has("state")
+	c.StateIsDefault = true
 	if s.has("state") {
 		// `state: ${STATE}` with an empty variable falls back to the default too.
 		text, _ := s.d.scalar(s.keys["state"])
 		c.StateIsDefault = text == ""
 	}
 	var err error
-	if c.Location, err = time.LoadLocation(c.Timezone); err != nil || c.Timezone == "Local" {
-		s.errorf("timezone", "%q is not a time zone that all machines agree on; write one like UTC or Europe/London", c.Timezone)
+	if c.Location, err = ParseZone(c.Timezone); err != nil {
+		s.errorf("timezone", "%v", err)
 	}
 	if s.has("catalog") {
 		checkCatalog(s, c.Catalog)
@@ -55,8 +52,11 @@ func IsTablePattern(name string) bool {
 	return len(parts) > 1 && !slices.Contains(parts, "") && !strings.Contains(strings.TrimSuffix(name, ".*"), "*")
 }
 
+// IsTableName reports whether name is namespace.table.
+func IsTableName(name string) bool { return IsTablePattern(name) && !strings.HasSuffix(name, "*") }
+
 func checkTableName(s *scope, key, name string) {
-	if name != "" && (!IsTablePattern(name) || strings.HasSuffix(name, "*")) {
+	if name != "" && !IsTableName(name) {
 		s.errorf(key, "write the table %q as namespace.table", name)
 	}
 }
@@ -139,95 +139,3 @@ func (d *Drift) check(s *scope) {
 }
 
 func (c *Consumer) check(s *scope) { checkNames(s, "depends_on", c.DependsOn) }
-
-func (p *Person) check(s *scope) {
-	checkNames(s, "roles", p.Roles)
-	switch {
-	case p.Key != "" && p.Identity+p.Issuer != "":
-		s.errorf("", "a person has a key, or an identity and an issuer, but not both")
-	case p.Key != "":
-		p.Key, p.PublicKey = readPublicKey(s, "key", p.Key)
-	case (p.Identity == "") != (p.Issuer == ""):
-		s.errorf("", "identity and issuer go together; add the missing one")
-	}
-}
-
-// readPublicKey resolves a key that is given as a file, a KMS reference or PEM
-// text, and returns the reference and the PEM text.
-func readPublicKey(s *scope, key, ref string) (string, []byte) {
-	text := ref
-	if !strings.Contains(ref, "-----BEGIN") {
-		if ref = s.path(ref); urlText.MatchString(ref) {
-			return ref, nil
-		}
-		data, err := os.ReadFile(ref)
-		if err == nil {
-			text, err = PlainText(ref, data)
-		}
-		if err != nil {
-			s.errorf(key, "%v; `wapgate key generate NAME` makes a key pair", err)
-			return ref, nil
-		}
-	}
-	switch block, _ := pem.Decode([]byte(text)); {
-	case block == nil:
-		s.errorf(key, "this is not a PEM public key; name the .pub file of `wapgate key generate`")
-	case strings.Contains(block.Type, "PRIVATE"):
-		s.errorf(key, "this is a private key; name the .pub file, and keep the private one out of the config")
-	default:
-		return ref, pem.EncodeToMemory(block)
-	}
-	return ref, nil
-}
-
-func (e *Expectation) check(s *scope) {
-	checks := ExpectationKinds()
-	given := slices.DeleteFunc(slices.Clone(checks), func(key string) bool { return !s.has(key) })
-	switch {
-	case len(given) == 0:
-		s.errorf("", "name a check: one of %s", strings.Join(checks, ", "))
-	case len(given) > 1:
-		s.errorf(given[1], "%s share one entry; start each check with its own `-`", strings.Join(given, " and "))
-	case e.Kind() == "":
-		s.errorf(given[0], "the check is empty")
-	case e.Mostly != nil && !e.JudgesRows():
-		s.errorf("mostly", "%s judges no single rows, so it takes no mostly", given[0])
-	case e.NullsEqual && given[0] != "unique":
-		s.errorf("nulls_equal", "%s compares no keys; only unique takes nulls_equal", given[0])
-	case e.Mostly != nil && e.Mostly.overHundred():
-		s.errorf("mostly", "a share of the rows can't be over 100%%")
-	}
-	checkNames(s, "not_null", e.NotNull)
-	checkNames(s, "unique", e.Unique)
-	if e.Severity == "error" { // dbt's word
-		e.Severity = "deny"
-	}
-}
-
-func (b *Between) check(s *scope) {
-	if b.Min == nil && b.Max == nil {
-		s.errorf("", "give min, max or both")
-	}
-	if b.Min == nil || b.Max == nil {
-		return
-	}
-	low, errLow := parseDecimal(*b.Min)
-	high, errHigh := parseDecimal(*b.Max)
-	if errLow == nil && errHigh == nil && low.GreaterThan(high) {
-		s.errorf("min", "min is above max, so no value could pass")
-	}
-}
-
-func (m *Matches) check(s *scope) { checkPattern(s, "pattern", m.Pattern) }
-
-func (r *References) check(s *scope) { checkTableName(s, "table", r.Table) }
-
-func (r *RowCount) check(s *scope) {
-	crossed := func(low, high *int64) bool { return low != nil && high != nil && *low > *high }
-	switch {
-	case *r == RowCount{}:
-		s.errorf("", "give one of min_added, max_added, max_removed, min and max")
-	case crossed(r.MinAdded, r.MaxAdded), crossed(r.Min, r.Max):
-		s.errorf("", "the minimum is above the maximum, so no branch could pass")
-	}
-}

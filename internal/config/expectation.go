@@ -2,7 +2,9 @@ package config
 
 import (
 	"reflect"
+	"slices"
 	"strings"
+	_ "time/tzdata" // a zone must load on machines that have no zone files
 )
 
 // Expectation is one entry of a table's `expect` list. Exactly one check is set.
@@ -93,4 +95,56 @@ type RowCount struct {
 	MaxRemoved *int64 `yaml:"max_removed"`
 	Min        *int64 `yaml:"min"`
 	Max        *int64 `yaml:"max"`
+}
+
+func (e *Expectation) check(s *scope) {
+	checks := ExpectationKinds()
+	given := slices.DeleteFunc(slices.Clone(checks), func(key string) bool { return !s.has(key) })
+	switch {
+	case len(given) == 0:
+		s.errorf("", "name a check: one of %s", strings.Join(checks, ", "))
+	case len(given) > 1:
+		s.errorf(given[1], "%s share one entry; start each check with its own `-`", strings.Join(given, " and "))
+	case e.Kind() == "":
+		s.errorf(given[0], "the check is empty")
+	case e.Mostly != nil && !e.JudgesRows():
+		s.errorf("mostly", "%s judges no single rows, so it takes no mostly", given[0])
+	case e.NullsEqual && given[0] != "unique":
+		s.errorf("nulls_equal", "%s compares no keys; only unique takes nulls_equal", given[0])
+	case e.Mostly != nil && e.Mostly.overHundred():
+		s.errorf("mostly", "a share of the rows can't be over 100%%")
+	}
+	checkNames(s, "not_null", e.NotNull)
+	checkNames(s, "unique", e.Unique)
+	if e.Severity == "error" { // dbt's word
+		e.Severity = "deny"
+	}
+}
+
+func (b *Between) check(s *scope) {
+	if b.Min == nil && b.Max == nil {
+		s.errorf("", "give min, max or both")
+	}
+	if b.Min == nil || b.Max == nil {
+		return
+	}
+	low, errLow := parseDecimal(*b.Min)
+	high, errHigh := parseDecimal(*b.Max)
+	if errLow == nil && errHigh == nil && low.GreaterThan(high) {
+		s.errorf("min", "min is above max, so no value could pass")
+	}
+}
+
+func (m *Matches) check(s *scope) { checkPattern(s, "pattern", m.Pattern) }
+
+func (r *References) check(s *scope) { checkTableName(s, "table", r.Table) }
+
+func (r *RowCount) check(s *scope) {
+	crossed := func(low, high *int64) bool { return low != nil && high != nil && *low > *high }
+	switch {
+	case *r == RowCount{}:
+		s.errorf("", "give one of min_added, max_added, max_removed, min and max")
+	case crossed(r.MinAdded, r.MaxAdded), crossed(r.Min, r.Max):
+		s.errorf("", "the minimum is above the maximum, so no branch could pass")
+	}
 }

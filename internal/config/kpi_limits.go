@@ -13,10 +13,11 @@ const Learned PeriodLimit = "learned"
 
 // UnmarshalText reads `learned` or a percentage.
 func (l *PeriodLimit) UnmarshalText(text []byte) error {
-	var p Percent
-	if *l = PeriodLimit(strings.TrimSpace(string(text))); *l == Learned {
+	if PeriodLimit(strings.TrimSpace(string(text))) == Learned {
+		*l = Learned
 		return nil
 	}
+	var p Percent
 	if err := p.UnmarshalText(text); err != nil {
 		return fmt.Errorf("%w, or write `learned`", err)
 	}

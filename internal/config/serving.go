@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -87,14 +86,17 @@ func (x *Serving) check(s *scope) {
 }
 
 func (v *Server) check(s *scope) {
-	for i, n := range []int64{int64(v.Workers), int64(v.Queue), int64(v.Rate), int64(v.Timeout)} {
-		if key := []string{"workers", "queue", "rate", "timeout"}[i]; s.has(key) && n <= 0 {
+	checkPositive := func(key string, isPositive bool) {
+		if s.has(key) && !isPositive {
 			s.errorf(key, "it must be above 0; leave it out for the default")
 		}
 	}
+	checkPositive("workers", v.Workers > 0)
+	checkPositive("queue", v.Queue > 0)
+	checkPositive("rate", v.Rate > 0)
+	checkPositive("timeout", v.Timeout > 0)
 	v.URL = strings.TrimRight(v.URL, "/")
-	if u, err := url.Parse(v.URL); v.URL != "" &&
-		(err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" || v.URL != u.Scheme+"://"+u.Host) {
+	if u, ok := parseWebURL(v.URL); v.URL != "" && (!ok || v.URL != u.Scheme+"://"+u.Host) {
 		s.errorf("url", "write a scheme and a host with no path, such as https://wapgate.example.com")
 	}
 	if (v.TLSCert == "") != (v.TLSKey == "") {

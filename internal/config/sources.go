@@ -1,13 +1,12 @@
 package config
 
 import (
-	"net/url"
 	"path"
 	"strings"
 )
 
 // Sources holds the keys that take definitions from Cube and dbt. They are no
-// part of the digest: package sources merges what they yield into the config,
+// part of the digest: package semantic merges what they yield into the config,
 // and that is.
 type Sources struct {
 	Cube *Cube `yaml:"cube" config:"nodigest"`
@@ -138,7 +137,7 @@ func (c *Cube) check(s *scope) {
 }
 
 func (a *CubeAPI) check(s *scope) {
-	if u, err := url.Parse(a.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	if _, ok := parseWebURL(a.URL); !ok {
 		s.errorf("url", "write the API's address like https://cube.example.com/cubejs-api")
 	}
 }

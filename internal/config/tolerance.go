@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/shopspring/decimal"
 )
 
 // Tolerance is the fraction of its value by which a float may move and still count as the same.
@@ -23,7 +21,7 @@ func (t *Tolerance) UnmarshalText(text []byte) error {
 	}
 	nearest, _ := strconv.ParseFloat(fraction.String(), 64) // One that is out of range is infinite.
 	switch {
-	case fraction.LessThan(decimal.Zero):
+	case fraction.IsNegative():
 		return fmt.Errorf("the tolerance %s is negative; it is a fraction of the value, and holds in both directions", text)
 	case nearest >= 1:
 		return fmt.Errorf("the tolerance %s is 100%% of the value or more; write a fraction like 1e-9, or `volatile: true` to allow any change", text)

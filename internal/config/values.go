@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -116,6 +117,20 @@ func (d *Duration) UnmarshalText(text []byte) error {
 	parsed, err := ParseDuration(string(text))
 	*d = Duration(parsed)
 	return err
+}
+
+func parseWebURL(text string) (*url.URL, bool) {
+	u, err := url.Parse(text)
+	return u, err == nil && u.Host != "" && (u.Scheme == "http" || u.Scheme == "https")
+}
+
+// ParseZone loads a time zone by its name. It refuses Local, which differs between machines.
+func ParseZone(name string) (*time.Location, error) {
+	zone, err := time.LoadLocation(name)
+	if err != nil || name == "Local" {
+		return nil, fmt.Errorf("%q is not a time zone that all machines agree on; write one like UTC or Europe/London", name)
+	}
+	return zone, nil
 }
 
 // Secret is text that only some commands need, such as a webhook's URL. A

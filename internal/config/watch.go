@@ -54,7 +54,8 @@ type Moment string
 
 // UnmarshalText reads 2011-12-25 or 2011-12-25 14:00.
 func (m *Moment) UnmarshalText(text []byte) error {
-	if *m = Moment(text); m.Hours() == nil {
+	*m = Moment(text)
+	if m.Hours() == nil {
 		return fmt.Errorf("%q is neither a date like 2011-12-25 nor a time like 2011-12-25 14:00", text)
 	}
 	return nil

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
+	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/ingest/cell"
 	"github.com/wapgate/wapgate/internal/ingest/setting"
 	"github.com/wapgate/wapgate/internal/ingest/source"
@@ -40,7 +40,7 @@ func (r Reading) Apply(o *Options) (err error) {
 	if r.HeaderLine < 0 || r.SkipRows < 0 || r.SkipFooter != nil && *r.SkipFooter < 0 {
 		return option.Errorf("%s, %s and %s can't be negative", setting.HeaderLine, setting.SkipRows, setting.SkipFooter)
 	}
-	if slices.Contains(r.Strip, "") || slices.ContainsFunc(r.Strip, func(unit string) bool { return strings.ContainsAny(unit[:1], "0123456789-") }) {
+	if slices.ContainsFunc(r.Strip, func(unit string) bool { return unit == "" || strings.ContainsAny(unit[:1], "0123456789-") }) {
 		return option.Errorf("%s takes a unit such as $ or kg, which can't be empty or start with a digit or a minus", setting.Strip)
 	}
 	o.Source = source.Options{
@@ -64,8 +64,8 @@ func (r Reading) Apply(o *Options) (err error) {
 		o.Decimal = r.Decimal[0]
 	}
 	if r.Timezone != "" {
-		if o.Zone, err = time.LoadLocation(r.Timezone); err != nil || r.Timezone == "Local" {
-			return option.Errorf("%s %q is not a time zone that all machines agree on; write one like UTC or Europe/London", setting.Timezone, r.Timezone)
+		if o.Zone, err = config.ParseZone(r.Timezone); err != nil {
+			return option.Errorf("%s %w", setting.Timezone, err)
 		}
 	}
 	return nil

@@ -32,8 +32,9 @@ func (m *merger) mapTables(text string) string {
 		if !ref.aliased {
 			out.WriteString(" AS " + sql.Ident(ref.parts[len(ref.parts)-1]))
 		}
+		done = ref.end
 		// A quote that followed the old name would run on from the new one.
-		if done = ref.end; strings.HasPrefix(text[done:], `"`) {
+		if strings.HasPrefix(text[done:], `"`) {
 			out.WriteByte(' ')
 		}
 	}

@@ -138,7 +138,7 @@ func (d *Draft) keepRoles(old *config.Config) {
 		t.owner = rules.Owner
 	}
 	for _, person := range old.People {
-		if person.Key != "" || person.Identity != "" {
+		if person.CanSign() {
 			d.roles = append(d.roles, person.Roles...)
 		}
 	}

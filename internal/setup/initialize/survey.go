@@ -110,7 +110,7 @@ func tablesToDraft(ctx context.Context, readers reader.Opener, draft *Draft, bra
 }
 
 func resolveOne(ctx context.Context, readers reader.Opener, name, branch string) (*lake.TableChange, error) {
-	if !config.IsTablePattern(name) || strings.HasSuffix(name, "*") {
+	if !config.IsTableName(name) {
 		return nil, fmt.Errorf("%q can't be named in the config", name)
 	}
 	tbl, err := readers.Lake().Load(ctx, name)
