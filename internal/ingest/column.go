@@ -181,6 +181,11 @@ func (im *importer) bindFields(c *column) error {
 	return nil
 }
 
+// comesAsText reports that some of a nested column's values are text, which the survey doesn't look inside.
+func (c *column) comesAsText() bool {
+	return slices.ContainsFunc(c.feeds, func(f feed) bool { return f.values.count > f.objects+f.lists+f.maps })
+}
+
 func (c *column) fedBy(in *input) bool { return len(c.feeds) > 0 && c.feeds[len(c.feeds)-1].in == in }
 
 // newColumn takes the config's spelling of a name where the two differ by more

@@ -1,6 +1,8 @@
 package ingest
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -48,6 +50,20 @@ func TestTheMaskIsNeverStoredOverAValue(t *testing.T) {
 
 	s.load(o, s.file("a.csv", "id,note,name,pin\n1,***,****,***\n"))
 	s.wantRows("1|***|****|null|null|null|null|***|null|null|null|null")
+}
+
+func TestAWrongKeyIsRefusedForTokensInsideACellOfJSON(t *testing.T) {
+	s := newSite(t, "id long, who struct<age int, phone string>, cc list<string>")
+	pii := config.Column{Tags: []string{"pii"}}
+	o := Options{MaskKey: []byte("k"), Rules: config.Table{Columns: map[string]config.Column{"who.phone": pii, "cc": pii}}}
+	o.AdmitKey = func(_ context.Context, use KeyUse) ([]string, error) {
+		return nil, fmt.Errorf("wrong key for %s, of %d", use.Fields[0].Path, len(use.Fields))
+	}
+	s.refuses(o, []string{s.file("a.csv", "id,who\n"+`1,"{""phone"":""555""}"`+"\n")}, "wrong key for who.phone, of 1")
+	s.refuses(o, []string{s.file("b.csv", "id,cc\n"+`1,"[""555""]"`+"\n")}, "wrong key for cc.element, of 1")
+	if done := s.load(o, s.file("c.jsonl", `{"id":1,"who":{"age":3}}`)); len(done.Tokenized) > 0 {
+		t.Errorf("no cell is restricted, but it made tokens in %v", done.Tokenized)
+	}
 }
 
 // textParquet writes a file of an id and one text cell.

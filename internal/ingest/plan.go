@@ -72,7 +72,7 @@ func (im *importer) plan() error {
 			return err
 		}
 	}
-	im.describe(im.root)
+	im.describe(im.root, false)
 	return nil
 }
 
@@ -155,20 +155,20 @@ func (im *importer) inferAll() (err error) {
 	return err
 }
 
-// describe puts the plan in the result.
-func (im *importer) describe(parent *column) {
+// describe puts the plan in the result. unsurveyed says that parent's cells may come as JSON in a cell of text.
+func (im *importer) describe(parent *column, unsurveyed bool) {
 	for _, c := range parent.inner {
 		if c.isNew && !parent.isNew {
 			im.result.NewColumns = append(im.result.NewColumns, ImportedColumn{c.path, typeName(c.field().Type)})
 		}
 		all, values := c.sum()
-		if c.tokenized && values > 0 {
+		if c.tokenized && (values > 0 || unsurveyed) {
 			im.result.Tokenized = append(im.result.Tokenized, c.path)
 		}
 		if c.Type.Equals(iceberg.TimestampTzType{}) && all.zoned < all.dates && im.Zone == nil {
 			im.notice("times in %s that have no UTC offset are taken to be in %s; pass --timezone if they are not", c.path, cmp.Or(im.DefaultZone, time.UTC))
 		}
-		im.describe(c)
+		im.describe(c, unsurveyed || c.comesAsText())
 	}
 }
 
