@@ -210,7 +210,7 @@ func (cv *converter) temporal(p *profile, add func(*cell.Time) error) appender {
 			t, ok = cell.ParseFarTime(text)
 		}
 		switch n := &cv.number; {
-		case ok && t.Ordered && order == "" && t.Seconds != reversed(text):
+		case ok && t.Ordered && order == "" && t.Seconds != secondsIfMonthFirst(text):
 			// The survey doesn't look inside JSON in a cell of text, so nothing settled this.
 			return option.Errorf("is an ambiguous date; pass %s dmy or %s mdy", setting.DateOrder, setting.DateOrder)
 		case ok:
@@ -226,7 +226,7 @@ func (cv *converter) temporal(p *profile, add func(*cell.Time) error) appender {
 	}
 }
 
-func reversed(text []byte) int64 {
+func secondsIfMonthFirst(text []byte) int64 {
 	t, _ := cell.ParseTime(text, cell.MonthFirst)
 	return t.Seconds
 }

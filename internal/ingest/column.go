@@ -41,12 +41,10 @@ type feed struct {
 	*profile
 }
 
-func existing(field iceberg.NestedField, parent string) *column {
+func existingColumn(field iceberg.NestedField, parent string) *column {
 	c := &column{NestedField: field, path: join(parent, field.Name)}
-	if nested, ok := field.Type.(iceberg.NestedType); ok {
-		for _, inner := range nested.Fields() {
-			c.inner = append(c.inner, existing(inner, c.path))
-		}
+	for _, inner := range lake.Children(field.Type) {
+		c.inner = append(c.inner, existingColumn(inner, c.path))
 	}
 	return c
 }
@@ -106,7 +104,8 @@ func (im *importer) bind(c *column) error {
 	} else if len(c.inner) > 0 {
 		for _, f := range c.feeds {
 			key, element := f.inner()
-			if c.inner[len(c.inner)-1].attach(feed{f.in, element}); len(c.inner) == 2 {
+			c.inner[len(c.inner)-1].attach(feed{f.in, element})
+			if _, isMap := c.Type.(*iceberg.MapType); isMap {
 				c.inner[0].attach(feed{f.in, key})
 			}
 		}

@@ -90,28 +90,6 @@ func (im *importer) convert(in *input, block source.Block, schema *arrow.Schema,
 	return emit(builder.NewRecordBatch())
 }
 
-// advise adds to the reason the option that would let a bad cell be read, if one would.
-func (im *importer) advise(in *input, line int64, bad *badCell) error {
-	var n cell.Number
-	text, kind := cell.Tidy(bad.text), familyOf(bad.column.Type)
-	_, nonFinite := cell.NonFinite(text)
-	switch sign := n.Currency(text); {
-	case bad.column.Type.Equals(iceberg.StringType{}) || bad.column.tokenized || errors.Is(bad.reason, errMasked):
-		return bad.reason
-	case cell.IsPlaceholder(text) || nonFinite:
-		return in.orUnits(line, option.Errorf("%w; pass %s %s if it means no value", bad.reason, setting.Nulls, shellWord(string(text))))
-	case kind == numeric && sign != "":
-		return option.Errorf("%w; pass %s %s to drop the currency sign", bad.reason, setting.Strip, shellWord(sign))
-	case kind == temporal && im.Epoch == "" && (n.Parse(text, '.') || n.Parse(text, ',')):
-		return option.Errorf("%w; if it is a serial number, pass %s excel, or %s s or ms for Unix time", bad.reason, setting.Epoch, setting.Epoch)
-	case errors.Is(bad.reason, cell.ErrNotNumber):
-		return in.orUnits(line, option.Errorf("%w; correct it, or name a unit to drop with %s", bad.reason, setting.Strip))
-	case errors.Is(bad.reason, errNotTime):
-		return in.orUnits(line, fmt.Errorf("%w; write it as 2024-01-31 or 2024-01-31 13:45:00", bad.reason))
-	}
-	return bad.reason
-}
-
 // value returns what appends any value, null too, to the column c.
 func (cv *converter) value(c *column, p *profile, b array.Builder) appender {
 	add, width := cv.appender(c, p, b), c.width()

@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/apache/iceberg-go"
 
@@ -142,38 +140,3 @@ func (im *importer) doubtText(c *column, all *scalars, values int64) error {
 
 // nearlyAll reports cells that are so many that the others are strays among them.
 func nearlyAll(some, all int64) bool { return 5*some >= 4*all }
-
-// orUnits offers to skip the row under the header.
-func (in *input) orUnits(line int64, advice error) error {
-	if line != in.layout.FirstLine {
-		return advice
-	}
-	return option.Errorf("%w, or pass %s %d if the line holds units", advice, setting.SkipRows, in.options.SkipRows+1)
-}
-
-var decimalType = regexp.MustCompile(`^(?:decimal|numeric)\(\s*(\d+)\s*,\s*(\d+)\s*\)$`)
-
-var namedTypes = map[string]iceberg.Type{
-	"string": iceberg.StringType{}, "text": iceberg.StringType{}, "varchar": iceberg.StringType{},
-	"int": iceberg.Int32Type{}, "integer": iceberg.Int32Type{}, "long": iceberg.Int64Type{}, "bigint": iceberg.Int64Type{},
-	"float": iceberg.Float32Type{}, "double": iceberg.Float64Type{}, "boolean": iceberg.BooleanType{}, "bool": iceberg.BooleanType{},
-	"date": iceberg.DateType{}, "time": iceberg.TimeType{}, "timestamp": iceberg.TimestampType{}, "timestamptz": iceberg.TimestampTzType{},
-	"uuid": iceberg.UUIDType{}, "binary": iceberg.BinaryType{},
-}
-
-// parseType reads a type's Iceberg name, or its usual name in SQL.
-func parseType(name string) (iceberg.Type, error) {
-	name = strings.ToLower(strings.TrimSpace(name))
-	if m := decimalType.FindStringSubmatch(name); m != nil {
-		precision, _ := strconv.Atoi(m[1])
-		scale, _ := strconv.Atoi(m[2])
-		if precision < 1 || precision > 38 || scale > precision {
-			return nil, fmt.Errorf("%s must have 1 to 38 digits, and no more places than digits", name)
-		}
-		return iceberg.DecimalTypeOf(precision, scale), nil
-	}
-	if t, ok := namedTypes[name]; ok {
-		return t, nil
-	}
-	return nil, fmt.Errorf("%q is not a type; use string, int, long, float, double, decimal(P,S), boolean, date, time, timestamp, timestamptz, uuid or binary", name)
-}

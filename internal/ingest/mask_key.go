@@ -1,14 +1,12 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
-	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/iceberg-go/table"
 
-	"github.com/wapgate/wapgate/internal/ingest/datafile"
-	"github.com/wapgate/wapgate/internal/ingest/source"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/mask"
 	"github.com/wapgate/wapgate/internal/measure/mask/token"
@@ -35,22 +33,14 @@ func (im *importer) checkKey(ctx context.Context) error {
 	if im.keyWarnings, refusal = im.AdmitKey(ctx, use); refusal == nil {
 		return nil
 	}
-	schema, err := datafile.ArrowSchema(im.schema)
-	if err != nil {
-		return err
+	refuseTokens := func() error {
+		if im.madeToken.Load() {
+			return refusal
+		}
+		return nil
 	}
-	err = im.pass(ctx, "Checking", im.taken(), func(in *input, block source.Block, awaitTurn func() error) error {
-		return im.convert(in, block, schema, func(arrow.RecordBatch) error {
-			if im.madeToken.Load() {
-				return refusal
-			}
-			return awaitTurn()
-		})
-	})
-	if im.madeToken.Load() {
-		return refusal
-	}
-	return err
+	err := im.dryRun(ctx, refuseTokens)
+	return cmp.Or(refuseTokens(), err)
 }
 
 // stateKey puts the mask key's id in a commit's summary, if a token was made under it.

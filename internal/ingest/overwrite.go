@@ -133,7 +133,8 @@ func (im *importer) overwrite(ctx context.Context, f *filter, w *lake.Write) err
 func (im *importer) overwriteAll(ctx context.Context, units []lake.Unit, w *lake.Write) error {
 	var uncertain []lake.Unit
 	for _, unit := range units {
-		if w.Remove = append(w.Remove, unit.Data); len(unit.Deletes) > 0 {
+		w.Remove = append(w.Remove, unit.Data)
+		if len(unit.Deletes) > 0 {
 			uncertain = append(uncertain, unit)
 		} else {
 			im.result.RowsRemoved += unit.Data.Count()

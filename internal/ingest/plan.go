@@ -5,17 +5,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/apache/iceberg-go"
 
 	"github.com/wapgate/wapgate/internal/ingest/setting"
 	"github.com/wapgate/wapgate/internal/measure/mask"
-	"github.com/wapgate/wapgate/internal/report/format"
-	"github.com/wapgate/wapgate/internal/support/lists"
 	"github.com/wapgate/wapgate/internal/support/option"
-	"github.com/wapgate/wapgate/internal/support/suggest"
 )
 
 func (im *importer) existingFields() []iceberg.NestedField {
@@ -45,7 +41,7 @@ func (im *importer) knownColumns() ([]iceberg.NestedField, error) {
 
 // plan decides where each part of each file goes, and what the new columns are.
 func (im *importer) plan() error {
-	im.root = existing(iceberg.NestedField{Type: &iceberg.StructType{FieldList: im.existingFields()}}, "")
+	im.root = existingColumn(iceberg.NestedField{Type: &iceberg.StructType{FieldList: im.existingFields()}}, "")
 	for _, in := range im.taken() {
 		im.root.attach(feed{in, in.profile})
 	}
@@ -86,17 +82,6 @@ func (im *importer) checkPins() error {
 	return nil
 }
 
-func (im *importer) errNoColumn(name string) error {
-	names := lists.Map(im.root.inner, func(c *column) string { return c.Name })
-	if near := suggest.Nearest(name, names); near != "" {
-		return fmt.Errorf("there is no column %s; did you mean %s?", name, near)
-	}
-	return fmt.Errorf("there is no column %s; the columns are %s", name, few(names))
-}
-
-// few lists some names, and counts the rest.
-func few(names []string) string { return format.List(names, 12) }
-
 // applyRules finds the restricted columns.
 func (im *importer) applyRules() error {
 	planned := iceberg.NewSchema(0, im.root.fields()...)
@@ -127,7 +112,8 @@ func (im *importer) checkAbsent() error {
 			if fed[c] || c.WriteDefault != nil {
 				continue
 			}
-			if absent = append(absent, c.Name); c.Required {
+			absent = append(absent, c.Name)
+			if c.Required {
 				return fmt.Errorf("%s has no column %s, which %s requires; add it to the file", in.Name, c.Name, im.Table)
 			}
 		}
@@ -135,9 +121,10 @@ func (im *importer) checkAbsent() error {
 			return option.Errorf("%s has none of the columns of %s (%s); check %s", in.Name, im.Table, few(absent), setting.Table)
 		}
 		if key := few(absent); key != "" {
-			if files[key] = append(files[key], in.Name); len(files[key]) == 1 {
+			if files[key] == nil {
 				lacking = append(lacking, key)
 			}
+			files[key] = append(files[key], in.Name)
 		}
 	}
 	for _, key := range lacking {
@@ -170,21 +157,4 @@ func (im *importer) describe(parent *column, unsurveyed bool) {
 		}
 		im.describe(c, unsurveyed || c.comesAsText())
 	}
-}
-
-// typeName spells a type without its field ids.
-func typeName(t iceberg.Type) string {
-	nested, ok := t.(iceberg.NestedType)
-	if !ok {
-		return strings.ReplaceAll(t.String(), " ", "")
-	}
-	var parts []string
-	for _, field := range nested.Fields() {
-		part := typeName(field.Type)
-		if t.Type() == "struct" {
-			part = field.Name + ": " + part
-		}
-		parts = append(parts, part)
-	}
-	return t.Type() + "<" + strings.Join(parts, ", ") + ">"
 }

@@ -59,8 +59,8 @@ func (c *column) sum() (all scalars, values int64) {
 	return all, values
 }
 
-// open lists the first n ways that none of the votes is against.
-func open(n int, votes ...*vote) (ways []int) {
+// unopposed lists the first n ways that none of the votes is against.
+func unopposed(n int, votes ...*vote) (ways []int) {
 	for way := range n {
 		if !slices.ContainsFunc(votes, func(v *vote) bool { return v.against[way].count > 0 }) {
 			ways = append(ways, way)
@@ -80,10 +80,10 @@ func (v *vote) odd() (odd, usual tally) {
 
 func (im *importer) settleMarks(feeds []feed) error {
 	votes := lists.Map(feeds, func(f feed) *vote { return &f.mark })
-	file := open(len(marks), votes...)
+	file := unopposed(len(marks), votes...)
 	for _, f := range feeds {
 		v, layout := &f.mark, &f.in.layout
-		switch own := open(len(marks), v); {
+		switch own := unopposed(len(marks), v); {
 		case im.Decimal != 0:
 			v.chosen = strings.IndexByte(marks, im.Decimal)
 		case len(own) == 0:
@@ -96,7 +96,8 @@ func (im *importer) settleMarks(feeds []feed) error {
 			v.chosen = file[0]
 		case len(file) == 2 && layout.Delimiter == ',':
 			// Where the decimal mark is a comma, tools part cells with semicolons.
-			if v.chosen = 0; strings.Contains(v.split.text, ",") {
+			v.chosen = 0
+			if strings.Contains(v.split.text, ",") {
 				im.notice("%s: commas in the numbers of %s are taken to group thousands; pass --decimal , if they are decimal commas", f.in.Name, f.column.path)
 			}
 		case len(file) == 2 && layout.Format != source.CSV && !strings.Contains(v.split.text, ","):
@@ -111,10 +112,10 @@ func (im *importer) settleMarks(feeds []feed) error {
 
 func (im *importer) settleOrders(feeds []feed) error {
 	votes := lists.Map(feeds, func(f feed) *vote { return &f.order })
-	file := open(len(orders), votes...)
+	file := unopposed(len(orders), votes...)
 	for _, f := range feeds {
 		v := &f.order
-		switch own := open(len(orders), v); {
+		switch own := unopposed(len(orders), v); {
 		case len(own) == 0:
 			odd, usual := v.odd()
 			reason := fmt.Errorf("has its day and month in another order than %s has; make them agree", f.in.layout.Place(usual.line))
@@ -136,14 +137,6 @@ func (im *importer) settleOrders(feeds []feed) error {
 	return nil
 }
 
-// orText offers the way out that a column has while it is new.
-func (c *column) orText(advice error) error {
-	if !c.isNew {
-		return advice
-	}
-	return option.Errorf("%w, or keep the column as text with %s %s", advice, setting.Types, shellWord(c.top()+"=string"))
-}
-
 // top is the name of the top-level column that holds c.
 func (c *column) top() string {
 	if c.path == c.Name {
@@ -151,12 +144,4 @@ func (c *column) top() string {
 	}
 	top, _, _ := strings.Cut(c.path, ".")
 	return top
-}
-
-// shellWord quotes text for a hint that the user may paste.
-func shellWord(text string) string {
-	if strings.ContainsAny(text, " \t$&|;<>()*?#\\\"'`!") {
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
-	}
-	return text
 }

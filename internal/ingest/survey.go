@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/apache/iceberg-go"
@@ -126,26 +125,6 @@ func (im *importer) progress(stage string, inputs []*input) func(int64) {
 			im.Progress(stage, min(done, total), total)
 		}
 	}
-}
-
-// placedError says where it arose, and needs no file's name before it.
-type placedError struct{ error }
-
-func (e *placedError) Unwrap() error { return e.error }
-
-// faultAt names a cell by file, line and column, and its reason completes "the cell ...".
-// A table with a restricted column has none of its cells quoted, since a
-// restricted value may have slipped into the column beside its own.
-func (im *importer) faultAt(in *input, column string, at tally, reason error) error {
-	what := "the cell"
-	if im.quotable && at.text != "" {
-		text := at.text
-		if len(text) > maxExample {
-			text = text[:maxExample] + "…"
-		}
-		what = fmt.Sprintf("%q", strings.ToValidUTF8(text, ""))
-	}
-	return &placedError{fmt.Errorf("%s: %s, column %s: %s %w", in.Name, in.layout.Place(at.line), column, what, reason)}
 }
 
 // volume is how much the survey has read, of all files together.

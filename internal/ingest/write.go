@@ -91,6 +91,17 @@ func (im *importer) convertAll(ctx context.Context, w *datafile.Writer) error {
 	})
 }
 
+// dryRun converts every cell and writes nothing. check may stop it after any batch.
+func (im *importer) dryRun(ctx context.Context, check func() error) error {
+	schema, err := datafile.ArrowSchema(im.schema)
+	if err != nil {
+		return err
+	}
+	return im.pass(ctx, "Checking", im.taken(), func(in *input, block source.Block, awaitTurn func() error) error {
+		return im.convert(in, block, schema, func(arrow.RecordBatch) error { return cmp.Or(check(), awaitTurn()) })
+	})
+}
+
 // commit sends the write until it lands. The data files are good for another
 // try while all that they were planned from still holds.
 func (im *importer) commit(ctx context.Context, w lake.Write) error {

@@ -231,7 +231,8 @@ func (s *scanner) meridiem(hour int) (int, bool) {
 
 // zone reads Z, UTC or an offset. Names such as CST and IST mean several zones.
 func (s *scanner) zone(t *Time) bool {
-	if s.spaces(); s.done() {
+	s.spaces()
+	if s.done() {
 		return true
 	}
 	var buf [10]byte
@@ -251,7 +252,8 @@ func (s *scanner) zone(t *Time) bool {
 	hours, hourDigits := s.number(2)
 	colon := s.skip(':')
 	minutes, minuteDigits := s.number(2)
-	if t.Offset = hours*3600 + minutes*60; west {
+	t.Offset = hours*3600 + minutes*60
+	if west {
 		t.Offset = -t.Offset
 	}
 	return hourDigits > 0 && hours <= 18 && minutes < 60 && (minuteDigits == 2 || minuteDigits == 0 && !colon)

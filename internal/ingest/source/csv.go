@@ -205,7 +205,8 @@ func (t *table) fill(row []Value, cells [][]byte, line int64, size int) error {
 			}
 		}
 		v := &row[next]
-		if v.Kind, v.Text = Text, text; len(text) == 0 {
+		v.Kind, v.Text = Text, text
+		if len(text) == 0 {
 			v.Kind = Null
 		}
 		next++
@@ -274,7 +275,8 @@ func (b csvBlock) withoutFooter() ([]byte, error) {
 		if allBlank(r.cells) {
 			continue
 		}
-		if starts, totals = append(starts, start), 0; isTotals(r.cells) && len(starts) > 1 {
+		starts, totals = append(starts, start), 0
+		if isTotals(r.cells) && len(starts) > 1 {
 			totals = line
 		}
 	}

@@ -144,7 +144,8 @@ func firstRunes(data []byte) (good, bad int) {
 func notWestern(data []byte) int {
 	run := 0
 	for i, c := range data {
-		if run++; c < utf8.RuneSelf || c == 0xa0 {
+		run++
+		if c < utf8.RuneSelf || c == 0xa0 {
 			run = 0
 		} else if run == 4 || charmap.Windows1252.DecodeByte(c) == utf8.RuneError {
 			return i

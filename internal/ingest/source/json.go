@@ -70,13 +70,15 @@ type jsonParser struct {
 }
 
 func (p *jsonParser) row(row *Value) error {
-	if p.column = ""; p.peek() != '{' {
+	p.column = ""
+	if p.peek() != '{' {
 		return p.expected("{ (JSON Lines has one whole object on each line; `jq -c .` writes that)")
 	}
 	if err := p.value(row, 0); err != nil {
 		return err
 	}
-	if p.column = ""; !p.atLineEnd() {
+	p.column = ""
+	if !p.atLineEnd() {
 		return p.expected("the end of the line")
 	}
 	return nil
@@ -130,7 +132,8 @@ func (p *jsonParser) value(v *Value, depth int) (err error) {
 		v.Text = p.data[start:p.at]
 	case '"':
 		v.Kind = String
-		if v.Text, err = p.text(); p.options.isNull(v.Text) {
+		v.Text, err = p.text()
+		if p.options.isNull(v.Text) {
 			v.Kind = Null
 		} else if p.options.Trim {
 			v.Text = bytes.TrimSpace(v.Text)
@@ -215,7 +218,8 @@ func (p *jsonParser) text() ([]byte, error) {
 			escaped = true
 			i++
 		case '"':
-			if p.at = i + 1; escaped {
+			p.at = i + 1
+			if escaped {
 				return p.unescape(p.data[start:p.at])
 			}
 			return p.data[start+1 : i], nil
