@@ -15,6 +15,7 @@ import (
 	"github.com/wapgate/wapgate/internal/policy/checkcmd"
 	"github.com/wapgate/wapgate/internal/report"
 	"github.com/wapgate/wapgate/internal/storage/scratch"
+	"github.com/wapgate/wapgate/internal/support/lists"
 	"github.com/wapgate/wapgate/internal/support/option"
 	"github.com/wapgate/wapgate/internal/workbench/scenario"
 )
@@ -38,12 +39,8 @@ func Open[C GoCheck](ctx context.Context, configPath string, paths []string, che
 	if err != nil {
 		return nil, err
 	}
-	var names []string
-	for _, check := range checks {
-		names = append(names, check.Name())
-	}
 	w := &Workbench{Project: project}
-	if w.gates, err = policy.Load(ctx, w.Config, names...); err != nil {
+	if w.gates, err = policy.Load(ctx, w.Config, lists.Map(checks, C.Name)...); err != nil {
 		return nil, err
 	}
 	if w.db, err = scan.Open(ctx, scan.Options{}); err != nil {

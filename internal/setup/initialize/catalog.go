@@ -137,8 +137,8 @@ func readSQLite(ctx context.Context, file string) (warehouses map[string]string,
 // secretText matches what seems to be a password or a token in a config's text.
 var secretText = regexp.MustCompile(`(?i)(token|secret|password|credential|account-key|connection-string|authorization|sse\.key|cryption-key|jsonkey)[^\n:=]*[:=]\s*['"]?[^\s$'"]|://[^/\s:@]+:[^$@\s][^@\s]*@`)
 
-// Head writes the part of a config that says how to reach a catalog.
-func Head(props map[string]string) string {
+// catalogText writes the part of a config that says how to reach a catalog.
+func catalogText(props map[string]string) string {
 	var b strings.Builder
 	b.WriteString("version: 1\ncatalog:\n")
 	first := []string{"name", "type", "uri", "warehouse"}

@@ -9,6 +9,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/sql"
 	"github.com/wapgate/wapgate/internal/sql/analyze"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 const (
@@ -25,11 +26,7 @@ func (t *profiledTable) expect(format string, args ...any) {
 }
 
 func names(columns []*column) []string {
-	out := make([]string, len(columns))
-	for i, c := range columns {
-		out[i] = c.Name
-	}
-	return out
+	return lists.Map(columns, func(c *column) string { return c.Name })
 }
 
 func (t *profiledTable) proposeChecks(ctx context.Context) error {
@@ -61,13 +58,13 @@ func (t *profiledTable) proposeSets(ctx context.Context) error {
 	if len(few) == 0 {
 		return nil
 	}
-	var lists []string
+	var aggregates []string
 	for _, c := range few {
 		// A comma is in no label, and ? stands for any value that isn't one.
-		lists = append(lists, fmt.Sprintf("string_agg(DISTINCT CASE WHEN length(%s) <= 32 AND regexp_full_match(%[1]s, %[2]s) THEN %[1]s WHEN %[1]s IS NOT NULL THEN '?' END, ',')",
+		aggregates = append(aggregates, fmt.Sprintf("string_agg(DISTINCT CASE WHEN length(%s) <= 32 AND regexp_full_match(%[1]s, %[2]s) THEN %[1]s WHEN %[1]s IS NOT NULL THEN '?' END, ',')",
 			c.sql, sql.Literal(label)))
 	}
-	result, err := t.session.Query(ctx, plan.Query{Name: "profile " + t.Name, SQL: "SELECT " + strings.Join(lists, ", ") + " FROM " + t.from()})
+	result, err := t.session.Query(ctx, plan.Query{Name: "profile " + t.Name, SQL: "SELECT " + strings.Join(aggregates, ", ") + " FROM " + t.from()})
 	if err != nil {
 		return err
 	}

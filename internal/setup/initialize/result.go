@@ -79,10 +79,11 @@ func (d Draft) Fill(r *Result) {
 	}
 }
 
-// Write puts r's config at its path in one step, so that a failure leaves an old one whole.
-func Write(r *Result) (err error) {
+// writeConfig puts r's config at its path in one step, so that a failure leaves an old one whole.
+func writeConfig(r *Result) (err error) {
 	defer func() {
-		if r.Written = err == nil; err != nil {
+		r.Written = err == nil
+		if err != nil {
 			err = fmt.Errorf("write %s: %w", r.Path, err)
 		}
 	}()
@@ -92,7 +93,7 @@ func Write(r *Result) (err error) {
 	}
 	if info, err := os.Stat(path); err == nil {
 		mode = info.Mode().Perm()
-	} else if head, _ := Without(r.Config, "tables", "kpis"); secretText.MatchString(head) {
+	} else if head, _ := withoutKeys(r.Config, "tables", "kpis"); secretText.MatchString(head) {
 		mode = 0o600
 	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {

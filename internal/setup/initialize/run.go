@@ -47,14 +47,14 @@ func Run(ctx context.Context, opts Options) (*Result, error) {
 	readers, connection, err := opts.Open(cfg)
 	remote, _ := catalogs.Remote(cfg.Catalog)
 	result.NewCatalog = errors.Is(err, catalogs.ErrMissing) && !remote
-	if result.NewCatalog {
-		err = nil
-	} else if err == nil {
+	if !result.NewCatalog {
+		if err != nil {
+			return nil, err
+		}
 		defer connection.Close() //nolint:errcheck // It was only read.
-		err = draftTables(ctx, readers, &draft, opts, result)
-	}
-	if err != nil {
-		return nil, err
+		if err := draftTables(ctx, readers, &draft, opts, result); err != nil {
+			return nil, err
+		}
 	}
 	if len(draft.Patterns)+len(draft.Tables) == 0 {
 		draft.Patterns = []string{"default.*"}
@@ -73,7 +73,7 @@ func Run(ctx context.Context, opts Options) (*Result, error) {
 			return nil, err
 		}
 	}
-	return result, Write(result)
+	return result, writeConfig(result)
 }
 
 func (o Options) path() (string, error) {
@@ -102,25 +102,25 @@ func (o Options) begin(ctx context.Context, path string) (draft Draft, _ *config
 	if err != nil {
 		return draft, nil, err
 	}
-	_, hasRules := Without(old, "tables", "kpis")
+	_, hasRules := withoutKeys(old, "tables", "kpis")
 	if hasRules && !o.Force && !o.DryRun {
 		return draft, nil, option.Errorf("%s exists already; %s shows a new draft, and %s replaces the file's tables and KPIs with it", path, option.InitDryRun, option.InitForce)
 	}
-	if rest, hasCatalog := Without(old, "version", "catalog"); !hasCatalog || len(o.Catalog) > 0 {
+	if rest, hasCatalog := withoutKeys(old, "version", "catalog"); !hasCatalog || len(o.Catalog) > 0 {
 		props, err := findCatalog(ctx, filepath.Dir(path), o.Catalog)
 		if err != nil {
 			return draft, nil, err
 		}
-		old = Head(props) + rest
+		old = catalogText(props) + rest
 	}
-	draft.Head, _ = Without(old, "tables", "kpis")
+	draft.Head, _ = withoutKeys(old, "tables", "kpis")
 	for _, name := range o.Tables {
 		if !config.IsTablePattern(name) {
 			return draft, nil, fmt.Errorf("write the table %q as namespace.table, or a whole namespace as namespace.*", name)
 		}
 	}
 	draft.Patterns = slices.Compact(slices.Sorted(slices.Values(o.Tables)))
-	if _, hasTables := Without(old, "tables"); hasTables {
+	if _, hasTables := withoutKeys(old, "tables"); hasTables {
 		cfg, err := parseDraft(old, path)
 		if err == nil && len(draft.Patterns) == 0 {
 			draft.Patterns = slices.DeleteFunc(cfg.Governed(), func(name string) bool { return slices.Contains(cfg.SideTables(), name) })

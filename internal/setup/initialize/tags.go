@@ -34,7 +34,8 @@ func (t *profiledTable) proposeTags() {
 		if own, tagged := t.source.Restricted[f.ID]; tagged {
 			inDoc := mask.DocTags(f.Doc)
 			r.tags = slices.DeleteFunc(slices.Clone(own.Tags), func(tag string) bool { return slices.Contains(inDoc, tag) })
-			if r.pattern, r.reason = own.Pattern, "restricted already"; len(inDoc) > 0 {
+			r.pattern, r.reason = own.Pattern, "restricted already"
+			if len(inDoc) > 0 {
 				r.reason = "tagged in its doc"
 			}
 		} else if len(held) == 1 && held[0].ID == f.ID && !held[0].restricted {

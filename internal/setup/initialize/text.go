@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/report/format"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 const preface = `# Drafted by ` + "`wapgate init`" + ` from a profile of the tables. Review it, then make it stricter:
@@ -64,7 +65,7 @@ func (d Draft) Text() string {
 	for _, t := range d.Tables {
 		t.writeKPIs(&b, taken)
 	}
-	if _, hasPeople := Without(d.Head, "people"); !hasPeople {
+	if _, hasPeople := withoutKeys(d.Head, "people"); !hasPeople {
 		b.WriteString("\n" + peopleHint + releaserHint)
 	}
 	return b.String()
@@ -164,7 +165,8 @@ func (t *profiledTable) writeKPIs(b *strings.Builder, taken map[string]bool) {
 	for i, k := range t.kpis {
 		name := kpiName(t.shortName(), k.name)
 		for n := 1; taken[name] || name == "revenue" || name == ""; n++ {
-			if name = kpiName(t.Name, k.name); n > 1 {
+			name = kpiName(t.Name, k.name)
+			if n > 1 {
 				name += fmt.Sprint("_", n)
 			}
 		}
@@ -205,25 +207,20 @@ func scalar(text string) string {
 	return strings.ReplaceAll(quoted, "${", `\x24{`)
 }
 
-func list(items []string) string {
-	quoted := make([]string, len(items))
-	for i, item := range items {
-		quoted[i] = scalar(item)
-	}
-	return "[" + strings.Join(quoted, ", ") + "]"
-}
+func list(items []string) string { return "[" + strings.Join(lists.Map(items, scalar), ", ") + "]" }
 
 var topKey = regexp.MustCompile(`^["']?(\w+)["']?\s*:`)
 
-// Without returns a config's text less some top-level keys, and whether it had any of them.
-func Without(text string, keys ...string) (rest string, had bool) {
+// withoutKeys returns a config's text less some top-level keys, and whether it had any of them.
+func withoutKeys(text string, keys ...string) (rest string, had bool) {
 	var b strings.Builder
 	dropping := false
 	for line := range strings.Lines(text) {
 		if m := topKey.FindStringSubmatch(line); m != nil {
 			dropping = slices.Contains(keys, m[1])
 		}
-		if had = had || dropping; !dropping || strings.HasPrefix(line, "#") {
+		had = had || dropping
+		if !dropping || strings.HasPrefix(line, "#") {
 			b.WriteString(line)
 		} else if strings.TrimSpace(line) == "" && !strings.HasSuffix(b.String(), "\n\n") {
 			b.WriteString(line)

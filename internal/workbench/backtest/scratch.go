@@ -42,11 +42,10 @@ func newScratchTable(real *lake.TableChange, dir string) (*scratchTable, error) 
 		// The builder renumbers the schema that it is given.
 		updates = append(updates, table.NewAddSchemaUpdate(iceberg.NewSchemaWithIdentifiers(s.ID, s.IdentifierFieldIDs, s.Fields()...)))
 	}
-	const lastAdded = -1
 	updates = append(updates,
-		table.NewSetCurrentSchemaUpdate(lastAdded),
-		table.NewAddPartitionSpecUpdate(new(iceberg.NewPartitionSpec()), true), table.NewSetDefaultSpecUpdate(lastAdded),
-		table.NewAddSortOrderUpdate(new(table.UnsortedSortOrder)), table.NewSetDefaultSortOrderUpdate(lastAdded),
+		table.NewSetCurrentSchemaUpdate(tablemeta.LastAdded),
+		table.NewAddPartitionSpecUpdate(new(iceberg.NewPartitionSpec()), true), table.NewSetDefaultSpecUpdate(tablemeta.LastAdded),
+		table.NewAddSortOrderUpdate(new(table.UnsortedSortOrder)), table.NewSetDefaultSortOrderUpdate(tablemeta.LastAdded),
 		table.NewAssignUUIDUpdate(meta.TableUUID()), table.NewSetLocationUpdate(filepath.ToSlash(dir)))
 	for _, update := range updates {
 		if err := update.Apply(builder); err != nil {
@@ -73,16 +72,7 @@ func (s *scratchTable) write(ctx context.Context, db *scan.DB, rows scan.Stateme
 	if err != nil {
 		return l, err
 	}
-	err = db.Arrow(ctx, rows, scan.Limit{}, func(batches array.RecordReader) error {
-		for batches.Next() {
-			// The writer holds the batch until it has a row group, and the garbage collector frees it.
-			batches.RecordBatch().Retain()
-			if err := w.Write(ctx, batches.RecordBatch()); err != nil {
-				return err
-			}
-		}
-		return batches.Err()
-	})
+	err = db.Arrow(ctx, rows, scan.Limit{}, func(batches array.RecordReader) error { return w.WriteAll(ctx, batches) })
 	if err == nil {
 		l.files, err = w.Close(ctx)
 	}
