@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	_ "time/tzdata" // a zone must load on machines that have no zone files
 )
 
 // Version is the newest version of the file that this package reads.

@@ -4,7 +4,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	_ "time/tzdata" // a zone must load on machines that have no zone files
 )
 
 // Expectation is one entry of a table's `expect` list. Exactly one check is set.

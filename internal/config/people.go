@@ -4,7 +4,6 @@ import (
 	"encoding/pem"
 	"os"
 	"strings"
-	_ "time/tzdata" // a zone must load on machines that have no zone files
 )
 
 func (p *Person) check(s *scope) {

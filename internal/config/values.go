@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	_ "time/tzdata" // a zone must load on machines that have no zone files
 
 	"github.com/shopspring/decimal"
 )
