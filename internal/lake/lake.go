@@ -124,6 +124,9 @@ func (l *Lake) Names(ctx context.Context) ([]string, error) {
 	return slices.Compact(names), nil
 }
 
+// NamesSoFar is Names, but takes a namespace that doesn't exist yet to be empty.
+func (l *Lake) NamesSoFar(ctx context.Context) ([]string, error) { return l.existing().Names(ctx) }
+
 func (l *Lake) list(ctx context.Context, namespace string) ([]string, error) {
 	var names []string
 	for ident, err := range l.cat.ListTables(ctx, Ident(namespace)) {

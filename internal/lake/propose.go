@@ -102,7 +102,7 @@ func branchesAt(c *TableChange) []string {
 // Arrival returns the change in which a table takes a governed name, as a first
 // load of all that its main holds. It can be audited, but not published.
 func (l *Lake) Arrival(ctx context.Context, author, name string, tbl *table.Table) (*Change, error) {
-	names, err := l.existing().Names(ctx)
+	names, err := l.NamesSoFar(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -294,3 +294,9 @@ func TestUndoingTheLoadThatMixedMaskKeysUnmixesTheColumn(t *testing.T) {
 	s.run(0, "rollback 2")
 	s.run(0, "doctor", "crm.visits.email holds tokens under a retired mask key")
 }
+
+func TestTokensCanBeImportedBeforeAGovernedNamespaceExists(t *testing.T) {
+	s := newShop(t)
+	s.configure("  crm.*:", "  later.*: {}\n  crm.*:")
+	s.load(0, oldKey, "leads first --create", 0, 5, "Created crm.leads")
+}

@@ -123,7 +123,7 @@ func (h *History) OfTable(ctx context.Context, t *lake.TableChange, masks Restri
 
 // OnMain returns the Columns of every governed table. It reads no data.
 func (h *History) OnMain(ctx context.Context, l *lake.Lake, masks Restrictions) (all []Column, _ error) {
-	names, err := l.Names(ctx)
+	names, err := l.NamesSoFar(ctx)
 	if err != nil {
 		return nil, err
 	}
