@@ -368,7 +368,15 @@ func (r *replay) mend(loaded string) {
 	}
 	r.wapgate(done, "import mended.csv --table sales.lines --branch "+branch)
 	r.wapgate(done, "quarantine "+branch)
-	r.sealedBy(r.wapgate(done, "publish --format json "+branch))
+	// Most lines with no description have no price either, so a load of only those may well be unusual.
+	line := "publish --format json " + branch
+	publish := r.command(line)
+	err := publish.Run()
+	if publish.ProcessState.ExitCode() == needsApproval {
+		r.release(publish, "anomaly", branch, line)
+	} else {
+		r.sealedBy(publish.exited(done, err))
+	}
 	r.littered = append(r.littered, branch)
 }
 
