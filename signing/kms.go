@@ -8,8 +8,11 @@ import (
 
 	"github.com/sigstore/sigstore/pkg/signature"
 
+	"github.com/wapgate/wapgate/internal/support/keyversions"
 	"github.com/wapgate/wapgate/signing/internal/remote"
 )
+
+func init() { keyversions.Earlier = func(signer any) any { return signer.(*Signer).key.earlier } }
 
 // IsKMS reports whether a reference names a key in a KMS, rather than a file.
 func IsKMS(ref string) bool { return strings.Contains(ref, "://") }

@@ -100,15 +100,19 @@ type Adoption struct {
 	Snapshots map[string]string `json:"snapshots"`
 }
 
-// Rotation allows a new key to take the place of one that can't consent to it.
+// Rotation allows a hand-over: that of the mask key, or that of a gate's key which can't consent to it.
 type Rotation struct {
-	// Key says which key is replaced, such as "gate". From and To name the old one and the new.
+	// Key says which key is replaced, "gate" or "mask". From and To name the old one and the new.
 	Key  string `json:"key"`
 	From string `json:"from,omitempty"`
 	To   string `json:"to"`
 	// Ledger is how many blocks the ledger had, and Root their hash.
 	Ledger int64  `json:"ledger"`
 	Root   string `json:"root,omitempty"`
+	// GraceUntil is how long the old mask key may still make tokens.
+	GraceUntil time.Time `json:"grace_until,omitzero"`
+	// Adopted names the tables whose tokens are all vouched to be under the mask key To.
+	Adopted []string `json:"adopted,omitempty"`
 }
 
 // Audit returns the audit that an approval or a waiver names, and nil for other records.

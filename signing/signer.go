@@ -6,8 +6,8 @@
 // A program that calls package engine needs only [LoadSigner], and one that
 // checks a stored record [ParseBundle] and [Verifier.VerifyBundle]. To make a
 // record, call the engine, which binds it to an audit and a lake: [NewStatement],
-// [Signer.Sign], [Signer.SignRecord], [Signer.Earlier] and [Verifier.Bundle] serve
-// it, and are not meant for outside use.
+// [Signer.Sign], [Signer.SignRecord] and [Verifier.Bundle] serve it, and are not
+// meant for outside use.
 package signing
 
 import (
@@ -18,7 +18,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
@@ -36,7 +35,8 @@ type Signer struct {
 }
 
 type privateKey struct {
-	sign    func(message []byte) ([]byte, error)
+	sign func(message []byte) ([]byte, error)
+	// earlier are the key's older versions in a KMS, newest first.
 	earlier []*Signer
 }
 
@@ -45,9 +45,6 @@ func newSigner(sign func(message []byte) ([]byte, error), public *Verifier) *Sig
 }
 
 func (s *Signer) sign(message []byte) ([]byte, error) { return s.key.sign(message) }
-
-// Earlier returns the older versions of a key in Vault, newest first. Other keys have none.
-func (s *Signer) Earlier() []*Signer { return slices.Clone(s.key.earlier) }
 
 // GenerateKey returns a new ECDSA P-256 key pair as PEM files. The private key
 // is encrypted as cosign does it, even under an empty password, unless password is nil.

@@ -125,15 +125,9 @@ func (c Clerk) GrantLease(ctx context.Context, signer *signing.Signer, terms sig
 	if _, governed := c.Config.Table(terms.Table); terms.Table != "" && (!governed || strings.HasSuffix(terms.Table, "*")) {
 		return nil, Refuse("%s is not a governed table; the config has %s", terms.Table, strings.Join(c.Config.Governed(), ", "))
 	}
-	roster, err := c.Roster(ctx)
+	err := c.requireSecurity(ctx, signer, "grants leases")
 	if err != nil {
 		return nil, err
-	}
-	switch who := roster.Owner(signer.Public()); {
-	case len(who) == 0:
-		return nil, Refuse("%v; only the role security grants leases", quorum.ErrForeign)
-	case who.Holding(quorum.Security) == "":
-		return nil, Refuse("%s doesn't hold the role security, which alone grants leases", who.Name())
 	}
 	if terms.Lake, err = c.lakeUUIDs(ctx); err != nil {
 		return nil, err

@@ -156,6 +156,21 @@ func (c Clerk) Sign(ctx context.Context, signer *signing.Signer, record signing.
 	return roster.Identify(bundle), nil
 }
 
+// requireSecurity refuses a key unless its holder has the role security, which alone does a deed.
+func (c Clerk) requireSecurity(ctx context.Context, signer *signing.Signer, does string) error {
+	roster, err := c.Roster(ctx)
+	if err != nil {
+		return err
+	}
+	switch who := roster.Owner(signer.Public()); {
+	case len(who) == 0:
+		return Refuse("%v; only the role security %s", quorum.ErrForeign, does)
+	case who.Holding(quorum.Security) == "":
+		return Refuse("%s doesn't hold the role security, which alone %s", who.Name(), does)
+	}
+	return nil
+}
+
 // RecordFaults names the stored approvals, rejections, waivers and leases that stop an audit.
 func (c Clerk) RecordFaults(ctx context.Context) (faults []Fault, _ error) {
 	for _, folder := range []string{approvalsRoot, leasesFolder} {

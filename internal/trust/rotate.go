@@ -2,14 +2,13 @@ package trust
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/publish"
+	"github.com/wapgate/wapgate/internal/support/keyversions"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
-	"github.com/wapgate/wapgate/internal/trust/quorum"
 	"github.com/wapgate/wapgate/signing"
 )
 
@@ -59,9 +58,13 @@ func (r *Rotation) Consented() bool { return r.succession != nil && r.succession
 
 // BeginRotation verifies the ledger, and has the hand-over allowed. It writes only a fresh default key.
 func (c Clerk) BeginRotation(ctx context.Context, opts RotationOptions) (*Rotation, error) {
-	if opts.Reason = strings.TrimSpace(opts.Reason); opts.Security != nil {
-		if err := c.checkSecurity(ctx, opts); err != nil {
+	opts.Reason = strings.TrimSpace(opts.Reason)
+	if opts.Security != nil {
+		if err := c.requireSecurity(ctx, opts.Security, "replaces the gate's key without it"); err != nil {
 			return nil, err
+		}
+		if opts.Reason == "" {
+			return nil, Refuse("replacing the gate's key without it needs a reason")
 		}
 	}
 	next, err := c.Key.successor(ctx, opts)
@@ -94,28 +97,20 @@ func (c Clerk) BeginRotation(ctx context.Context, opts RotationOptions) (*Rotati
 	if opts.Security == nil {
 		return r, c.consent(ctx, r.succession, opts.Old)
 	}
-	signed, err := c.Sign(ctx, opts.Security, signing.Record{Created: c.Now(), Reason: opts.Reason, Rotation: new(r.succession.Terms())})
-	if err != nil {
-		return nil, err
-	}
-	r.block.Signatures = []ledger.Signature{signatureOf(signed)}
-	return r, nil
+	r.block.Signatures, err = c.signHandOver(ctx, opts.Security, &r.succession.HandOver, r.succession.Gate.Size, r.succession.Gate.Root)
+	return r, err
 }
 
-func (c Clerk) checkSecurity(ctx context.Context, opts RotationOptions) error {
-	roster, err := c.Roster(ctx)
-	if err != nil {
-		return err
+// signHandOver has a person allow a hand-over, while the ledger has that size and root.
+func (c Clerk) signHandOver(ctx context.Context, person *signing.Signer, h *ledger.HandOver, size int64, root string) ([]ledger.Signature, error) {
+	signed, err := c.Sign(ctx, person, signing.Record{Created: c.Now(), Reason: h.Reason, Rotation: new(ledger.TermsOf(h, size, root))})
+	switch {
+	case err != nil:
+		return nil, err
+	case signed.Problem != nil:
+		return nil, Refuse("%v", signed.Problem)
 	}
-	switch who := roster.Owner(opts.Security.Public()); {
-	case len(who) == 0:
-		return Refuse("%v", quorum.ErrForeign)
-	case who.Holding(quorum.Security) == "":
-		return Refuse("%s doesn't hold the role %s, which alone may replace the gate's key without it", who.Name(), quorum.Security)
-	case opts.Reason == "":
-		return Refuse("replacing the gate's key without it needs a reason")
-	}
-	return nil
+	return []ledger.Signature{signatureOf(signed)}, nil
 }
 
 // heldBy returns the state with another signer. Its ledger is read with that key and an old one, besides the config's.
@@ -153,7 +148,7 @@ func (c Clerk) consent(ctx context.Context, s *ledger.Succession, old *signing.S
 			return fmt.Errorf("the old key must consent: %w. %s", err, withoutOldKey)
 		}
 	}
-	versions := append([]*signing.Signer{old}, old.Earlier()...)
+	versions := append([]*signing.Signer{old}, keyversions.Earlier(old).([]*signing.Signer)...)
 	i := slices.IndexFunc(versions, func(key *signing.Signer) bool { return ledger.NameOf(key.Public()) == s.From })
 	if i < 0 && listed != nil {
 		i = slices.IndexFunc(versions, func(key *signing.Signer) bool { return listed.Shares(key.Public()) && s.Retires(key.Public()) })
@@ -207,19 +202,9 @@ func (r *Rotation) Finish(ctx context.Context, result *Rotated) error {
 		result.ToDo = append(result.ToDo, "Set `signer` to the new key. Nothing is published until then.")
 	}
 	listed, err := r.configured.Public(ctx)
-	if alone := installed && r.Config.SignerPublic == "" || listed != nil && slices.Equal(listed.Fingerprints(), []string{result.To}); !alone {
+	listedAlone := listed != nil && slices.Equal(listed.Fingerprints(), []string{result.To})
+	if !listedAlone && (!installed || r.Config.SignerPublic != "") {
 		result.ToDo = append(result.ToDo, "Set `signer_public` to a file with the new public key alone, for auditors too. The ledger has the old ones.")
 	}
 	return err
-}
-
-// checkRotation checks a person's signature on a hand-over of the gate's key. Roles change, so the lack of one is only noted.
-func checkRotation(signer quorum.Signer, block *ledger.Block, terms *signing.Rotation) (note string, _ error) {
-	if terms == nil || block.HandOver.Gate == nil || *terms != block.HandOver.Terms() {
-		return "", errors.New("it was signed for another hand-over")
-	}
-	if signer.Holding(quorum.Security) == "" {
-		return fmt.Sprintf("block %d replaced the gate's key on the word of someone who doesn't hold the role %s in this config", block.Number, quorum.Security), nil
-	}
-	return "", nil
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/measure/mask/token"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/maskkey"
@@ -36,8 +35,10 @@ type MaskRotation struct {
 	To         string    `json:"to"`
 	GraceUntil time.Time `json:"grace_until,omitzero"`
 	Adopted    []string  `json:"adopted,omitempty"`
-	// Rewrite names the columns that hold tokens under a retired key.
-	Rewrite []string `json:"rewrite"`
+	// Rewrite names the columns that hold tokens under a retired key. Those of
+	// quarantine tables, which have no source to be loaded from, are in SetAside.
+	Rewrite  []string `json:"rewrite"`
+	SetAside []string `json:"set_aside,omitempty"`
 }
 
 // RotateMask seals that a mask key takes the place of the lake's, or that some tables hold tokens under it alone.
@@ -78,7 +79,16 @@ func (c Clerk) RotateMask(ctx context.Context, masks maskkey.Restrictions, req M
 	}
 	result := &MaskRotation{
 		Block: block.Number, Sealed: sealing, From: block.HandOver.From, To: id,
-		GraceUntil: maskkey.GraceOf(block), Rewrite: append([]string{}, keys.Behind(columns)...),
+		GraceUntil: maskkey.GraceOf(block), Rewrite: []string{},
+	}
+	for _, column := range columns {
+		switch {
+		case !slices.ContainsFunc(column.Keys, keys.IsRetired):
+		case slices.Contains(c.Config.SideTables(), column.Table):
+			result.SetAside = append(result.SetAside, column.Name())
+		default:
+			result.Rewrite = append(result.Rewrite, column.Name())
+		}
 	}
 	if block.HandOver.Mask != nil {
 		result.Adopted = block.HandOver.Mask.Adopted
@@ -135,32 +145,27 @@ func (c Clerk) planRotation(h *ledger.HandOver, req MaskRequest, keys *maskkey.H
 
 // sealMaskHandOver needs a signature of security, if anybody holds that role.
 func (c Clerk) sealMaskHandOver(ctx context.Context, h *ledger.HandOver, signer *signing.Signer) (*ledger.Block, error) {
-	block := ledger.Block{Kind: ledger.KeyChange, HandOver: h}
-	guarded := false
-	for _, person := range c.Config.People {
-		guarded = guarded || isSecurity(person)
-	}
-	if signer == nil && guarded {
-		return nil, Refuse("the mask key's hand-over needs a signature of the role security: pass --key")
-	} else if signer == nil {
-		return c.sealNow(ctx, block)
-	}
-	size, err := c.Ledger.Size(ctx)
+	roster, err := c.Roster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	terms := &signing.Rotation{Key: h.Key, From: h.From, To: h.To, Ledger: size}
-	signed, err := c.Sign(ctx, signer, signing.Record{Created: c.Now(), Reason: h.Reason, Rotation: terms})
-	switch {
-	case err != nil:
-		return nil, err
-	case len(signed.Signer) == 0:
-		return nil, Refuse("%v", quorum.ErrForeign)
-	case guarded && signed.Signer.Holding(quorum.Security) == "":
-		return nil, Refuse("%s doesn't hold the role security, which alone hands the mask key over", signed.Signer.Name())
+	if roster.AnyHolds(quorum.Security) {
+		if signer == nil {
+			return nil, Refuse("the mask key's hand-over needs a signature of the role security: pass --key")
+		}
+		if err := c.requireSecurity(ctx, signer, "hands the mask key over"); err != nil {
+			return nil, err
+		}
 	}
-	block.Signatures = []ledger.Signature{signatureOf(signed)}
+	block := ledger.Block{Kind: ledger.KeyChange, HandOver: h}
+	if signer != nil {
+		size, root, err := c.Ledger.Tree(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if block.Signatures, err = c.signHandOver(ctx, signer, h, size, root); err != nil {
+			return nil, err
+		}
+	}
 	return c.sealNow(ctx, block)
 }
-
-func isSecurity(person config.Person) bool { return slices.Contains(person.Roles, quorum.Security) }

@@ -73,7 +73,7 @@ func (c Clerk) Unmoved(ctx context.Context, tc *lake.TableChange) (ledger.Sealed
 	sealed.Before, sealed.After = lake.IDOf(tc.Base.Snapshot), lake.IDOf(tc.Base.Snapshot)
 	last, err := c.Ledger.LastSealed(ctx, tc.Name, tc.UUID)
 	if last != nil && len(last.Schema) > 0 {
-		sealed.Schema, sealed.Tags, sealed.MaskKeys = last.Schema, last.Tags, last.MaskKeys
+		sealed.Schema, sealed.Tags = last.Schema, last.Tags
 	}
 	return sealed, err
 }

@@ -16,8 +16,6 @@ import (
 	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/report/format"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
-	"github.com/wapgate/wapgate/internal/trust/quorum"
-	"github.com/wapgate/wapgate/signing"
 )
 
 // Verification is the result of Verify.
@@ -67,7 +65,7 @@ func (c Clerk) Verify(ctx context.Context, checkpoint string, ledgerOnly bool) (
 		result.Notes = append(result.Notes, fmt.Sprintf("the kept record is missing for %s, first block %d; wapgate deletes none, so restore %s from a backup",
 			format.Plural(int64(n), "block"), proof.Unkept[0], ledger.KeptFolder))
 	}
-	if err := c.verifySignatures(ctx, proof.Blocks, result); err != nil {
+	if err := c.verifySignatures(ctx, proof, result); err != nil {
 		return nil, err
 	}
 	unreadable, err := c.RecordFaults(ctx)
@@ -105,56 +103,6 @@ func (c Clerk) Verify(ctx context.Context, checkpoint string, ledgerOnly bool) (
 		}
 	}
 	return result, nil
-}
-
-func (c Clerk) verifySignatures(ctx context.Context, blocks []*ledger.Block, result *Verification) error {
-	if !slices.ContainsFunc(blocks, func(b *ledger.Block) bool { return len(b.Signatures) > 0 }) {
-		return nil // People's keys may be in a KMS, which need not be asked.
-	}
-	roster, err := c.Roster(ctx)
-	if err != nil {
-		return err
-	}
-	for _, block := range blocks {
-		for _, signature := range block.Signatures {
-			note, err := checkSignature(roster, block, signature)
-			if err != nil {
-				message := fmt.Sprintf("block %d: %s's %s %s: %v", block.Number, signature.Signer, signature.Kind, signature.ID, err)
-				result.Faults = append(result.Faults, Fault{Kind: "signature", Block: block.Number, Message: message})
-				continue
-			}
-			result.Signatures++
-			if note != "" && !slices.Contains(result.Notes, note) {
-				result.Notes = append(result.Notes, note)
-			}
-		}
-	}
-	return nil
-}
-
-// checkSignature checks a sealed signature against today's config. People leave
-// and keys change, so failing that it takes the block's word for whose key it was, and says so.
-func checkSignature(roster *quorum.Roster, block *ledger.Block, signature ledger.Signature) (note string, err error) {
-	bundle, err := signing.ParseBundle(signature.Bundle)
-	if err != nil {
-		return "", err
-	}
-	if audit := bundle.Audit(); audit != nil && (audit.ChangeDigest != block.ChangeDigest && !signature.Carried || audit.Branch != block.Branch) {
-		return "", errors.New("it was signed for another change")
-	}
-	signer := roster.Identify(bundle).Signer
-	if block.HandsOver(ledger.GateKey) {
-		if note, err = checkRotation(signer, block, bundle.Rotation); err != nil {
-			return "", err
-		}
-	}
-	if signer.Is(signature.Signer) {
-		return note, nil
-	}
-	if err := roster.VerifyFormer(bundle, []byte(signature.Key), signature.Identity, signature.Issuer); err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("%s signed with a key or identity that the config no longer gives that name", signature.Signer), nil
 }
 
 // verifyTables returns what the blocks don't account for, and counts the tables in result.

@@ -93,8 +93,14 @@ func maskRotationLines(r *trust.MaskRotation) (lines []string) {
 	default:
 		say("Sealed as block %d: the mask key %s is in force, and %s is retired.", r.Block, r.To, r.From)
 	}
+	for _, name := range r.SetAside {
+		say("%s %s.", name, maskkey.SetAsideAdvice)
+	}
+	if len(r.Rewrite)+len(r.SetAside) == 0 {
+		say("No column holds tokens under a retired key.")
+	}
 	if len(r.Rewrite) == 0 {
-		return append(lines, "No column holds tokens under a retired key.")
+		return lines
 	}
 	if !r.GraceUntil.IsZero() {
 		say("The old key's time of grace lasts until %s.", utcTime(r.GraceUntil))

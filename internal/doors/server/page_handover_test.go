@@ -14,12 +14,13 @@ func TestThePagesTellOfAHandOverInPlainWords(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, servetest.Logins)
 	r.expect(r.call("etl", "POST /v1/publish", about(good)), http.StatusOK)
+	// The server now knows the default key, which that publish made. The second signal is heard only after the first reload.
+	r.hangUp <- syscall.SIGHUP
+	r.hangUp <- syscall.SIGHUP
 	e := r.otherProcess()
 	rotated, err := inside.Of(e.Engine).RotateGateKey(t.Context(), trust.RotationOptions{Reason: "<b>yearly</b>"})
 	must(t, err)
-	// The second signal is heard only after the first reload.
-	r.hangUp <- syscall.SIGHUP
-	r.hangUp <- syscall.SIGHUP
+	eventually(t, "the server has taken the new key by itself", func() bool { return r.call("cfo", "GET /blocks/2", "").status == http.StatusOK })
 
 	r.omits(r.expect(r.call("cfo", "GET /ledger", ""), http.StatusOK, "Replaced the gate&#39;s key"), rotated.To[:8])
 	page := r.expect(r.call("cfo", "GET /blocks/2", ""), http.StatusOK, "etl replaced the gate&#39;s key on ", "The old key consented.", "&lt;b&gt;yearly")

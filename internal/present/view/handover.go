@@ -5,9 +5,9 @@ import "github.com/wapgate/wapgate/internal/trust/ledger"
 // HandOverDeed says what a block of that kind did, as it follows the name of whoever did it.
 func HandOverDeed(b *ledger.Block) string {
 	switch {
-	case b.HandsOver(ledger.GateKey):
+	case ledger.HandsOver(b, ledger.GateKey):
 		return "replaced the gate's key"
-	case !b.HandsOver(ledger.MaskKey):
+	case !ledger.HandsOver(b, ledger.MaskKey):
 		return "replaced a key"
 	case b.HandOver.Mask != nil && len(b.HandOver.Mask.Adopted) > 0:
 		return "vouched for the mask key of " + Series(b.HandOver.Mask.Adopted)
@@ -17,7 +17,7 @@ func HandOverDeed(b *ledger.Block) string {
 
 // HandOverNotes say what a block's hand-over means, a sentence each.
 func HandOverNotes(b *ledger.Block) []string {
-	if b.HandsOver(ledger.MaskKey) {
+	if ledger.HandsOver(b, ledger.MaskKey) {
 		return []string{"The mask key makes the tokens that stand in for restricted values. This block changes no token."}
 	}
 	if b.HandOver == nil || b.HandOver.Gate == nil {

@@ -24,9 +24,12 @@ func (d *examination) probeMaskKey(ctx context.Context, governed *lake.Lake, mas
 		return
 	}
 	for _, c := range columns {
-		if len(c.Keys) > 1 {
+		switch retired := slices.ContainsFunc(c.Keys, keys.IsRetired); {
+		case retired && slices.Contains(d.state.Config.SideTables(), c.Table):
+			d.add("keys", "warn", "%s %s", c.Name(), maskkey.SetAsideAdvice)
+		case len(c.Keys) > 1:
 			d.add("keys", "warn", "%s mixes tokens under the mask keys %s, so one person may count as two; load its table again", c.Name(), strings.Join(c.Keys, " and "))
-		} else if slices.ContainsFunc(c.Keys, keys.IsRetired) {
+		case retired:
 			d.add("keys", "warn", "%s holds tokens under a retired mask key; load its table again", c.Name())
 		}
 	}

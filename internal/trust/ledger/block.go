@@ -13,7 +13,7 @@ import (
 // Version is the version of a block's format.
 const Version = 1
 
-// handedOverVersion is that of the blocks from the first hand-over of the gate's key on.
+// handedOverVersion is that of the blocks from the first hand-over of either key on.
 // It stops a wapgate that knows no hand-over, and so would go on with a retired key.
 const handedOverVersion = 2
 

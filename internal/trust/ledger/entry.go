@@ -49,6 +49,14 @@ type entry struct {
 	since  int64
 }
 
+// rootText is the tree's root as a hand-over has it. The empty ledger has none.
+func (e *entry) rootText() string {
+	if e.block.Number == 0 {
+		return ""
+	}
+	return e.root.String()
+}
+
 // follows reports whether e was sealed onto exactly the tree that ends with another entry.
 func (e *entry) follows(last *entry) bool { return slices.Equal(last.after.roots, e.before.roots) }
 
@@ -56,7 +64,7 @@ func (e *entry) follows(last *entry) bool { return slices.Equal(last.after.roots
 func (e *entry) next(signer *signing.Signer, block Block) ([]byte, error) {
 	block.Version, block.Number, block.Earlier = Version, e.block.Number+1, e.block.index()
 	block.Time = block.Time.UTC()
-	if block.lastHandOver() > 0 {
+	if block.HandOver != nil || len(block.Earlier.Keys) > 0 {
 		block.Version = handedOverVersion
 	}
 	record, err := json.Marshal(block)

@@ -4,6 +4,8 @@ import (
 	"context"
 	"iter"
 	"time"
+
+	"github.com/wapgate/wapgate/signing"
 )
 
 // The keys that can be handed over.
@@ -56,10 +58,19 @@ type RetiredKey struct {
 	Block  int64  `json:"block"`
 }
 
-// HandsOver reports whether the block records a hand-over of GateKey or of MaskKey.
-func (b *Block) HandsOver(key string) bool { return b.HandOver != nil && b.HandOver.Key == key }
+// TermsOf returns what a person signs to allow a hand-over, while the ledger has that size and root.
+func TermsOf(h *HandOver, size int64, root string) signing.Rotation {
+	terms := signing.Rotation{Key: h.Key, From: h.From, To: h.To, Ledger: size, Root: root}
+	if h.Mask != nil {
+		terms.GraceUntil, terms.Adopted = h.Mask.GraceUntil, h.Mask.Adopted
+	}
+	return terms
+}
+
+// HandsOver reports whether a block records a hand-over of GateKey or of MaskKey.
+func HandsOver(b *Block, key string) bool { return b.HandOver != nil && b.HandOver.Key == key }
 
 // HandOvers yields the hand-overs of a key, newest first, and reads no other block but the newest.
 func (l *Ledger) HandOvers(ctx context.Context, key string) iter.Seq2[*Block, error] {
-	return l.walk(ctx, func(b *Block) bool { return b.HandsOver(key) }, func(b *Block) int64 { return b.Earlier.Keys[key] })
+	return l.walk(ctx, func(b *Block) bool { return HandsOver(b, key) }, func(b *Block) int64 { return b.Earlier.Keys[key] })
 }

@@ -68,7 +68,7 @@ func (k *Keys) add(text string, retiredBy int64) error {
 
 // keysOf returns the keys that a hand-over's block names. They lack its entry.
 func keysOf(b *Block) (*Keys, error) {
-	if !b.HandsOver(GateKey) || b.HandOver.Gate == nil {
+	if !HandsOver(b, GateKey) || b.HandOver.Gate == nil {
 		return nil, errors.New("it should be a hand-over of the gate's key, but names no keys")
 	}
 	k := new(Keys)
@@ -97,7 +97,7 @@ func openHandOver(number int64, data []byte) (*Keys, error) {
 		return nil, errNotSelfSigned
 	case err != nil:
 		return nil, err
-	case !k.handOver.block.HandsOver(GateKey) || k.handOver.signer != k.HandOver().To:
+	case !HandsOver(&k.handOver.block, GateKey) || k.handOver.signer != k.HandOver().To:
 		return nil, errNotSelfSigned
 	}
 	return k, nil

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,7 +24,7 @@ func handOverIntent(after int64) string { return fmt.Sprint("gate-key-after-", a
 
 // lastHandOver returns the newest hand-over of the gate's key up to and including the block, or 0.
 func (b *Block) lastHandOver() int64 {
-	if b.HandsOver(GateKey) {
+	if HandsOver(b, GateKey) {
 		return b.Number
 	}
 	return b.Earlier.Keys[GateKey]
@@ -102,10 +103,8 @@ func (l *Ledger) findKeys(ctx context.Context, linked int64) (*Keys, error) {
 				return nil, err
 			}
 		}
-		if next == 0 && linked <= keys.Since() {
+		if next = cmp.Or(next, linked); next <= keys.Since() {
 			break
-		} else if next == 0 {
-			next = linked
 		}
 		if keys, err = l.succeed(ctx, keys, next); err != nil {
 			return nil, err
@@ -162,6 +161,12 @@ func (l *Ledger) succeed(ctx context.Context, keys *Keys, number int64) (*Keys, 
 	}
 	if key := keys.named(next.HandOver().To); key != nil && key.retiredBy > 0 {
 		return nil, faultOf(number, &RetiredError{Key: key.name, Block: key.retiredBy})
+	}
+	// Else a retired key could come back by way of a hand-over to a third, which forgets it.
+	for _, key := range keys.all {
+		if later := next.named(key.name); key.retiredBy > 0 && (later == nil || later.retiredBy != key.retiredBy) {
+			return nil, &Fault{Block: number, Problem: fmt.Sprintf("its keys don't follow from those of block %d", keys.Since()), Remedy: retiredRemedy}
+		}
 	}
 	return next, nil
 }

@@ -155,6 +155,18 @@ func TestARetiredKeyAppendsNothingEvenIfTheConfigListsIt(t *testing.T) {
 	}
 }
 
+func TestARetiredKeyDoesNotComeBackByWayOfAThird(t *testing.T) {
+	old := newWorld().add(2)
+	now := old.rotate(t)
+	// Block 4 of this ledger hands over to a stranger's key, and block 5 from that to the retired one.
+	forged := world{newState(), newKey()}.add(2).rotate(t).rotate(t)
+	_, back := forged.begin(t, old.gate)
+	must(back.Seal(t.Context(), ledger.Block{}))
+	now.take(t, forged, key(4), key(5), "ledger/marks/gate-key-after-3.json", "ledger/marks/gate-key-after-4.json")
+	_, err := now.listing(old.gate, now.gate).Size(t.Context())
+	says(t, err, "block 4 can't be checked: its keys don't follow from those of block 3")
+}
+
 func TestAHandOverThatWasCutOffIsMissed(t *testing.T) {
 	old := newWorld().add(2)
 	now := old.rotate(t)

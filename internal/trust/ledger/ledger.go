@@ -208,6 +208,15 @@ func (l *Ledger) Size(ctx context.Context) (int64, error) {
 	return head.block.Number, nil
 }
 
+// Tree returns the ledger's Size, and the root that fixes those blocks.
+func (l *Ledger) Tree(ctx context.Context) (size int64, root string, _ error) {
+	head, err := l.head(ctx)
+	if err != nil {
+		return 0, "", err
+	}
+	return head.block.Number, head.rootText(), nil
+}
+
 // Block returns one block, or ErrNoBlock.
 func (l *Ledger) Block(ctx context.Context, number int64) (*Block, error) {
 	e, err := l.read(ctx, number)

@@ -37,10 +37,7 @@ func (l *Ledger) Succeed(ctx context.Context, keys *Keys, next *signing.Signer) 
 	if len(proof.Faults) > 0 {
 		return nil, fmt.Errorf("the new key would vouch for the ledger for good, so that must be sound first: %w", &proof.Faults[0])
 	}
-	gate := &GateHandOver{Public: string(next.Public().PEM()), Size: proof.last.block.Number}
-	if gate.Size > 0 {
-		gate.Root = proof.last.root.String()
-	}
+	gate := &GateHandOver{Public: string(next.Public().PEM()), Size: proof.last.block.Number, Root: proof.last.rootText()}
 	s := &Succession{HandOver: HandOver{Key: GateKey, To: NameOf(next.Public()), Gate: gate}, ledger: l, next: next, keys: keys, last: proof.last}
 	if s.last.block.lastHandOver() != keys.Since() {
 		return nil, errOvertaken
@@ -75,11 +72,6 @@ func (h *HandOver) consentText() []byte {
 	return fmt.Appendf(nil, "%s\n%s\n%d\n%s\n", h.From, h.To, h.Gate.Size, h.Gate.Root)
 }
 
-// Terms are what a person signs to allow a hand-over of the gate's key without the old key's consent.
-func (h *HandOver) Terms() signing.Rotation {
-	return signing.Rotation{Key: h.Key, From: h.From, To: h.To, Ledger: h.Gate.Size, Root: h.Gate.Root}
-}
-
 // Close stops the old key from beginning anything. A publisher stores its intent, and only then
 // asks Keys whether it may go on. So one that does go on has stored its intent by the time Close returns.
 func (s *Succession) Close(ctx context.Context) error {
@@ -112,7 +104,7 @@ func (s *Succession) Seal(ctx context.Context, block Block) (*Block, error) {
 			return nil, err
 		case !sealed.follows(last):
 			return nil, &Fault{Block: number, Problem: "it was not sealed onto the block before it"}
-		case !sealed.block.HandsOver(GateKey):
+		case !HandsOver(&sealed.block, GateKey):
 			last = sealed
 		case sealed.block.HandOver.To != s.To:
 			return nil, errOvertaken

@@ -24,8 +24,15 @@ type Proof struct {
 	// Spans say which key signed which of the sound blocks.
 	Spans []KeySpan
 
-	// last is the newest sound entry.
-	last *entry
+	// last is the newest sound entry, and roots has the tree's root at each sound one.
+	last  *entry
+	roots map[int64]tlog.Hash
+}
+
+// Contradicts reports whether the ledger had another root when it had that size.
+func (p *Proof) Contradicts(size int64, root string) bool {
+	found, sound := p.roots[size]
+	return sound && found.String() != root
 }
 
 // Verify reads every block afresh, and checks that each was sealed by the gate's
@@ -42,7 +49,7 @@ func (l *Ledger) Verify(ctx context.Context, earlier string) (*Proof, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &check{Ledger: l, roots: map[int64]tlog.Hash{}, Proof: Proof{last: &entry{}}}
+	c := &check{Ledger: l, Proof: Proof{last: &entry{}, roots: map[int64]tlog.Hash{}}}
 	// Without the keys no block can be judged.
 	if _, err := l.Keys(ctx); err != nil && !errors.Is(err, ErrNoKey) {
 		fault, damaged := errors.AsType[*Fault](err)
@@ -93,7 +100,6 @@ func (l *Ledger) Verify(ctx context.Context, earlier string) (*Proof, error) {
 type check struct {
 	*Ledger
 	Proof
-	roots map[int64]tlog.Hash
 	// seen is the highest number tried.
 	seen int64
 	// bare numbers the blocks since the last erasure that sealed no kept record, and have neither one nor a report.

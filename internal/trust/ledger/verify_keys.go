@@ -28,7 +28,7 @@ func (c *check) followKeys(e *entry) {
 		return
 	}
 	var err error
-	if e.block.HandsOver(GateKey) {
+	if HandsOver(&e.block, GateKey) {
 		err = c.handOver(e)
 	} else if c.chain != nil {
 		if holder := c.chain.HandOver().To; e.signer != holder {
@@ -57,7 +57,7 @@ func (c *check) handOver(e *entry) error {
 	// Of keys that the config listed side by side, the one in use may retire the others.
 	case from == nil || from.retiredBy != number && c.last.signer != h.From:
 		return errors.New("the key that it hands over from was not the gate's")
-	case h.Gate.Size >= number || before != nil && h.Gate.Size < before.Since() || h.Gate.Size > 0 && h.Gate.Root != c.roots[h.Gate.Size].String():
+	case h.Gate.Size >= number || before != nil && h.Gate.Size < before.Since() || c.Contradicts(h.Gate.Size, h.Gate.Root):
 		return errors.New("its hand-over was allowed for another ledger")
 	case h.Gate.Consent != nil && from.Verify(consentPurpose, h.consentText(), h.Gate.Consent) != nil:
 		return errors.New("the old key's consent to its hand-over doesn't verify")

@@ -14,6 +14,9 @@ import (
 // Padding says what a key with white space around it does.
 const Padding = token.KeyVariable + " starts or ends with white space, such as a file's last newline. That is part of the key, so a job that trims it makes other tokens"
 
+// SetAsideAdvice follows the name of a quarantine table's column that holds tokens under a retired key.
+const SetAsideAdvice = "has rows that were set aside under a retired mask key, which an erasure can't match with their people; mend them from the source, and delete them"
+
 // Admit says what the abac gate will of tokens under a key, before they are written to some columns.
 // The error is for what it will block. If the columns are being rewritten, the keys that they hold are no cause to warn.
 func (h *History) Admit(key []byte, columns []Column, rewriting bool, lake func() ([]Column, error)) (warnings []string, _ error) {

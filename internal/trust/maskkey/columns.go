@@ -70,7 +70,8 @@ func (h *History) Before(ctx context.Context, t *lake.TableChange, field int, sn
 }
 
 // sealed returns the keys of a table's fields as of the newest of its publishes that is wanted, or of a
-// hand-over that adopted the table just after that. An adoption of `wapgate adopt` says nothing of keys.
+// hand-over that adopted the table just after that. An entry with no keys that moved nothing, as those of
+// `wapgate adopt` and of an erasure's other tables, leaves them as they were.
 func (h *History) sealed(ctx context.Context, t *lake.TableChange, wanted func(*ledger.SealedTable) bool) (keysOf func(field int) []string, _ error) {
 	var keys map[int][]string
 	var found, skipped int64
@@ -83,7 +84,7 @@ func (h *History) sealed(ctx context.Context, t *lake.TableChange, wanted func(*
 			found = block.Number
 			break
 		}
-		if block.Kind == ledger.Adopt {
+		if sealed.MaskKeys == nil && lake.SameID(sealed.Before, sealed.After) {
 			continue
 		}
 		if wanted(sealed) {

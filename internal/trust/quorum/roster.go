@@ -154,6 +154,9 @@ func (r *Roster) Owner(key *signing.Verifier) Signer {
 	return r.where(func(p *Person) bool { return p.Key != nil && p.Key.Shares(key) })
 }
 
+// AnyHolds reports whether anybody holds a role.
+func (r *Roster) AnyHolds(role string) bool { return Signer(r.people).Holding(role) != "" }
+
 // Bundle wraps a bare signature over a statement, finding its key among the people's.
 func (r *Roster) Bundle(statement signing.Statement, signature []byte) (*signing.Bundle, error) {
 	for _, p := range r.people {
