@@ -39,7 +39,14 @@ func (e *Engine) admitMaskKey(ctx context.Context, o ingest.Options, use ingest.
 	if err != nil {
 		return nil, err
 	}
-	all := sync.OnceValues(func() ([]maskkey.Column, error) { return keys.OnMain(ctx, e.lake, e.readers.Masks) })
+	all := sync.OnceValues(func() ([]maskkey.Column, error) {
+		columns, err := keys.OnMain(ctx, e.lake, e.readers.Masks)
+		if err != nil && keys.Named() == "" {
+			// A loader may have the right to read only its own table. The others could only lead to a warning, which the audit gives.
+			return nil, ctx.Err()
+		}
+		return columns, err
+	})
 	var held []maskkey.Column
 	var onBranch []string
 	if use.Table != nil {

@@ -80,12 +80,14 @@ func (k *keyTrace) follow(ctx context.Context, t *table, commits []*counts) (err
 		c := &tokenColumn{Column: column, table: t, commits: commits}
 		k.columns = append(k.columns, c)
 		undoes := k.keys.Named() != "" && slices.ContainsFunc(t.Commits, func(c lake.Commit) bool { return c.Summary[lake.KeyRollback] != "" })
-		if changing := len(c.Keys) > 1 || slices.ContainsFunc(c.Keys, k.keys.IsRetired) || len(c.Keys) > 0 && undoes; !changing {
+		mayChangeKey := len(c.Keys) > 1 || slices.ContainsFunc(c.Keys, k.keys.IsRetired) || len(c.Keys) > 0 && undoes
+		if !mayChangeKey {
 			continue
 		}
 		m := plan.Measure{Name: "the tokens of " + c.Name(), Table: t.Name, Rows: plan.Base, Apart: true, Values: []string{tokenCells(c.Field)}}
 		c.onMain = askCounts(&k.sheet, m)
-		if m.Rows = plan.Removed; len(t.Removed) > 0 {
+		if len(t.Removed) > 0 {
+			m.Rows = plan.Removed
 			c.removed = askCounts(&k.sheet, m)
 		}
 	}
@@ -97,7 +99,24 @@ func (c *tokenColumn) kept() []string {
 	if cells := tokenCells(c.Field); c.onMain != nil && c.onMain.onMain(cells) == c.removed.of(cells) {
 		return nil
 	}
+	// A reload of a mixed column writes the rows that had its key just as they were, so they don't count as removed.
+	if key := reloadedUnder(c.table.TableChange); slices.Contains(c.Keys, key) {
+		return []string{key}
+	}
 	return c.Keys
+}
+
+// reloadedUnder returns the key under which an import made all of a table's tokens afresh, or "".
+func reloadedUnder(t *lake.TableChange) string {
+	if lake.Rows(lake.OnlyIn(t.Removed, t.Added)) != t.Base.Rows() {
+		return ""
+	}
+	for _, commit := range slices.Backward(t.Commits) {
+		if commit.Summary[lake.KeyReloaded] != "" {
+			return commit.Summary[lake.KeyMaskKey]
+		}
+	}
+	return ""
 }
 
 // describe gives the facts of each column, once the counts are in.
@@ -146,8 +165,9 @@ func (k *keyTrace) describeColumn(ctx context.Context, c *tokenColumn) (facts.To
 			if err != nil {
 				return f, err
 			}
-			if tokens.Standing = string(standing); k.keys.IsRetired(tokens.Key) {
-				tokens.RetiredBy = k.keys.Retirement(tokens.Key).Number
+			tokens.Standing = string(standing)
+			if block := k.keys.Retirement(tokens.Key); block != nil {
+				tokens.RetiredBy = block.Number
 			}
 			f.Added, c.added = append(f.Added, tokens), append(c.added, tokens.Key)
 		}

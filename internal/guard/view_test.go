@@ -124,6 +124,14 @@ func overBothKinds(t *testing.T, test func(*world)) {
 	})
 }
 
+func TestAnEngineStatesItsMaskKeyThroughTheGuard(t *testing.T) {
+	w, id := newWorld(t), "wgk1_0123456789abcdef"
+	w.view("b").Table("sales.orders").Main().With(lake.KeyMaskKey, id).With(lake.KeyReloaded, "true").Append([]any{3, 5, "new"})
+	if summary := w.orders.Load().SnapshotByName("b").Summary.Properties; summary[lake.KeyMaskKey] != id || summary[lake.KeyReloaded] != "" {
+		t.Errorf("the commit's summary is %v", summary)
+	}
+}
+
 func TestEveryKindOfChangeWaitsOnTheBranchAndLandsInOneBlock(t *testing.T) {
 	overBothKinds(t, func(w *world) {
 		view := w.view("etl/2026")

@@ -50,7 +50,12 @@ func (cv *converter) text(c *column, b *array.StringBuilder) appender {
 			return errors.New("is a struct, list or map, and the column is string")
 		case v.Kind != source.Text && !utf8.Valid(text):
 			return errors.New("is not UTF-8 text")
-		case !c.tokenized || token.Is(text) || c.masked != nil && c.masked.Match(text):
+		case !c.tokenized:
+		case token.Is(text):
+			if !cv.copiedToken.Load() { // Converters share it, so a write for each cell would slow them all.
+				cv.copiedToken.Store(true)
+			}
+		case c.masked != nil && c.masked.Match(text):
 		case len(cv.MaskKey) == 0:
 			return fmt.Errorf("is restricted and must be stored as a token, but %w", token.ErrNoKey)
 		default:

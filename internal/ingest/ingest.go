@@ -126,6 +126,8 @@ type importer struct {
 	// madeToken reports that a cell needed the mask key, and so that keyWarnings apply.
 	madeToken   atomic.Bool
 	keyWarnings []string
+	// copiedToken reports that a cell was a token already, under whichever key.
+	copiedToken atomic.Bool
 	writers     []*datafile.Writer
 	result      Imported
 }

@@ -45,9 +45,13 @@ func (im *importer) checkKey(ctx context.Context) error {
 
 // stateKey puts the mask key's id in a commit's summary, if a token was made under it.
 func (im *importer) stateKey(summary map[string]string) (err error) {
-	if im.madeToken.Load() {
-		im.result.Warnings = append(im.result.Warnings, im.keyWarnings...)
-		summary[lake.KeyMaskKey], err = token.KeyID(im.MaskKey)
+	if !im.madeToken.Load() {
+		return nil
 	}
+	if im.Overwrite && im.Where == "" && !im.copiedToken.Load() {
+		summary[lake.KeyReloaded] = "true"
+	}
+	im.result.Warnings = append(im.result.Warnings, im.keyWarnings...)
+	summary[lake.KeyMaskKey], err = token.KeyID(im.MaskKey)
 	return err
 }

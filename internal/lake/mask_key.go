@@ -10,6 +10,9 @@ import (
 // under which the commit's writer made its tokens. Any engine may set it.
 const KeyMaskKey = "wapgate.mask-key"
 
+// KeyReloaded marks an import that replaced all of a table's rows, and itself made each of their tokens.
+const KeyReloaded = "wapgate.reloaded"
+
 // noteMaskKey records that a job which held a mask key wrote a branch's commits after a snapshot, or else all of them.
 func (r *branchRecord) noteMaskKey(meta table.Metadata, branch string, after int64, id string) error {
 	p, err := positionOf(meta, branch)

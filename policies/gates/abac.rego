@@ -100,15 +100,15 @@ warn contains finding if {
 	})
 }
 
-warn contains object.union(mixed(column), {"next": "Load all of the table again, under the key in force."}) if {
-	some column in input.abac.tokens
+warn contains object.union(mixed(column), {"next": "Import all of the table again, under the key in force."}) if {
+	some column in counted
 	count(column.after) > 1
 	not starts_to_mix(column)
 	not refused(column)
 }
 
 warn contains finding if {
-	some column in input.abac.tokens
+	some column in counted
 	column.retired
 	count(column.after) == 1
 	not refused(column)
@@ -120,7 +120,7 @@ warn contains finding if {
 }
 
 approve contains for_security(mixed(column), "Load all of the table again on this branch") if {
-	some column in input.abac.tokens
+	some column in counted
 	count(column.after) > 1
 	starts_to_mix(column)
 	not refused(column)
@@ -141,9 +141,8 @@ approve contains for_security(finding, "Load those tables again on this branch t
 }
 
 approve contains for_security(finding, "Have the writer state its key's id, on a new branch") if {
-	some column in input.abac.tokens
+	some column in counted
 	column.named != ""
-	not column.quarantine
 	some added in column.added
 	added.source == "none"
 	not refused(column)
@@ -201,8 +200,12 @@ restores(column) if {
 }
 
 # Nobody counts people in a quarantine table, and it has no source to be loaded from again.
-starts_to_mix(column) if {
+counted contains column if {
+	some column in input.abac.tokens
 	not column.quarantine
+}
+
+starts_to_mix(column) if {
 	some key in column.after
 	not key in column.before
 }

@@ -4,15 +4,20 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/wapgate/wapgate/engine"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/mask/token"
+	"github.com/wapgate/wapgate/internal/storage/store"
 	"github.com/wapgate/wapgate/internal/test/laketest"
+	"github.com/wapgate/wapgate/internal/trust/ledger"
+	"github.com/wapgate/wapgate/signing"
 )
 
 // The ids were worked out with Python's hashlib.
@@ -146,6 +151,12 @@ func TestAnotherMaskKeyIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 	s.counts(50, 50)
 }
 
+func TestAnImportNeedsNoOtherTableToAdmitItsKey(t *testing.T) {
+	s := newShop(t)
+	s.ok(os.Remove(strings.TrimPrefix(s.people.Load().MetadataLocation(), "file://")))
+	s.load(0, oldKey, "visits first", 0, 5)
+}
+
 func TestRunStatesTheMaskKeyOfItsJob(t *testing.T) {
 	s := newShop(t)
 	s.start()
@@ -267,7 +278,14 @@ func TestAColumnThatMixesMaskKeysIsNoticedUntilItIsRewritten(t *testing.T) {
 	s.finds(0, "publish next", "mixed_mask_keys")
 	s.run(0, "doctor", "crm.visits.email mixes tokens")
 
-	s.load(0, newKey, "visits whole --mode overwrite", 0, 60)
+	// A reload brings the last load's rows just as main has them. One that copies a token proves nothing.
+	last := s.read("load.csv")
+	s.write("load.csv", last+"0,"+token.Of([]byte(oldKey), person(7))+"\n")
+	s.under(newKey, 0, "import load.csv --table crm.visits --branch copied --mode overwrite")
+	s.finds(3, "eval copied", "mixed_mask_keys")
+	s.write("load.csv", last)
+	s.under(newKey, 0, "import load.csv --table crm.visits --branch whole --mode overwrite")
+	s.load(0, newKey, "visits whole", 20, 60)
 	s.approve("whole", "cfo")
 	s.finds(0, "publish whole")
 	s.sealed(6, newID)
@@ -299,4 +317,67 @@ func TestTokensCanBeImportedBeforeAGovernedNamespaceExists(t *testing.T) {
 	s := newShop(t)
 	s.configure("  crm.*:", "  later.*: {}\n  crm.*:")
 	s.load(0, oldKey, "leads first --create", 0, 5, "Created crm.leads")
+}
+
+func TestAQuarantineTableUnderARetiredKeyHoldsUpNoLoadButWarnsAnErasure(t *testing.T) {
+	s := newShop(t)
+	s.configure("  crm.*:", "  crm.visits: {owner: finance, expect: [{between: {column: load, min: 0}}], quarantine: {table: crm.rejects, max: 50%}}\n  crm.*:")
+	daily := func(key, branch string) {
+		s.write("load.csv", "load,email\n-1,"+person(0)+"\n")
+		s.under(key, 0, "import load.csv --force --table crm.visits --branch "+branch)
+		s.load(0, key, "visits "+branch, 0, 9)
+		s.run(0, "quarantine "+branch)
+		s.finds(0, "publish "+branch)
+	}
+	daily(oldKey, "first")
+	s.under(newKey, 0, "key rotate mask --key ciso.key", "crm.rejects.email has rows that were set aside under a retired mask key")
+	s.load(0, newKey, "visits reload --mode overwrite", 0, 9)
+	s.approve("reload", "cfo")
+	s.finds(0, "publish reload")
+
+	// The block of an erasure lists the table that it leaves alone, and must not lose that one's keys.
+	s.run(0, "adopt --key cfo.key")
+	s.on("forget").Delete(func(r laketest.Row) bool { return r["email"] == token.Of([]byte(newKey), person(0)) })
+	s.approve("forget", "cfo")
+	s.run(0, "publish forget --erasure", "can't tell whether an erased person has rows left there")
+	daily(newKey, "next")
+	block := s.block(6)
+	s.equal(slices.Collect(maps.Values(block.Table("crm.rejects").MaskKeys)), [][]string{{oldID, newID}})
+
+	s.lake.Table("crm.rejects").Branch("empty").As("etl").Delete(laketest.All)
+	s.approve("empty", "cfo")
+	s.run(0, "publish empty --erasure")
+	s.under(newKey, 0, "key rotate mask", "No column holds tokens under a retired key")
+}
+
+func TestVerifyHoldsAMaskKeysHandOverToWhatWasSigned(t *testing.T) {
+	s := newShop(t)
+	s.under(newKey, 0, "key rotate mask --key ciso.key --from "+oldID+" --grace 1d --reason yearly")
+	s.run(0, "verify", "1 signature")
+	s.equal(s.block(1).Version, 2) // The first release stops, and doesn't seal a block that forgets the hand-over.
+
+	gate, err := signing.LoadSigner(t.Context(), ".wapgate/gate.key", nil)
+	s.ok(err)
+	state, err := store.Open(t.Context(), ".wapgate")
+	s.ok(err)
+	defer state.Close()
+	blocks := ledger.New(state, func() (*signing.Verifier, error) { return gate.Public(), nil })
+	signed := s.block(1)
+	for i, tc := range []struct {
+		change func(*ledger.HandOver)
+		says   string
+	}{
+		{func(h *ledger.HandOver) { h.From, h.To = h.To, h.From }, "it was signed for another hand-over"},
+		{func(h *ledger.HandOver) { h.Mask.GraceUntil = h.Mask.GraceUntil.AddDate(1, 0, 0) }, "it was signed for another hand-over"},
+		{func(h *ledger.HandOver) { h.Mask.Adopted = []string{"crm.people"} }, "it was signed for another hand-over"},
+		{func(*ledger.HandOver) {}, "it was spent by block 1"},
+	} {
+		forged := signed
+		forged.Intent, forged.HandOver = fmt.Sprint("forged-", i), new(*signed.HandOver)
+		forged.HandOver.Mask = new(*signed.HandOver.Mask)
+		tc.change(forged.HandOver)
+		_, err := blocks.Seal(t.Context(), gate, forged)
+		s.ok(err)
+		s.run(1, "verify", fmt.Sprintf("block %d: ciso's rotation %s: %s", i+2, signed.Signatures[0].ID, tc.says))
+	}
 }

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/measure/mask/token"
 	"github.com/wapgate/wapgate/internal/test/laketest"
 	"github.com/wapgate/wapgate/internal/test/servetest"
 	"github.com/wapgate/wapgate/signing"
@@ -106,6 +108,9 @@ func oddCases(t *testing.T) *servetest.Shop {
 	people.Branch("segment").As("etl").Append([]any{2, "R&D", nil}, []any{3, "R&D", nil})
 	people.Branch("leased").As("etl").Append([]any{2, "R&D", "a@example.com"})
 	people.Branch("unleased").As("intern").Append([]any{2, "R&D", "a@example.com"})
+	for i, id := range []string{"wgk1_0123456789abcdef", "wgk1_fedcba9876543210"} {
+		people.Branch("two-keys").As("etl").With(lake.KeyMaskKey, id).Append([]any{2 + i, "Sales", token.Of([]byte(id), "a@example.com")})
+	}
 	_, err = e.GrantLease(t.Context(), key("coo"), engine.LeaseOptions{To: "etl", Tag: "pii", Reason: "a migration", For: time.Hour})
 	must(t, err)
 

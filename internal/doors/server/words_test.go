@@ -15,7 +15,7 @@ import (
 )
 
 // unplain matches backticks, digests and ids, commands and flags, JSON, and jargon.
-var unplain = regexp.MustCompile("`" + `|sha256|\b[0-9a-f]{12,}\b|wapgate (approve|publish|diff|waive|lease|verify|rollback|branch|key|doctor|notify)|\s--[a-z]|\{"|\\u00` +
+var unplain = regexp.MustCompile("`" + `|sha256|wgk1_|\b[0-9a-f]{12,}\b|wapgate (approve|publish|diff|waive|lease|verify|rollback|branch|key|doctor|notify)|\s--[a-z]|\{"|\\u00` +
 	`|(?i)\b(2pc|abac|hitl|blast.radius|quorum|snapshots?|rebased?|void)\b`)
 
 // readable returns a page's text, but for what is hidden or folded away. The folds with these ids are opened.
@@ -93,6 +93,7 @@ func TestEveryReviewPageIsInPlainWords(t *testing.T) {
 		"segment":     {"Headcount for team “R&D” moves from 1 to 3"},
 		"leased":      {"etl writes 1 unmasked value to crm.people.email under a lease."},
 		"unleased":    {"Blocked", "There is a lease, but it is for another person, etl."},
+		"two-keys":    {"crm.people.email gets tokens made under another mask key than its other tokens, so one person would count as two."},
 		"conflict":    {"The branch conflicts with main", "has to write it again"},
 		"unreadable":  {"This branch couldn't be checked"},
 	} {

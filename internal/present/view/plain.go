@@ -102,6 +102,7 @@ var plainAdvice = rewording(
 var plainMessage = rewording(
 	`under the lease \S+\.$`, "under a lease.",
 	`The lease [0-9a-f]+ `, "There is a lease, but it ",
+	`the mask key wgk1_[0-9a-f]+, which is not that of its other tokens`, "another mask key than its other tokens",
 	`the mask key wgk1_[0-9a-f]+, which`, "a mask key that",
 	`([^.])$`, "$1.",
 	"signed by `security`", "signed by security",
