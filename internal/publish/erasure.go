@@ -53,7 +53,7 @@ func (p *Publisher) eraseIfOvertaken(ctx context.Context, block *ledger.Block, w
 		if err != nil || later.Number <= since {
 			return false, err
 		}
-		if reads(whole, later.Reach()) {
+		if reads(whole, ledger.Reach(later)) {
 			return true, p.eraseReport(ctx, block, later)
 		}
 	}
@@ -62,7 +62,7 @@ func (p *Publisher) eraseIfOvertaken(ctx context.Context, block *ledger.Block, w
 
 // sweep erases the reports up to an erasure's own. It goes back only until earlier erasures have swept all its reach.
 func (p *Publisher) sweep(ctx context.Context, erasure *ledger.Block) error {
-	unswept := erasure.Reach()
+	unswept := ledger.Reach(erasure)
 	for number := erasure.Number; number > 0 && len(unswept) > 0; number-- {
 		block, err := p.Ledger.Block(ctx, number)
 		if err != nil {
@@ -93,7 +93,7 @@ func (p *Publisher) eraseReport(ctx context.Context, block, erasure *ledger.Bloc
 		p.Eraser.Warn(fmt.Sprintf("Block %d: %v. It could hold anything, so the erasure deleted it, and vouched for none of it.", block.Number, err))
 	case err != nil:
 		return err
-	case block.Number != erasure.Number && !reads(whole, erasure.Reach()):
+	case block.Number != erasure.Number && !reads(whole, ledger.Reach(erasure)):
 		return nil
 	default:
 		if err := p.keepRecord(ctx, block, erasure, whole); err != nil {
@@ -132,7 +132,7 @@ func (p *Publisher) Recheck(ctx context.Context, block *ledger.Block) error {
 
 // holdsRowsOf reports that an intent's audit read a table within an erasure's reach, and began before that was sealed.
 func (in *intent) holdsRowsOf(erasure *ledger.Block) bool {
-	reach := erasure.Reach()
+	reach := ledger.Reach(erasure)
 	if len(reach) == 0 || erasure.Number > 0 && in.Since != nil && *in.Since >= erasure.Number {
 		return false
 	}

@@ -21,7 +21,7 @@ func sweptKey(erasure *Block) string {
 }
 
 // Reach returns the names and UUIDs of the tables whose reports a block erases. Only an erasure has any.
-func (b *Block) Reach() (reach []string) {
+func Reach(b *Block) (reach []string) {
 	if b == nil || !b.Erasure {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (b *Block) Reach() (reach []string) {
 
 // MarkSwept records that no report up to an erasure's own names a table within its reach.
 func (l *Ledger) MarkSwept(ctx context.Context, erasure *Block) error {
-	data, err := json.Marshal(swept{Version, erasure.Reach()})
+	data, err := json.Marshal(swept{Version, Reach(erasure)})
 	if err != nil {
 		return err
 	}
