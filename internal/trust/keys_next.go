@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/storage/store"
@@ -66,9 +67,17 @@ func (k *GateKey) install(ctx context.Context, next *signing.Signer) (bool, erro
 	if err := k.store.Put(ctx, config.PublicKeyBeside(config.DefaultKeyFile), next.Public().PEM()); err != nil {
 		return false, err
 	}
+	// A run that was killed while it stored the key may have left a copy under a temporary name.
+	folder := filepath.Dir(k.nextRef())
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			_ = os.Remove(filepath.Join(folder, entry.Name()))
+		}
+	}
 	if err := os.Rename(k.nextRef(), k.Ref()); err != nil && !isAt(k.Ref()) {
 		return false, err
 	}
-	_ = os.Remove(filepath.Dir(k.nextRef())) // An empty folder does no harm.
+	_ = os.Remove(folder) // An empty folder does no harm.
 	return true, nil
 }

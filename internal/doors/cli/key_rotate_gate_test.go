@@ -80,7 +80,11 @@ func TestARotationThatWasCutShortIsFinishedByTheNext(t *testing.T) {
 		}
 		o.run(2, "publish next", "wapgate key rotate gate", "again")
 		o.mainHolds(1, 2, 3)
+		o.write(".wapgate/next/.tmp-copy", newKey)
 		o.run(0, "key rotate gate", "lock 2")
+		if _, err := os.Stat(".wapgate/next"); err == nil {
+			t.Error("a copy of the key was left behind")
+		}
 		o.equal(o.read(".wapgate/gate.key") == newKey, true)
 		o.run(0, "verify", "Verified 2 blocks")
 	}

@@ -354,6 +354,7 @@ func TestVerifyHoldsAMaskKeysHandOverToWhatWasSigned(t *testing.T) {
 	s := newShop(t)
 	s.under(newKey, 0, "key rotate mask --key ciso.key --from "+oldID+" --grace 1d --reason yearly")
 	s.run(0, "verify", "1 signature")
+	s.run(0, "log 1", "It lets loads go on under the old key until 2")
 	s.equal(s.block(1).Version, 2) // The first release stops, and doesn't seal a block that forgets the hand-over.
 
 	gate, err := signing.LoadSigner(t.Context(), ".wapgate/gate.key", nil)

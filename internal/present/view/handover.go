@@ -18,7 +18,11 @@ func HandOverDeed(b *ledger.Block) string {
 // HandOverNotes say what a block's hand-over means, a sentence each.
 func HandOverNotes(b *ledger.Block) []string {
 	if ledger.HandsOver(b, ledger.MaskKey) {
-		return []string{"The mask key makes the tokens that stand in for restricted values. This block changes no token."}
+		notes := []string{"The mask key makes the tokens that stand in for restricted values. This block changes no token."}
+		if terms := b.HandOver.Mask; terms != nil && !terms.GraceUntil.IsZero() {
+			notes = append(notes, "It lets loads go on under the old key until "+terms.GraceUntil.UTC().Format("2006-01-02 at 15:04 UTC")+".")
+		}
+		return notes
 	}
 	if b.HandOver == nil || b.HandOver.Gate == nil {
 		return nil
