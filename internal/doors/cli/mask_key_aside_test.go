@@ -14,10 +14,10 @@ func TestTokensThatWereSetAsideBeforeARotationAreNotTakenForNewOnes(t *testing.T
 		s.write("load.csv", "load,email\n1,"+person(1)+"\n1,"+visitor+"\n,"+visitor+"\n")
 		s.under(key, 0, "import load.csv --table crm.visits --branch "+branch)
 		s.run(0, "quarantine "+branch)
-		s.run(0, "publish "+branch)
+		s.finds(0, "publish "+branch)
 	}
 	loadWithABadRow(oldKey, "before", person(2))
-	s.under(newKey, 0, "key rotate mask --key ciso.key")
+	s.under(newKey, 0, "key rotate mask --key ciso.key", "crm.rejects.email has rows that were set aside under a retired mask key")
 	s.load(0, newKey, "visits reload --mode overwrite", 1, 3)
 	s.approve("reload", "cfo")
 	s.run(0, "publish reload")
@@ -34,4 +34,11 @@ func TestTokensThatWereSetAsideBeforeARotationAreNotTakenForNewOnes(t *testing.T
 	s.on("forget").Delete(laketest.Where("email", token.Of([]byte(newKey), person(2))))
 	s.approve("forget", "cfo")
 	s.run(0, "publish forget --erasure", "Some tokens of crm.rejects.email were made under a retired mask key")
+
+	// This erasure's block lists the visits too, which it leaves alone. They keep their key, though the adoption has none.
+	s.run(0, "adopt --key cfo.key")
+	s.lake.Table("crm.rejects").Branch("empty").As("etl").Delete(laketest.All)
+	s.approve("empty", "cfo")
+	s.run(0, "publish empty --erasure")
+	s.under(newKey, 0, "key rotate mask", "No column holds tokens under a retired key")
 }

@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -317,37 +315,6 @@ func TestTokensCanBeImportedBeforeAGovernedNamespaceExists(t *testing.T) {
 	s := newShop(t)
 	s.configure("  crm.*:", "  later.*: {}\n  crm.*:")
 	s.load(0, oldKey, "leads first --create", 0, 5, "Created crm.leads")
-}
-
-func TestAQuarantineTableUnderARetiredKeyHoldsUpNoLoadButWarnsAnErasure(t *testing.T) {
-	s := newShop(t)
-	s.configure("  crm.*:", "  crm.visits: {owner: finance, expect: [{between: {column: load, min: 0}}], quarantine: {table: crm.rejects, max: 50%}}\n  crm.*:")
-	daily := func(key, branch string) {
-		s.write("load.csv", "load,email\n-1,"+person(0)+"\n")
-		s.under(key, 0, "import load.csv --force --table crm.visits --branch "+branch)
-		s.load(0, key, "visits "+branch, 0, 9)
-		s.run(0, "quarantine "+branch)
-		s.finds(0, "publish "+branch)
-	}
-	daily(oldKey, "first")
-	s.under(newKey, 0, "key rotate mask --key ciso.key", "crm.rejects.email has rows that were set aside under a retired mask key")
-	s.load(0, newKey, "visits reload --mode overwrite", 0, 9)
-	s.approve("reload", "cfo")
-	s.finds(0, "publish reload")
-
-	// The block of an erasure lists the table that it leaves alone, and must not lose that one's keys.
-	s.run(0, "adopt --key cfo.key")
-	s.on("forget").Delete(func(r laketest.Row) bool { return r["email"] == token.Of([]byte(newKey), person(0)) })
-	s.approve("forget", "cfo")
-	s.run(0, "publish forget --erasure", "can't tell whether an erased person has rows left there")
-	daily(newKey, "next")
-	block := s.block(6)
-	s.equal(slices.Collect(maps.Values(block.Table("crm.rejects").MaskKeys)), [][]string{{oldID, newID}})
-
-	s.lake.Table("crm.rejects").Branch("empty").As("etl").Delete(laketest.All)
-	s.approve("empty", "cfo")
-	s.run(0, "publish empty --erasure")
-	s.under(newKey, 0, "key rotate mask", "No column holds tokens under a retired key")
 }
 
 func TestVerifyHoldsAMaskKeysHandOverToWhatWasSigned(t *testing.T) {
