@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"io"
+	"slices"
 	"sync"
 	"time"
 
@@ -227,4 +228,8 @@ func (e *Engine) gather(ctx context.Context, gates *policy.Set, r *reader.Reader
 			return e.compareDefinitions(ctx, a, reads, req.past)
 		},
 	}, in)
+}
+
+func changed(change *lake.Change) []*lake.TableChange {
+	return slices.DeleteFunc(slices.Clone(change.Tables), func(tc *lake.TableChange) bool { return !tc.Changed() })
 }

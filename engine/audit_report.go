@@ -63,7 +63,7 @@ func newReport(cfg *config.Config, r *reader.Reader, in *facts.Input, kpis []rep
 		c := in.Downstream[name]
 		rep.Downstream = append(rep.Downstream, report.Consumer{Name: name, Owner: c.Owner, Critical: c.Critical, Tables: c.Tables})
 	}
-	if !slices.ContainsFunc(rep.Tables, func(t report.Table) bool { return t.Changed }) {
+	if !changesATable(rep) {
 		rep.Notes = append(rep.Notes, "Nothing changed: the branch holds no commit that main lacks.")
 	}
 	noteOmissions(rep, cfg)
@@ -108,4 +108,42 @@ func (e *Engine) compareWithCube(ctx context.Context, r *Report, in *facts.Input
 	gate, err := semantic.CompareBaselines(ctx, e.cfg.Cube, kpis)
 	r.Gates = append(r.Gates, gate)
 	return err
+}
+
+// tellLossesApart adds to a report which of the removed rows are changed and not deleted, and which its samples show.
+func tellLossesApart(r *Report, in *facts.Input) {
+	for _, loss := range in.HITL.Losses {
+		for i := range r.Tables {
+			if r.Tables[i].Name == loss.Table && loss.Keyed {
+				r.Tables[i].RowsChanged = &loss.Changed
+			}
+		}
+		for _, gate := range r.Gates {
+			for i, f := range gate.Findings {
+				if gate.Name == "hitl" && f.Table == loss.Table && f.Sample != nil {
+					gate.Findings[i].SampleOf, gate.Findings[i].DeletedSample = loss.SampleOf, loss.DeletedSample
+				}
+			}
+		}
+	}
+}
+
+// reportSetAside adds to a report the rows that the branch adds to side tables.
+func reportSetAside(r *Report, in facts.Quarantine) {
+	for _, t := range in.Tables {
+		if t.Rows > 0 {
+			r.SetAside = append(r.SetAside, report.SetAside{Table: t.Table, SideTable: t.SideTable, Rows: t.Rows, Brought: t.Brought, Reasons: t.Reasons})
+		}
+	}
+	if in.Unmeasured != "" {
+		warnf(r, "What the rows set aside would have added to the KPIs is not known, because %s could not take them.", in.Unmeasured)
+	}
+}
+
+func warnf(r *Report, format string, args ...any) {
+	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
+}
+
+func changesATable(r *Report) bool {
+	return slices.ContainsFunc(r.Tables, func(t Table) bool { return t.Changed })
 }

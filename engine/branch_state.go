@@ -45,28 +45,28 @@ func (e *Engine) BranchState(ctx context.Context, name string) (BranchState, err
 
 // fatesOf gives each branch a state even after an error.
 func (e *Engine) fatesOf(ctx context.Context, branches []lake.Branch) ([]publish.Fate, error) {
-	states, err := publish.States(ctx, e.state.Ledger, branches)
-	if !slices.ContainsFunc(states, func(s publish.Fate) bool { return s.PublishedAs > 0 }) {
-		return states, err
+	fates, err := publish.States(ctx, e.state.Ledger, branches)
+	if !slices.ContainsFunc(fates, func(s publish.Fate) bool { return s.PublishedAs > 0 }) {
+		return fates, err
 	}
 	// No publish moves a table that the config doesn't govern.
 	leftBehind := e.lake.UnlandedOnUngoverned(ctx)
 	for i, b := range branches {
-		if states[i].PublishedAs > 0 && leftBehind(b.Name) {
+		if fates[i].PublishedAs > 0 && leftBehind(b.Name) {
 			open := BranchState{State: BranchOpen}
-			if states[i].State == BranchPublished {
-				open.PartlyPublishedAs = states[i].PublishedAs
+			if fates[i].State == BranchPublished {
+				open.PartlyPublishedAs = fates[i].PublishedAs
 			}
-			states[i] = publish.Fate{BranchState: open}
+			fates[i] = publish.Fate{BranchState: open}
 		}
 	}
-	return states, err
+	return fates, err
 }
 
 // noteFate tells the audit of a branch that changes nothing whether that is because it was published.
 // It never changes the verdict.
 func (e *Engine) noteFate(ctx context.Context, r *Report) {
-	if slices.ContainsFunc(r.Tables, func(t Table) bool { return t.Changed }) {
+	if changesATable(r) {
 		return
 	}
 	state, err := e.BranchState(ctx, r.Branch)

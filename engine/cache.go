@@ -103,3 +103,8 @@ func (e *Engine) checkEra(ctx context.Context, era ledger.Era) error {
 	}
 	return nil
 }
+
+// erasedSince reports whether an erasure is known to have ended an era.
+func (e *Engine) erasedSince(ctx context.Context, era ledger.Era) bool {
+	return errors.Is(e.checkEra(ctx, era), errErased)
+}

@@ -17,8 +17,7 @@ import (
 func (e *Engine) setDigests(a *audit, policies string) (err error) {
 	var audited []any
 	for _, t := range a.change.Tables {
-		// A commit to a table that the verdict doesn't rest on voids nothing.
-		if t.Changed() || a.read[t.Name] {
+		if a.restsOn(t) {
 			audited = append(audited, []any{t.Name, t.UUID, lake.IDOf(t.Base.Snapshot), lake.IDOf(t.Head.Snapshot), t.NameMapping, t.Base.Schema.Fields(), t.Head.Schema.Fields()})
 		}
 	}
@@ -30,6 +29,9 @@ func (e *Engine) setDigests(a *audit, policies string) (err error) {
 	a.report.Digest, err = digestOf("audit", a.rules, audited, a.input.Measured())
 	return err
 }
+
+// restsOn reports whether the verdict rests on a table. A commit to any other voids nothing.
+func (a *audit) restsOn(t *lake.TableChange) bool { return t.Changed() || a.read[t.Name] }
 
 func (e *Engine) rulesOf(change *lake.Change, policies string) []string {
 	return []string{change.Branch, e.cfg.Digest(), policies}
@@ -93,7 +95,7 @@ func (e *Engine) acrossVersions(a *audit) (c quorum.Change, err error) {
 		if written := t.Written(); written.After(c.Written) {
 			c.Written = written
 		}
-		if moved := t.MainMoved(); (t.Changed() || a.read[t.Name]) && moved.After(c.MainWritten) {
+		if moved := t.MainMoved(); a.restsOn(t) && moved.After(c.MainWritten) {
 			c.MainWritten = moved
 		}
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/wapgate/wapgate/internal/measure"
 	"github.com/wapgate/wapgate/internal/measure/reader"
 	"github.com/wapgate/wapgate/internal/policy"
+	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/storage/scratch"
 	"github.com/wapgate/wapgate/internal/support/panics"
 	"github.com/wapgate/wapgate/internal/trust"
@@ -176,4 +177,9 @@ func (e *Engine) ConfigPath() string { return e.cfg.Path }
 // clerk is made for each call, since a copy of the Engine may have another actor or clock.
 func (e *Engine) clerk() trust.Clerk {
 	return trust.Clerk{State: e.state, Lake: e.lake, Actor: e.actor, Now: e.now}
+}
+
+// historyOf asks the ledger about earlier publishes. The branch may be "" where the question is about none.
+func (e *Engine) historyOf(branch string) publish.History {
+	return publish.History{Ledger: e.state.Ledger, Branch: branch, Rows: e.readers}
 }

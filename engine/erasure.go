@@ -109,31 +109,6 @@ func (e *eraser) Forget(ctx context.Context) error {
 	return store.RemoveLeftovers(e.cfg.State, publish.IntentsFolder, ledger.ReportsFolder, trust.BaselineFolder, notify.PendingFolder)
 }
 
-// forgetAgain ends a publish that is an erasure, or that one overtook: what it has stored since may be from before.
-// An erasure starts its era before it clears anything. So either it has cleared those files, or that shows here.
-func (p *publishing) forgetAgain(ctx context.Context, r *Report) {
-	erasure := p.opts.Erasure && r.Block != nil
-	if !erasure && !errors.Is(p.checkEra(ctx, p.lastEra), errErased) {
-		return
-	}
-	err := p.eraser.Forget(ctx)
-	if erasure {
-		err = errors.Join(err, p.voidOvertaken(ctx, *r.Block))
-	}
-	if err != nil {
-		warnf(r, "The state may still hold values of erased rows: %v. Publish the erasure's branch again with --erasure.", err)
-	}
-}
-
-// voidOvertaken ends the intents that were stored while an erasure landed.
-func (p *publishing) voidOvertaken(ctx context.Context, number int64) error {
-	erasure, err := p.state.Ledger.Block(ctx, number)
-	if err == nil {
-		_, err = p.publisher.Settle(ctx, publish.Scope{Erasure: erasure})
-	}
-	return err
-}
-
 func (e forDoors) Kept(ctx context.Context, r *Report) *Report {
 	known, _ := e.vocabulary(ctx) // After an error it knows less, and less is kept.
 	return report.Kept(r, known)
@@ -144,4 +119,10 @@ func (e forDoors) LeaveEarlierEras(era ledger.Era) {
 	if e.cacheDir.Path != "" {
 		e.cacheDir.Open(e.state.Location(), string(era))
 	}
+}
+
+// unsealed returns the blocks of the publishes under way. An intent is removed only
+// once it is sealed, so whoever reads the ledger after this call misses no erasure.
+func (e *Engine) unsealed(ctx context.Context) ([]ledger.Block, error) {
+	return publish.Pending(ctx, e.state.Store, e.state.Ledger)
 }

@@ -66,19 +66,24 @@ func (e *Engine) GuardedCatalog(ctx context.Context, opts GuardOptions) (http.Ha
 	return g.Handler(), nil
 }
 
-func (e *Engine) gateSubmission(ctx context.Context, s guard.Submission) (r *Report, err error) {
-	if !s.Rehearsal {
-		p, err := e.startPublishing(ctx, "", PublishOptions{Door: refusal.DoorGuard, amend: s.AnswerByLogin})
-		if err != nil {
-			return nil, err
-		}
-		p.trail.tables = s.Tables
-		r, err := p.run(ctx, s.Resolve)
-		if errors.Is(err, lake.ErrUnsettled) {
-			err = fmt.Errorf("%w: %w", guard.ErrUnknown, err)
-		}
-		return r, err
+func (e *Engine) gateSubmission(ctx context.Context, s guard.Submission) (*Report, error) {
+	if s.Rehearsal {
+		return e.rehearse(ctx, s)
 	}
+	p, err := e.startPublishing(ctx, "", PublishOptions{Door: refusal.DoorGuard, amend: s.AnswerByLogin})
+	if err != nil {
+		return nil, err
+	}
+	p.trail.tables = s.Tables
+	r, err := p.run(ctx, s.Resolve)
+	if errors.Is(err, lake.ErrUnsettled) {
+		err = fmt.Errorf("%w: %w", guard.ErrUnknown, err)
+	}
+	return r, err
+}
+
+// rehearse audits a submission as its publish would, and lands nothing.
+func (e *Engine) rehearse(ctx context.Context, s guard.Submission) (r *Report, err error) {
 	defer func() {
 		e.keepRefusal(ctx, trail{door: refusal.DoorGuard, tables: s.Tables, measuring: true, report: r}, err)
 	}()

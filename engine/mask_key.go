@@ -10,9 +10,7 @@ import (
 	"github.com/wapgate/wapgate/internal/ingest"
 	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/mask/token"
-	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/trust"
-	"github.com/wapgate/wapgate/internal/trust/ledger"
 	"github.com/wapgate/wapgate/internal/trust/maskkey"
 )
 
@@ -71,18 +69,4 @@ func (e *Engine) admitMaskKey(ctx context.Context, o ingest.Options, use ingest.
 		columns = append(columns, c)
 	}
 	return keys.Admit(o.MaskKey, columns, o.Overwrite && o.Where == "", all)
-}
-
-// sealMaskKeys gives a block's tables the keys that their columns will hold.
-func sealMaskKeys(block *ledger.Block, columns []facts.TokenColumn) {
-	for _, c := range columns {
-		t := block.Table(c.Table)
-		if t == nil || slices.Equal(c.After, []string{maskkey.Unrecorded}) {
-			continue
-		}
-		if t.MaskKeys == nil {
-			t.MaskKeys = map[int][]string{}
-		}
-		t.MaskKeys[c.Field] = c.After
-	}
 }

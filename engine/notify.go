@@ -35,7 +35,7 @@ func (e *Engine) Notify(ctx context.Context, r *Report) {
 	}
 	box, err := e.outbox(ctx)
 	if err != nil {
-		r.Warnings = append(r.Warnings, "no card was queued: "+err.Error())
+		warnf(r, "no card was queued: %v", err)
 		return
 	}
 	defer e.eraseCardsAfter(ctx, box, e.era(ctx))
@@ -84,7 +84,7 @@ func (e *Engine) Cards(ctx context.Context, opts CardOptions) ([]Card, error) {
 // eraseCardsAfter follows the sending of cards. One that failed is stored as it was read, which may be from before an erasure.
 func (e *Engine) eraseCardsAfter(ctx context.Context, box *notify.Outbox, era ledger.Era) {
 	ctx = context.WithoutCancel(ctx)
-	if !errors.Is(e.checkEra(ctx, era), errErased) {
+	if !e.erasedSince(ctx, era) {
 		return
 	}
 	if err := box.Erase(ctx, e.opts.Warn); err != nil {

@@ -67,11 +67,15 @@ func (e *Engine) Publish(ctx context.Context, branch string, opts PublishOptions
 	if err != nil {
 		return nil, err
 	}
-	return p.run(ctx, func(ctx context.Context) (*lake.Change, error) { return e.lake.Resolve(ctx, branch) })
+	return p.run(ctx, e.resolverOf(branch))
 }
 
 // resolver pins a change on main as it is now.
 type resolver func(context.Context) (*lake.Change, error)
+
+func (e *Engine) resolverOf(branch string) resolver {
+	return func(ctx context.Context) (*lake.Change, error) { return e.lake.Resolve(ctx, branch) }
+}
 
 // run makes attempts until one is not overtaken by another writer.
 func (p *publishing) run(ctx context.Context, resolve resolver) (_ *Report, err error) {
@@ -80,7 +84,7 @@ func (p *publishing) run(ctx context.Context, resolve resolver) (_ *Report, err 
 	defer func() { p.keepRefusal(ctx, p.trail, err) }()
 	defer p.leaveQueue()
 	// Were every attempt to measure it all again, a busy main would always get in first.
-	if p.opts.NoCache || p.Engine.opts.CacheDir == "" {
+	if p.opts.NoCache || p.cacheDir.Path == "" {
 		// Without the folder, attempts are only slower.
 		if folder, err := scratch.New(); err == nil {
 			p.scratch = folder.Path

@@ -17,8 +17,12 @@ import (
 	"github.com/wapgate/wapgate/internal/trust/refusal"
 )
 
-// maxAttempts bounds the audits of one publish whose tables keep moving.
-const maxAttempts = 50
+const (
+	// maxAttempts bounds the audits of one publish whose tables keep moving.
+	maxAttempts = 50
+	// defaultTimeout is that of PublishOptions.
+	defaultTimeout = 5 * time.Minute
+)
 
 // publishing is one call of Publish: what its attempts share.
 type publishing struct {
@@ -53,7 +57,7 @@ func (e *Engine) startPublishing(ctx context.Context, branch string, opts Publis
 		return nil, fmt.Errorf("the timeout %v is negative", opts.Timeout)
 	}
 	opts.Rebase, opts.NonAtomic = opts.Rebase || e.cfg.Rebase, opts.NonAtomic || e.cfg.NonAtomic
-	opts.Timeout = cmp.Or(opts.Timeout, 5*time.Minute)
+	opts.Timeout = cmp.Or(opts.Timeout, defaultTimeout)
 	// The report is stored, so it must hold no restricted cell.
 	opts.Unmask = false
 	erases := &eraser{Engine: e}

@@ -3,15 +3,15 @@ package engine
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/wapgate/wapgate/internal/lake"
+	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/trust"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
+	"github.com/wapgate/wapgate/internal/trust/maskkey"
 )
 
 // request gathers the commits and the block of an audit that passed.
@@ -89,22 +89,33 @@ func (p *publishing) afterSeal(ctx context.Context, a *audit, block *ledger.Bloc
 		p.sealBaseline(ctx, a, block)
 	}
 	if slices.ContainsFunc(a.change.Tables, (*lake.TableChange).NeedsRebase) {
-		p.notes = append(p.notes, "Main had moved, so the branch was rebased on it.")
+		p.note("Main had moved, so the branch was rebased on it.")
 	}
 }
 
-func warnf(r *Report, format string, args ...any) {
-	r.Warnings = append(r.Warnings, fmt.Sprintf(format, args...))
-}
-
-// noteErasedRows says where an erasure's rows may still be.
-func (p *publishing) noteErasedRows(ctx context.Context, r *Report, block *ledger.Block) {
-	for _, t := range block.Tables {
-		if loaded, err := p.lake.Load(ctx, t.Name); err != nil {
-			warnf(r, "The refs of %s that may still hold the erased rows could not be listed: %v.", t.Name, err)
-		} else if refs := publish.RefsBefore(loaded.Metadata(), t.After); len(refs) > 0 {
-			warnf(r, "These refs of %s may still hold the erased rows: %s. Delete them.", t.Name, strings.Join(refs, ", "))
+// sealSideTags gives each side table of a block the tags that it has from its source.
+func (e *Engine) sealSideTags(ctx context.Context, change *lake.Change, block *ledger.Block) (err error) {
+	for i, t := range block.Tables {
+		if rules, _ := e.cfg.Table(t.Name); rules.SideOf == "" {
+			continue
+		}
+		if block.Tables[i].Tags, err = e.readers.Masks.SideTags(ctx, change, change.Table(t.Name)); err != nil {
+			return err
 		}
 	}
-	p.notes = append(p.notes, "The erased rows stay in the data files until the older snapshots are expired, and any delete files compacted away.")
+	return nil
+}
+
+// sealMaskKeys gives a block's tables the keys that their columns will hold.
+func sealMaskKeys(block *ledger.Block, columns []facts.TokenColumn) {
+	for _, c := range columns {
+		t := block.Table(c.Table)
+		if t == nil || slices.Equal(c.After, []string{maskkey.Unrecorded}) {
+			continue
+		}
+		if t.MaskKeys == nil {
+			t.MaskKeys = map[int][]string{}
+		}
+		t.MaskKeys[c.Field] = c.After
+	}
 }

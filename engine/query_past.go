@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/wapgate/wapgate/internal/publish"
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
@@ -39,10 +38,4 @@ func (e *Engine) queryPast(ctx context.Context, sql string, find func() (*ledger
 		return nil, err
 	}
 	return e.query(ctx, r, sql)
-}
-
-// unsealed returns the blocks of the publishes under way. An intent is removed only
-// once it is sealed, so whoever reads the ledger after this call misses no erasure.
-func (e *Engine) unsealed(ctx context.Context) ([]ledger.Block, error) {
-	return publish.Pending(ctx, e.state.Store, e.state.Ledger)
 }

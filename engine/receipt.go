@@ -14,14 +14,6 @@ func (e *Engine) Receipt(ctx context.Context, r *Report) (string, error) {
 	return e.clerk().Receipt(ctx, r)
 }
 
-func (e forDoors) Choices(ctx context.Context, r *Report) (map[string]quorum.Choice, error) {
-	roster, err := e.state.Roster(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return roster.Choices(r), nil
-}
-
 // openReceipt returns nil if there is no receipt.
 func (e *Engine) openReceipt(ctx context.Context, receipt, digest string) (*quorum.Seen, error) {
 	if receipt == "" {

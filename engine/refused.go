@@ -70,7 +70,7 @@ func (e *Engine) keepRefusal(ctx context.Context, t trail, failure error) {
 	if t.report != nil {
 		known, _ := e.vocabulary(ctx) // After an error it knows less, and less is kept.
 		rec.Describe(t.report, known)
-	} else if t.branch != "" && !e.describeBranch(ctx, &rec) {
+	} else if t.branch != "" && !e.fillInBranch(ctx, &rec) {
 		return
 	}
 	switch {
@@ -103,9 +103,9 @@ func (t trail) refused(ctx context.Context, failure error) bool {
 	return t.door != refusal.DoorGuard || !errors.Is(failure, table.ErrCommitFailed)
 }
 
-// describeBranch fills in what the catalog knows of a branch that got no report. It
+// fillInBranch adds to a record what the catalog knows of a branch that got no report. It
 // reports false if there is no such branch, whose name is then only what somebody typed.
-func (e *Engine) describeBranch(ctx context.Context, rec *refusal.Record) bool {
+func (e *Engine) fillInBranch(ctx context.Context, rec *refusal.Record) bool {
 	if len(rec.Tables) > 0 {
 		return true
 	}

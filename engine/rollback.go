@@ -43,7 +43,7 @@ func (e *Engine) Rollback(ctx context.Context, block int64, opts PublishOptions)
 		p.keepRefusal(ctx, p.trail, err)
 		return nil, err
 	}
-	return p.run(ctx, func(ctx context.Context) (*lake.Change, error) { return e.lake.Resolve(ctx, branch) })
+	return p.run(ctx, e.resolverOf(branch))
 }
 
 // repeatRollback answers for a rollback that was published and whose branch has been deleted, as Publish would if it were there. Else it returns nil.
@@ -98,10 +98,6 @@ func (e forDoors) StartRollback(ctx context.Context, block int64) (_ publish.Pla
 func (e *Engine) prepareRollback(ctx context.Context, undone *Block) error {
 	history := e.historyOf(publish.RollbackBranch(undone.Number))
 	return e.lake.MoveBranches(ctx, func() ([]table.TableCommit, error) { return history.UndoCommits(ctx, e.lake, undone, e.actor) })
-}
-
-func (e *Engine) historyOf(branch string) publish.History {
-	return publish.History{Ledger: e.state.Ledger, Branch: branch, Rows: e.readers}
 }
 
 // proveUndo finds what an audited change rolls back. That is no part of the digests: it follows from what they cover.

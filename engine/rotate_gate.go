@@ -80,7 +80,7 @@ func (e *Engine) signIndexes(ctx context.Context, hashes map[string]string, era 
 	}
 	// As after a publish: either an erasure has cleared these files, or that shows here.
 	defer func() {
-		if errors.Is(e.checkEra(ctx, era), errErased) {
+		if e.erasedSince(ctx, era) {
 			err = errors.Join(err, e.state.Baseline.Erase(ctx))
 		}
 	}()

@@ -111,7 +111,7 @@ func (e *Engine) Run(ctx context.Context, branch string, opts RunOptions, work f
 	if report.Verdict != Pass {
 		opts.Notice(fmt.Sprintf("nothing was published, and %s is kept; run again with --resume once it is approved or mended, or with --reset to start over", branch))
 	} else if err := j.CleanUp(context.WithoutCancel(ctx)); err != nil {
-		report.Warnings = append(report.Warnings, fmt.Sprintf("The branch was published but not deleted: %v.", err))
+		warnf(report, "The branch was published but not deleted: %v.", err)
 	}
 	return report, nil
 }

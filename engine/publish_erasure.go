@@ -16,15 +16,15 @@ import (
 	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
 
-// quarantined is a table with its quarantine table. An erasure of either is one of both.
-type quarantined struct{ table, side *lake.TableChange }
+// sidePair is a table with its side table. An erasure of either is one of both.
+type sidePair struct{ table, side *lake.TableChange }
 
-// quarantinedIn returns the pairs of which both exist, and one at least is erased.
-func (p *publishing) quarantinedIn(change *lake.Change, erased func(*lake.TableChange) bool) (pairs []quarantined) {
+// sidePairs returns the pairs of which both exist, and one at least is erased.
+func (p *publishing) sidePairs(change *lake.Change, erased func(*lake.TableChange) bool) (pairs []sidePair) {
 	for _, side := range change.Tables {
 		rules, _ := p.cfg.Table(side.Name)
 		if source := change.Table(rules.SideOf); source != nil && (erased(source) || erased(side)) {
-			pairs = append(pairs, quarantined{source, side})
+			pairs = append(pairs, sidePair{source, side})
 		}
 	}
 	return pairs
@@ -37,19 +37,19 @@ func (p *publishing) watchErasures(ctx context.Context, change *lake.Change) (er
 		return err
 	}
 	atStake := slices.Clone(p.erasable)
-	for _, pair := range p.quarantinedIn(change, func(tc *lake.TableChange) bool { return slices.Contains(atStake, tc.Name) }) {
+	for _, pair := range p.sidePairs(change, func(tc *lake.TableChange) bool { return slices.Contains(atStake, tc.Name) }) {
 		p.erasable = append(p.erasable, pair.table.Name, pair.side.Name)
 	}
 	return p.settle(ctx, p.erasable...)
 }
 
-// checkLeftAside refuses an erasure that leaves its people's rows in a quarantine table, and warns where it can't tell.
+// checkLeftAside refuses an erasure that leaves its people's rows in a side table, and warns where it can't tell.
 func (p *publishing) checkLeftAside(ctx context.Context, change *lake.Change) (warnings []string, _ error) {
 	if !p.opts.Erasure {
 		return nil, nil
 	}
 	var refusals []error
-	for _, pair := range p.quarantinedIn(change, (*lake.TableChange).Changed) {
+	for _, pair := range p.sidePairs(change, (*lake.TableChange).Changed) {
 		found, doubt, err := p.leftAside(ctx, pair)
 		switch {
 		case err != nil:
@@ -66,13 +66,13 @@ func (p *publishing) checkLeftAside(ctx context.Context, change *lake.Change) (w
 
 // warnLeftAside is checkLeftAside for an erasure that has landed. The run that landed it may have died before it could warn.
 func (p *publishing) warnLeftAside(ctx context.Context, r *Report, change *lake.Change, block *ledger.Block) error {
-	for _, pair := range p.quarantinedIn(change, func(tc *lake.TableChange) bool { return block.Table(tc.Name) != nil }) {
+	for _, pair := range p.sidePairs(change, func(tc *lake.TableChange) bool { return block.Table(tc.Name) != nil }) {
 		table, errTable := publish.ChangeOf(ctx, block, pair.table)
 		side, errSide := publish.ChangeOf(ctx, block, pair.side)
 		if err := cmp.Or(errTable, errSide); err != nil {
 			return err
 		}
-		found, doubt, err := p.leftAside(ctx, quarantined{cmp.Or(table, pair.table), cmp.Or(side, pair.side)})
+		found, doubt, err := p.leftAside(ctx, sidePair{cmp.Or(table, pair.table), cmp.Or(side, pair.side)})
 		if err != nil {
 			return err
 		}
@@ -85,15 +85,15 @@ func (p *publishing) warnLeftAside(ctx context.Context, r *Report, change *lake.
 	return nil
 }
 
-// leftAside words what was found in a quarantine table, or else the doubt about it. Both are empty if all is well.
-func (p *publishing) leftAside(ctx context.Context, pair quarantined) (found, doubt string, _ error) {
+// leftAside words what was found in a side table, or else the doubt about it. Both are empty if all is well.
+func (p *publishing) leftAside(ctx context.Context, pair sidePair) (found, doubt string, _ error) {
 	left, err := p.readers.LeftAside(ctx, pair.table, pair.side)
 	if left.Rows > 0 {
 		found = fmt.Sprintf("%s still has %s with the %s of a row that is erased, which no row of %s has any more",
 			pair.side.Name, format.Plural(left.Rows, "row"), left.Columns, pair.table.Name)
 	}
 	if left.Unchecked > 0 {
-		doubt = fmt.Sprintf("The quarantine table %s has %s, and this erasure deletes none. Check that none is an erased person's: "+
+		doubt = fmt.Sprintf("The side table %s has %s, and this erasure deletes none. Check that none is an erased person's: "+
 			"wapgate can tell only by a column of %s that is tagged pii.", pair.side.Name, format.Plural(left.Unchecked, "row"), pair.table.Name)
 	}
 	if err == nil && found == "" && doubt == "" {
@@ -102,8 +102,8 @@ func (p *publishing) leftAside(ctx context.Context, pair quarantined) (found, do
 	return found, doubt, err
 }
 
-// staleTokensAside words the doubt about a quarantine table's tokens from before a rotation, which match no erased row's.
-func (p *publishing) staleTokensAside(ctx context.Context, pair quarantined) (doubt string, _ error) {
+// staleTokensAside words the doubt about a side table's tokens from before a rotation, which match no erased row's.
+func (p *publishing) staleTokensAside(ctx context.Context, pair sidePair) (doubt string, _ error) {
 	keys, err := p.maskKeys(ctx)
 	if err != nil || pair.side.Head.Rows() == 0 {
 		return "", err
@@ -119,10 +119,10 @@ func (p *publishing) staleTokensAside(ctx context.Context, pair quarantined) (do
 	return doubt, nil
 }
 
-// addPartners adds to an erasure's request each table that it leaves as it is, but whose quarantine table
+// addPartners adds to an erasure's request each table that it leaves as it is, but whose side table
 // or source it changes. They come first, so that no erasure lands in part without them.
 func (p *publishing) addPartners(ctx context.Context, r *publish.Request, change *lake.Change) error {
-	for _, pair := range p.quarantinedIn(change, (*lake.TableChange).Changed) {
+	for _, pair := range p.sidePairs(change, (*lake.TableChange).Changed) {
 		for _, tc := range []*lake.TableChange{pair.table, pair.side} {
 			if tc.Changed() || tc.Base.Snapshot == nil {
 				continue
@@ -159,4 +159,41 @@ func (p *publishing) noteAppends(ctx context.Context, block *ledger.Block, tc *l
 		p.note(fmt.Sprintf("Earlier appends to %s can be rolled back only until their snapshots expire, since their rows could not be traced: %v.", tc.Name, err))
 	}
 	block.Table(tc.Name).Appends = appends
+}
+
+// noteErasedRows says where an erasure's rows may still be.
+func (p *publishing) noteErasedRows(ctx context.Context, r *Report, block *ledger.Block) {
+	for _, t := range block.Tables {
+		if loaded, err := p.lake.Load(ctx, t.Name); err != nil {
+			warnf(r, "The refs of %s that may still hold the erased rows could not be listed: %v.", t.Name, err)
+		} else if refs := publish.RefsBefore(loaded.Metadata(), t.After); len(refs) > 0 {
+			warnf(r, "These refs of %s may still hold the erased rows: %s. Delete them.", t.Name, strings.Join(refs, ", "))
+		}
+	}
+	p.note("The erased rows stay in the data files until the older snapshots are expired, and any delete files compacted away.")
+}
+
+// forgetAgain ends a publish that is an erasure, or that one overtook: what it has stored since may be from before.
+// An erasure starts its era before it clears anything. So either it has cleared those files, or that shows here.
+func (p *publishing) forgetAgain(ctx context.Context, r *Report) {
+	erasure := p.opts.Erasure && r.Block != nil
+	if !erasure && !p.erasedSince(ctx, p.lastEra) {
+		return
+	}
+	err := p.eraser.Forget(ctx)
+	if erasure {
+		err = errors.Join(err, p.voidOvertaken(ctx, *r.Block))
+	}
+	if err != nil {
+		warnf(r, "The state may still hold values of erased rows: %v. Publish the erasure's branch again with --erasure.", err)
+	}
+}
+
+// voidOvertaken ends the intents that were stored while an erasure landed.
+func (p *publishing) voidOvertaken(ctx context.Context, number int64) error {
+	erasure, err := p.state.Ledger.Block(ctx, number)
+	if err == nil {
+		_, err = p.publisher.Settle(ctx, publish.Scope{Erasure: erasure})
+	}
+	return err
 }
