@@ -22,7 +22,7 @@ func init() { registry["abac"] = gatherABAC }
 // personal data in the others. It judges the rows that each commit added, not the
 // head's: a fast-forward puts every commit in main's history.
 func gatherABAC(ctx context.Context, s *subject, in *facts.Input) error {
-	keys := &keyTrace{subject: s}
+	trace := &keyTrace{subject: s}
 	for _, t := range s.tables {
 		if !t.audited() {
 			continue
@@ -33,12 +33,12 @@ func gatherABAC(ctx context.Context, s *subject, in *facts.Input) error {
 		if err := checkNothingHidden(t); err != nil {
 			return err
 		}
-		if err := keys.follow(ctx, t, screenCells(s, t, &in.ABAC)); err != nil {
+		if err := trace.follow(ctx, t, screenCells(s, t, &in.ABAC)); err != nil {
 			return err
 		}
 	}
 	s.thenTry(func() (err error) {
-		in.ABAC.Tokens, err = keys.describe(ctx)
+		in.ABAC.Tokens, err = trace.describe(ctx)
 		return err
 	})
 	return nil

@@ -134,7 +134,7 @@ func (k *keyTrace) describe(ctx context.Context) (all []facts.TokenColumn, _ err
 		if !movesOn || k.keys.Named() == "" || k.isSide(c.Table) {
 			continue
 		}
-		others, err := k.lake(ctx)
+		others, err := k.allColumns(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -161,7 +161,7 @@ func (k *keyTrace) describeColumn(ctx context.Context, c *tokenColumn) (facts.To
 			return f, err
 		}
 		for _, tokens := range weighed {
-			standing, err := k.keys.Standing(tokens.Key, maskkey.Union(c.Keys, c.added), func() ([]maskkey.Column, error) { return k.lake(ctx) })
+			standing, err := k.keys.Standing(tokens.Key, maskkey.Union(c.Keys, c.added), func() ([]maskkey.Column, error) { return k.allColumns(ctx) })
 			if err != nil {
 				return f, err
 			}
@@ -350,8 +350,8 @@ func (k *keyTrace) after(ctx context.Context, c *tokenColumn) ([]string, error) 
 	return keys, nil
 }
 
-// lake returns the columns of all governed tables, with the keys that the change leaves them, as far as those are worked out.
-func (k *keyTrace) lake(ctx context.Context) ([]maskkey.Column, error) {
+// allColumns returns the columns of all governed tables, with the keys that the change leaves them, as far as those are worked out.
+func (k *keyTrace) allColumns(ctx context.Context) ([]maskkey.Column, error) {
 	byName := map[string]maskkey.Column{}
 	for _, t := range k.tables {
 		if _, governed := k.Config.Table(t.Name); !governed || t.Changed() {

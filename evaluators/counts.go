@@ -2,7 +2,9 @@ package evaluators
 
 import (
 	"math/big"
+	"strconv"
 
+	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/policy/facts"
 	"github.com/wapgate/wapgate/kpi"
@@ -53,4 +55,13 @@ func (c *counts) read(row plan.Row, value string) int64 {
 // percentOf is rounded up, so that it can't slip under a limit.
 func percentOf(part, whole int64) facts.Number {
 	return *kpi.Number(plan.Value{Rat: kpi.Percent(big.NewRat(part, 1), big.NewRat(max(whole, 1), 1))})
+}
+
+// shareOf gives rows in their limit's unit: as a count, or as a percentage of whole.
+func shareOf(rows, whole int64, limit config.Amount) facts.Share {
+	share := facts.Share{Amount: facts.Number(strconv.FormatInt(rows, 10)), Limit: facts.Number(limit.Value), Percent: limit.Percent}
+	if limit.Percent {
+		share.Amount = percentOf(rows, whole)
+	}
+	return share
 }

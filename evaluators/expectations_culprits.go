@@ -39,10 +39,8 @@ func Culprits(ctx context.Context, req Request) (checks []*facts.Check, culprits
 			})
 		}
 	}
-	for len(s.waiting) > 0 {
-		if err := s.runRound(ctx); err != nil {
-			return nil, nil, err
-		}
+	if err := s.runRounds(ctx); err != nil {
+		return nil, nil, err
 	}
 	for _, c := range planned {
 		if c.due {

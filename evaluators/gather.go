@@ -72,10 +72,8 @@ func Gather(ctx context.Context, req Request, in *facts.Input) ([]report.KPI, er
 			return nil, err
 		}
 	}
-	for len(s.waiting) > 0 {
-		if err := s.runRound(ctx); err != nil {
-			return nil, err
-		}
+	if err := s.runRounds(ctx); err != nil {
+		return nil, err
 	}
 	hideSuspects(in, s.reported)
 	return s.reported, nil
@@ -107,6 +105,16 @@ func (s *subject) then(step func()) {
 		step()
 		return nil
 	})
+}
+
+// runRounds goes on until no step waits.
+func (s *subject) runRounds(ctx context.Context) error {
+	for len(s.waiting) > 0 {
+		if err := s.runRound(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // runRound measures what has been asked for, and takes the steps that waited for it.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/wapgate/wapgate/internal/config"
@@ -39,10 +38,10 @@ func gatherLosses(ctx context.Context, s *subject, in *facts.Input) error {
 		if err != nil {
 			return err
 		}
-		l := &loss{table: t, key: lists.Map(key, func(f mask.Field) string { return f.Value("") }), sheet: &s.sheet, unusual: "true"}
 		if len(t.Removed) == 0 {
 			continue
 		}
+		l := &loss{table: t, key: lists.Map(key, func(f mask.Field) string { return f.Value("") }), sheet: &s.sheet, unusual: "true"}
 		m := plan.Measure{Name: "the rows removed from " + t.Name, Table: t.Name, Rows: plan.Lost, Values: []string{allRows}}
 		// With no routine, every row is outside it.
 		countOutside := allRows
@@ -107,21 +106,21 @@ func (l *loss) describe(s *subject, removed, outside int64, in *facts.Input) {
 		}
 		f.Deleted = removed - f.Changed
 		if r := l.rules.Routine; r != nil {
-			f.Routine = &facts.Routine{Outside: outside, MaxChanged: shareOf(f.Changed, inRoutine, r.MaxChanged), MaxDeleted: shareOf(f.Deleted, inRoutine, r.MaxDeleted)}
+			f.Routine = &facts.Routine{Outside: outside, MaxChanged: routineShare(f.Changed, inRoutine, r.MaxChanged), MaxDeleted: routineShare(f.Deleted, inRoutine, r.MaxDeleted)}
 		}
 		in.HITL.Losses = append(in.HITL.Losses, f)
 		l.sortOutSample(s, &in.HITL, in.Tables[l.Name].RowsAdded)
 	})
 }
 
-// shareOf gives rows in their limit's unit. inRoutine counts main's rows that meet the routine's where.
-func shareOf(rows int64, inRoutine *counts, limit *config.Amount) *facts.Share {
+// routineShare is nil if there is no limit. inRoutine counts main's rows that meet the routine's where.
+func routineShare(rows int64, inRoutine *counts, limit *config.Amount) *facts.Share {
 	if limit == nil {
 		return nil
 	}
-	share := &facts.Share{Amount: facts.Number(strconv.FormatInt(rows, 10)), Limit: facts.Number(limit.Value), Percent: limit.Percent}
+	var whole int64
 	if limit.Percent {
-		share.Amount = percentOf(rows, inRoutine.onMain(allRows))
+		whole = inRoutine.onMain(allRows)
 	}
-	return share
+	return new(shareOf(rows, whole, *limit))
 }

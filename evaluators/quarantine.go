@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/apache/iceberg-go"
@@ -22,11 +21,7 @@ func init() { registry["quarantine"] = gatherSetAside }
 
 // SetAside returns the quarantine gate's fact of a branch that adds some rows to a side table, and keeps others in its source.
 func SetAside(table string, q config.Quarantine, rows, kept int64) facts.SetAside {
-	share := facts.Share{Amount: facts.Number(strconv.FormatInt(rows, 10)), Limit: facts.Number(q.Max.Value), Percent: q.Max.Percent}
-	if q.Max.Percent {
-		share.Amount = percentOf(rows, rows+kept)
-	}
-	return facts.SetAside{Table: table, SideTable: q.Table, Rows: rows, Brought: rows + kept, Max: share, Place: facts.Place(q.Place)}
+	return facts.SetAside{Table: table, SideTable: q.Table, Rows: rows, Brought: rows + kept, Max: shareOf(rows, rows+kept, q.Max), Place: facts.Place(q.Place)}
 }
 
 // gatherSetAside counts the rows that the branch adds to side tables. It goes by the

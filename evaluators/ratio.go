@@ -23,7 +23,7 @@ func init() { registry["ratio"] = gatherRatios }
 
 // gatherRatios finds the KPIs that misuse ratios, and checks stored ratios on the added rows.
 func gatherRatios(ctx context.Context, s *subject, in *facts.Input) error {
-	tables := s.lintTables(false)
+	tables := s.tablesAtHead()
 	for _, t := range s.tables {
 		if err := declareRatios(ctx, s, t, tables, &in.Ratio); err != nil {
 			return err

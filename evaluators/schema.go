@@ -83,7 +83,10 @@ func (e *schema) compareColumns(t *table) {
 			})
 		}
 		if now.Required != old.Required {
-			kind := map[bool]string{false: "relaxed", true: "tightened"}[now.Required]
+			kind := "relaxed"
+			if now.Required {
+				kind = "tightened"
+			}
 			e.add(t, old, facts.SchemaChange{Kind: kind, Required: now.Required, Live: onMain.Required == now.Required})
 		}
 	}

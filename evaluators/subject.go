@@ -49,7 +49,7 @@ func newSubject(ctx context.Context, req Request) (*subject, error) {
 	if s.kpis, err = kpi.Define(ctx, s.parser, req.Config.KPIs); err != nil {
 		return nil, err
 	}
-	return s, s.analyse(ctx)
+	return s, s.findKPIReads(ctx)
 }
 
 // table is a table's change with its rules.
@@ -121,18 +121,27 @@ func (s *subject) table(ctx context.Context, name string) (*table, error) {
 	return t, nil
 }
 
-// lintTables describes the tables to package analyze, as they are at the head or were before.
-func (s *subject) lintTables(before bool) analyze.Tables {
+// tablesAtHead describes the tables to package analyze.
+func (s *subject) tablesAtHead() analyze.Tables {
 	tables := analyze.Tables{}
 	for _, t := range s.tables {
-		schema := t.Head.Schema
-		if before && t.audited() {
-			schema = t.before
-		}
-		tables[t.Name] = analyze.Table{Schema: schema, Key: t.rules.Key, Restricted: func(id int) bool {
+		tables[t.Name] = analyze.Table{Schema: t.Head.Schema, Key: t.rules.Key, Restricted: func(id int) bool {
 			_, ok := t.restricted[id]
 			return ok
 		}}
+	}
+	return tables
+}
+
+// tablesBefore is tablesAtHead with the schemas from before the change.
+func (s *subject) tablesBefore() analyze.Tables {
+	tables := s.tablesAtHead()
+	for _, t := range s.tables {
+		if t.audited() {
+			described := tables[t.Name]
+			described.Schema = t.before
+			tables[t.Name] = described
+		}
 	}
 	return tables
 }
@@ -144,7 +153,7 @@ func (s *subject) query(ctx context.Context, m plan.Measure) (*sql.SelectQuery, 
 		return nil, analyze.Usage{}, err
 	}
 	for {
-		usage, err := analyze.Uses(query, s.lintTables(false))
+		usage, err := analyze.Uses(query, s.tablesAtHead())
 		var unknown *analyze.UnknownTableError
 		if !errors.As(err, &unknown) {
 			return query, usage, err
@@ -171,28 +180,12 @@ func withoutView(name string) string {
 func (s *subject) guardedQuery(ctx context.Context, m plan.Measure) (*sql.SelectQuery, error) {
 	query, _, err := s.query(ctx, m)
 	if err == nil {
-		err = analyze.Exposure(query, s.lintTables(false))
+		err = analyze.Exposure(query, s.tablesAtHead())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", m.Name, err)
 	}
 	return query, nil
-}
-
-// askFigures puts a user's SQL on the sheet, with what tells whether its figures must be withheld.
-func (s *subject) askFigures(ctx context.Context, m plan.Measure) (kpi.Measured, error) {
-	query, err := s.guardedQuery(ctx, m)
-	if err != nil {
-		return kpi.Measured{}, err
-	}
-	cells, err := s.countCells(ctx, &m, query)
-	if err != nil {
-		return kpi.Measured{}, fmt.Errorf("%s: %w", m.Name, err)
-	}
-	return kpi.Measured{
-		Result: s.sheet.Measure(m), Withheld: cells.withheld, Cells: cells.inEachSum, SumsRestricted: cells.uncounted || len(cells.sums) > 0,
-		RepeatsRestricted: slices.ContainsFunc(cells.sums, func(sum countedSum) bool { return len(sum.ranges) > 0 }),
-	}, nil
 }
 
 // hasSubquery reports whether an expression reads rows other than its own. A
@@ -205,48 +198,9 @@ func (s *subject) breaks(ctx context.Context, m plan.Measure) (usage analyze.Usa
 	if err != nil || len(usage.Unknown) == 0 {
 		return usage, false, err
 	}
-	before, err := analyze.Uses(query, s.lintTables(true))
+	before, err := analyze.Uses(query, s.tablesBefore())
 	if err != nil || len(before.Unknown) > 0 {
 		return usage, false, err
 	}
 	return before, true, nil
-}
-
-// analyse finds what each KPI reads.
-func (s *subject) analyse(ctx context.Context) error {
-	for _, d := range s.kpis {
-		for _, leaf := range d.Leaves() {
-			m, err := s.kpiMeasure(ctx, leaf, d.Groupings()...)
-			if err != nil {
-				return err
-			}
-			usage, broken, err := s.breaks(ctx, m)
-			if err != nil {
-				return fmt.Errorf("%s: %w", leaf, err)
-			}
-			d.Reads.Tables, d.Reads.Columns = append(d.Reads.Tables, usage.Tables...), append(d.Reads.Columns, usage.Columns...)
-			d.Broken = d.Broken || broken
-		}
-		d.Reads.Tables = slices.Compact(slices.Sorted(slices.Values(d.Reads.Tables)))
-	}
-	return nil
-}
-
-// kpiMeasure returns the measure of a KPI in SQL. Each of by is a column's name
-// or, failing that, an expression.
-func (s *subject) kpiMeasure(ctx context.Context, d *kpi.Definition, by ...string) (plan.Measure, error) {
-	m := plan.Measure{Name: d.String(), Table: d.Table, From: d.From, Values: []string{d.SQL}, By: slices.Clone(by)}
-	if d.Table == "" {
-		return m, nil
-	}
-	t, err := s.table(ctx, d.Table)
-	if err != nil {
-		return m, fmt.Errorf("%s: %w", d, err)
-	}
-	for i, name := range by {
-		if column, err := t.column(name); err == nil {
-			m.By[i] = column
-		}
-	}
-	return m, nil
 }

@@ -28,7 +28,7 @@ type countedSum struct {
 // countCells adds to a measure the aggregates that count the restricted cells
 // in the sums of query. They merge, so they cost no pass of their own.
 func (s *subject) countCells(ctx context.Context, m *plan.Measure, query *sql.SelectQuery) (cellCounts, error) {
-	found, err := analyze.RestrictedSums(query, s.lintTables(false))
+	found, err := analyze.RestrictedSums(query, s.tablesAtHead())
 	if err != nil {
 		return cellCounts{}, err
 	}
