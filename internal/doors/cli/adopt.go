@@ -35,9 +35,7 @@ longer reports them.`,
 		for _, fault := range adoption.Acknowledged {
 			lines = append(lines, "Acknowledged: "+fault.Message)
 		}
-		for _, warning := range adoption.Warnings {
-			lines = append(lines, "Warning: "+warning)
-		}
+		lines = append(lines, prefixed("Warning: ", adoption.Warnings)...)
 		lines = append(lines, fmt.Sprintf("Adopted %s as block %d.", format.Plural(int64(len(adoption.Tables)), "table"), adoption.Block))
 		return a.print(*formatName, adoption, lines...)
 	})

@@ -2,12 +2,13 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"runtime/debug"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,7 +30,7 @@ type app struct {
 func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, progress: render.NewProgress(stderr)}
 	a.options.Progress = a.progress.Update
-	a.options.Warn = func(message string) { a.remark("wapgate: warning: %s", message) }
+	a.options.Warn = func(message string) { a.warn("%s", message) }
 	defer func() {
 		if fault := recover(); fault != nil {
 			code = a.exitCode(fmt.Errorf("internal error, so nothing was decided: %v", fault))
@@ -137,52 +138,8 @@ func (a *app) withEngine(run func(ctx context.Context, e *engine.Engine, args []
 	}
 }
 
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w\nusage: %s\nSee `%s --help`", err, cmd.UseLine(), cmd.CommandPath())
-}
-
-// takes checks a command's arguments against their names.
-func takes(names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < len(names):
-			return usageError(cmd, errors.New("missing "+names[len(args)]))
-		case len(args) > len(names):
-			return usageError(cmd, fmt.Errorf("unexpected argument %q", args[len(names)]))
-		}
-		return nil
-	}
-}
-
-// mayTake checks the arguments of a command that takes one or none.
-func mayTake(cmd *cobra.Command, args []string) error { return takes()(cmd, args[min(1, len(args)):]) }
-
-// choice is a flag that takes one of a few words. The first is its default.
-type choice struct {
-	value   string
-	allowed []string
-}
-
-// formatFlag adds `--format text|json`, or the given formats.
-func formatFlag(cmd *cobra.Command, formats ...string) *string {
-	if len(formats) == 0 {
-		formats = []string{"text", "json"}
-	}
-	c := &choice{formats[0], formats}
-	cmd.Flags().Var(c, "format", "how to print the result")
-	return &c.value
-}
-
-func (c *choice) String() string { return c.value }
-func (c *choice) Type() string   { return strings.Join(c.allowed, "|") }
-
-func (c *choice) Set(value string) error {
-	if !slices.Contains(c.allowed, value) {
-		return errors.New("expected one of " + strings.Join(c.allowed, ", "))
-	}
-	c.value = value
-	return nil
-}
+// actor is who acts, for the servers that this process starts.
+func (a *app) actor() string { return cmp.Or(a.options.Actor, os.Getenv("WAPGATE_USER")) }
 
 func version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {

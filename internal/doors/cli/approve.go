@@ -33,12 +33,12 @@ that cosign makes of it to --bundle.`,
   wapgate approve etl/2026-03-01 --bundle approval.json`,
 	}
 	var opts engine.ApproveOptions
-	format, branch, openKey, flags := formatFlag(cmd), branchArgument(cmd), a.keyFlag(cmd), cmd.Flags()
+	formatName, branch, openKey, flags := formatFlag(cmd), branchArgument(cmd), a.keyFlag(cmd), cmd.Flags()
 	yes := flags.BoolP("yes", "y", false, "sign without being asked")
 	flags.StringVar(&opts.Digest, "digest", "", "sign only if the audit has this `DIGEST`")
 	flags.BoolVar(&opts.Reject, "reject", false, "reject the change, which blocks it until you approve, even if it passes")
 	flags.StringVar(&opts.Reason, "reason", "", "the `TEXT` that says why; a rejection needs one")
-	lifeFlag(cmd, &opts.Expires, "expires", "the approval ends after this `DURATION` (default 72h)")
+	durationFlag(cmd, &opts.Expires, "expires", "the approval ends after this `DURATION` (default 72h)")
 	flags.BoolVar(&opts.AllowRebase, "allow-rebase", false, "keep the approval when main moves, while no finding is new or worse")
 	flags.StringVar(&opts.Tolerance, "tolerance", "", "with --allow-rebase, the `PERCENT` of itself by which a finding may grow (default 10%)")
 	statement := flags.Bool("statement", false, "print the statement for cosign to sign, and store nothing")
@@ -83,7 +83,7 @@ that cosign makes of it to --bundle.`,
 				return err
 			}
 		}
-		return a.printSigned(e, *format, signed)
+		return a.printSigned(e, *formatName, signed)
 	})
 	return cmd
 }
@@ -107,7 +107,7 @@ func (a *app) showAudit(e *engine.Engine, r *engine.Report) error {
 }
 
 // printSigned says where the branch now stands, and prints the record's id.
-func (a *app) printSigned(e *engine.Engine, format string, signed *engine.Signed) error {
+func (a *app) printSigned(e *engine.Engine, formatName string, signed *engine.Signed) error {
 	if signed.Counts {
 		a.remark("Signed by %s.", signed.Signer)
 	} else {
@@ -116,7 +116,7 @@ func (a *app) printSigned(e *engine.Engine, format string, signed *engine.Signed
 	if err := render.Summary(a.stderr, signed.Report, render.Detect(a.stderr).WithConfig(e.ConfigPath())); err != nil {
 		return err
 	}
-	return a.print(format, signed, signed.ID)
+	return a.print(formatName, signed, signed.ID)
 }
 
 func (a *app) waiveCommand() *cobra.Command {
@@ -129,16 +129,16 @@ gate can be waived. The report and the ledger show the waiver.`,
 		Example: `  wapgate waive nightly --finding 3f9a1c0b72de --reason "the feed is late" --for 4h --key keys/sre.key`,
 	}
 	var opts engine.WaiveOptions
-	format, branch := formatFlag(cmd), branchArgument(cmd)
+	formatName, branch := formatFlag(cmd), branchArgument(cmd)
 	cmd.Flags().StringVar(&opts.Finding, "finding", "", "the finding's `ID`, as eval prints it")
 	cmd.Flags().StringVar(&opts.Reason, "reason", "", "the `TEXT` that says why it is a false alarm")
-	lifeFlag(cmd, &opts.For, "for", "the waiver ends after this `DURATION`, such as 4h")
+	durationFlag(cmd, &opts.For, "for", "the waiver ends after this `DURATION`, such as 4h")
 	cmd.RunE = a.withKey(cmd, func(ctx context.Context, e *engine.Engine, signer *signing.Signer, args []string) error {
 		signed, err := e.Waive(ctx, branch(args), signer, opts)
 		if err != nil {
 			return err
 		}
-		return a.printSigned(e, *format, signed)
+		return a.printSigned(e, *formatName, signed)
 	})
 	return cmd
 }

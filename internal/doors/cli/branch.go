@@ -40,7 +40,7 @@ func (a *app) branchCreateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&opts.From, "from", "main", "the `SNAPSHOT|REF` to start at; a table that lacks it starts at main")
 	tables := cmd.Flags().StringArray("table", nil, "create it only on this `TABLE`, or add that to a branch that exists (repeatable)")
 	cmd.Flags().BoolVar(&opts.Reset, "reset", false, "if the branch exists, drop its commits")
-	lifeFlag(cmd, &opts.Expires, "expires", "let the branch expire after this `DURATION`, such as 12h or 7d")
+	durationFlag(cmd, &opts.Expires, "expires", "let the branch expire after this `DURATION`, such as 12h or 7d")
 	cmd.RunE = a.withEngine(func(ctx context.Context, e *engine.Engine, args []string) error {
 		b, err := e.CreateBranchOn(ctx, args[0], *tables, opts)
 		if err != nil {

@@ -32,7 +32,7 @@ that a run holds, or that only other tools have used, and say so.`,
 	formatName, flags := formatFlag(cmd), cmd.Flags()
 	flags.BoolVar(&opts.Expired, "expired", false, "in place of names: every branch that has expired")
 	flags.BoolVar(&opts.Published, "published", false, "in place of names: every branch that is published, and not rolled back")
-	lifeFlag(cmd, &opts.OlderThan, "older-than", "in place of names: every branch not created, written or published within this `DURATION`, such as 30d")
+	durationFlag(cmd, &opts.OlderThan, "older-than", "in place of names: every branch not created, written or published within this `DURATION`, such as 30d")
 	flags.BoolVar(&opts.Force, "force", false, "let --older-than delete unpublished commits")
 	flags.BoolVar(&opts.DryRun, "dry-run", false, "say what would be deleted, and delete nothing")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
@@ -92,6 +92,6 @@ func (a *app) warnOfUnpublished(result *engine.DeletedBranches) {
 		}
 	}
 	if len(names) > 0 && !result.DryRun {
-		a.remark("wapgate: warning: unpublished commits were dropped with %s. Until they expire, `wapgate branch create NAME --table TABLE --from SNAPSHOT` brings them back.", format.List(names, 5))
+		a.warn("unpublished commits were dropped with %s. Until they expire, `wapgate branch create NAME --table TABLE --from SNAPSHOT` brings them back.", format.List(names, 5))
 	}
 }

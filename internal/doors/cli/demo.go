@@ -31,14 +31,18 @@ with. DIR must be new, empty or an earlier demo's, whose lake is then replaced.`
   wapgate demo --serve    # review, sign and publish in a browser`,
 		Args: mayTake,
 	}
-	format := formatFlag(cmd)
+	formatName := formatFlag(cmd)
 	serve := cmd.Flags().Bool("serve", false, "in place of the story, open the review page on the lake")
 	listen := cmd.Flags().String("listen", "", "with --serve, the `ADDR` to listen on (default 127.0.0.1:8470)")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *listen != "" && !*serve {
 			return usageError(cmd, errors.New("--listen needs --serve"))
 		}
-		ctx, dir, asJSON := cmd.Context(), filepath.Clean(append(args, "wapgate-demo")[0]), *format == "json"
+		dir := "wapgate-demo"
+		if len(args) > 0 {
+			dir = filepath.Clean(args[0])
+		}
+		ctx, asJSON := cmd.Context(), *formatName == "json"
 		a.progress.Update("Writing the lake", 0, 0)
 		lake, err := fixtures.Retail(ctx, dir)
 		if err != nil {
@@ -52,7 +56,7 @@ with. DIR must be new, empty or an earlier demo's, whose lake is then replaced.`
 		a.options.Config = lake.Config()
 		if *serve {
 			narrator.InviteToSign(dir)
-			how := serving{listen: *listen, format: *format, open: view.ReviewPath(fixtures.Simulation)}
+			how := serving{listen: *listen, format: *formatName, open: view.ReviewPath(fixtures.Simulation)}
 			return a.serve(ctx, how)
 		}
 		return a.open(ctx, func(e *engine.Engine) error {

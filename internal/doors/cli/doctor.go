@@ -25,17 +25,18 @@ Exit codes: 0 no check failed, 2 one did.`,
 	var opts engine.DoctorOptions
 	cmd.Flags().BoolVar(&opts.ReadOnly, "read-only", false, "check only what eval needs, and write nothing")
 	cmd.Flags().BoolVar(&opts.Repair, "repair", false, "commit mended metadata to each table that is found damaged")
-	format := formatFlag(cmd)
+	formatName := formatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		d := engine.Doctor(cmd.Context(), a.options, opts)
 		var lines []string
 		for _, p := range d.Probes {
 			head := fmt.Sprintf("%-4s  %-7s  ", p.Status, p.Area)
 			for line := range strings.SplitSeq(p.Message, "\n") {
-				lines, head = append(lines, head+line), strings.Repeat(" ", len(head))
+				lines = append(lines, head+line)
+				head = strings.Repeat(" ", len(head))
 			}
 		}
-		if err := a.print(*format, d, lines...); err != nil || d.OK {
+		if err := a.print(*formatName, d, lines...); err != nil || d.OK {
 			return err
 		}
 		return exitError

@@ -53,7 +53,8 @@ file is ambiguous, the error names the flag that settles it.`,
 	footer := readingFlags(flags, &opts.Reading)
 
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
-		opts.Overwrite, opts.Branch = mode.value == "overwrite", cmp.Or(opts.Branch, os.Getenv("WAPGATE_BRANCH"))
+		opts.Overwrite = mode.value == "overwrite"
+		opts.Branch = cmp.Or(opts.Branch, os.Getenv("WAPGATE_BRANCH"))
 		if flags.Changed("skip-footer") {
 			opts.Reading.SkipFooter = footer
 		}

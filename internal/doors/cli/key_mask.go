@@ -24,7 +24,7 @@ snapshots' summaries, under wapgate.mask-key.`,
 		Example: "  wapgate key mask-id",
 		Args:    takes(),
 	}
-	format := formatFlag(cmd)
+	formatName := formatFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
 		key, err := token.KeyFromEnv()
 		if err != nil {
@@ -37,7 +37,7 @@ snapshots' summaries, under wapgate.mask-key.`,
 		if token.Padded(key) {
 			a.remark("warning: %s", maskkey.Padding)
 		}
-		return a.print(*format, map[string]string{"id": id}, id)
+		return a.print(*formatName, map[string]string{"id": id}, id)
 	}
 	return cmd
 }
@@ -58,8 +58,8 @@ If anybody holds the role security, one of them signs.`,
 		Args: takes(),
 	}
 	var req trust.MaskRequest
-	format, openKey, flags := formatFlag(cmd), a.keyFlag(cmd), cmd.Flags()
-	lifeFlag(cmd, &req.Grace, "grace", "for this `DURATION`, let loads under the old key go on into columns that hold no other")
+	formatName, openKey, flags := formatFlag(cmd), a.keyFlag(cmd), cmd.Flags()
+	durationFlag(cmd, &req.Grace, "grace", "for this `DURATION`, let loads under the old key go on into columns that hold no other")
 	flags.StringVar(&req.From, "from", "", "the old key's `ID`, if the ledger has none or several")
 	flags.StringArrayVar(&req.Adopt, "adopt", nil, "retire no key, and vouch that all tokens of this `TABLE` are made under this one (repeatable)")
 	flags.StringVar(&req.Reason, "reason", "", "the `TEXT` that says why")
@@ -76,7 +76,7 @@ If anybody holds the role security, one of them signs.`,
 		if err != nil {
 			return err
 		}
-		return a.print(*format, done, maskRotationLines(done)...)
+		return a.print(*formatName, done, maskRotationLines(done)...)
 	})
 	return cmd
 }

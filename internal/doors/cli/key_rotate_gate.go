@@ -77,11 +77,7 @@ func rotatedLines(r *trust.Rotated) []string {
 		lines[0] = fmt.Sprintf("Block %d has already made %s the gate's key.", r.Block, r.To)
 	}
 	lines = append(lines, r.Notes...)
-	for _, warning := range r.Warnings {
-		lines = append(lines, "Warning: "+warning)
-	}
-	for _, step := range r.ToDo {
-		lines = append(lines, "To do: "+step)
-	}
+	lines = append(lines, prefixed("Warning: ", r.Warnings)...)
+	lines = append(lines, prefixed("To do: ", r.ToDo)...)
 	return lines
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -34,20 +35,20 @@ the role security grants leases. The ledger records each use.`,
 		Args: takes(),
 	}
 	var opts engine.LeaseOptions
-	format, flags := formatFlag(cmd), cmd.Flags()
+	formatName, flags := formatFlag(cmd), cmd.Flags()
 	flags.StringVar(&opts.To, "to", "", "the `NAME` of who holds it")
 	flags.StringVar(&opts.Tag, "tag", "", "the `TAG` whose columns it opens, such as pii")
 	flags.StringVar(&opts.Table, "table", "", "open only this `TABLE`")
 	flags.StringVar(&opts.Column, "column", "", "open only this `COLUMN`, with any fields inside it")
 	flags.StringVar(&opts.Reason, "reason", "", "the `TEXT` that says why")
-	lifeFlag(cmd, &opts.For, "for", "the lease ends after this `DURATION`, such as 1h or 2d")
+	durationFlag(cmd, &opts.For, "for", "the lease ends after this `DURATION`, such as 1h or 2d")
 	cmd.RunE = a.withKey(cmd, func(ctx context.Context, e *engine.Engine, signer *signing.Signer, _ []string) error {
 		lease, err := e.GrantLease(ctx, signer, opts)
 		if err != nil {
 			return err
 		}
 		a.remark("%s holds a lease on %s until %s.", lease.To, leaseScope(*lease), utcTime(lease.Expires))
-		return a.print(*format, lease, lease.ID)
+		return a.print(*formatName, lease, lease.ID)
 	})
 	return cmd
 }
@@ -68,7 +69,7 @@ func (a *app) leaseListCommand() *cobra.Command {
   wapgate lease list --format json`,
 		Args: takes(),
 	}
-	format := formatFlag(cmd)
+	formatName := formatFlag(cmd)
 	cmd.RunE = a.withEngine(func(ctx context.Context, e *engine.Engine, _ []string) error {
 		leases, err := e.Leases(ctx)
 		if err != nil {
@@ -82,7 +83,7 @@ func (a *app) leaseListCommand() *cobra.Command {
 		if len(leases) == 0 {
 			lines = []string{"There is no lease."}
 		}
-		return a.print(*format, map[string]any{"leases": leases}, lines...)
+		return a.print(*formatName, map[string]any{"leases": leases}, lines...)
 	})
 	return cmd
 }
@@ -94,14 +95,21 @@ func (a *app) leaseRevokeCommand() *cobra.Command {
 		Example: `  wapgate lease revoke 5d41402abc4b2a76 --key keys/ciso.key --reason "ticket closed"`,
 		Args:    takes("ID"),
 	}
-	format := formatFlag(cmd)
+	formatName := formatFlag(cmd)
 	reason := cmd.Flags().String("reason", "", "the `TEXT` that says why")
 	cmd.RunE = a.withKey(cmd, func(ctx context.Context, e *engine.Engine, signer *signing.Signer, args []string) error {
 		lease, err := e.RevokeLease(ctx, signer, args[0], *reason)
 		if err != nil {
 			return err
 		}
-		return a.print(*format, lease, "Revoked "+lease.To+"'s lease "+lease.ID+" on "+leaseScope(*lease)+".")
+		return a.print(*formatName, lease, "Revoked "+lease.To+"'s lease "+lease.ID+" on "+leaseScope(*lease)+".")
 	})
 	return cmd
+}
+
+func (a *app) sayUnmasked(leases []string) {
+	a.progress.Stop()
+	if len(leases) > 0 {
+		a.remark("Unmasked under the lease %s; the ledger has recorded it.", strings.Join(leases, ", "))
+	}
 }

@@ -1,28 +1,19 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wapgate/wapgate/engine"
-	"github.com/wapgate/wapgate/internal/doors/inside"
-	"github.com/wapgate/wapgate/internal/present/render"
 	"github.com/wapgate/wapgate/internal/present/view"
-	"github.com/wapgate/wapgate/internal/report/format"
 	"github.com/wapgate/wapgate/internal/support/lists"
-	"github.com/wapgate/wapgate/internal/trust/ledger"
 )
-
-const whenHelp = "WHEN is " + ledger.WhenHelp + ".\nA date is a whole day in UTC, and --until includes it."
 
 func (a *app) logCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -73,40 +64,6 @@ func (a *app) logCommand() *cobra.Command {
 	return cmd
 }
 
-// ledgerSearch is what the flags of log and history ask for. Its filter is whole once it is checked.
-type ledgerSearch struct {
-	filter       engine.LogFilter
-	paging       engine.LogPaging
-	since, until string
-}
-
-func searchFlags(cmd *cobra.Command) *ledgerSearch {
-	s := new(ledgerSearch)
-	cmd.Flags().StringVar(&s.since, "since", "", "list only the blocks from `WHEN` on")
-	cmd.Flags().StringVar(&s.until, "until", "", "list only the blocks up to and including `WHEN`")
-	cmd.Flags().Int64Var(&s.paging.Before, "before", 0, "list only the blocks before block `N`")
-	cmd.Flags().IntVarP(&s.paging.Limit, "limit", "n", 0, "list at most `N` blocks (default: all)")
-	return s
-}
-
-func (s *ledgerSearch) check() (err error) {
-	switch {
-	case s.paging.Limit < 0:
-		return errors.New("--limit can't be negative")
-	case s.paging.Before < 0:
-		return errors.New("--before can't be negative")
-	}
-	s.filter, err = s.filter.During(s.since, s.until, time.Now())
-	return err
-}
-
-// remarkOnRest says that a listing is not the whole. JSON says so itself.
-func (a *app) remarkOnRest(formatName string, rest ledger.Rest) {
-	if rest.Next > 0 && formatName != "json" {
-		a.remark("This stops at --limit. For older blocks, add --before %d.", rest.Next)
-	}
-}
-
 func (a *app) listBlocks(ctx context.Context, e *engine.Engine, formatName string, search *ledgerSearch) error {
 	page, err := e.SearchLog(ctx, search.filter, search.paging)
 	if err != nil {
@@ -124,25 +81,6 @@ func (a *app) listBlocks(ctx context.Context, e *engine.Engine, formatName strin
 	return a.print(formatName, page, "The ledger is empty.")
 }
 
-func (a *app) showBlock(ctx context.Context, e *engine.Engine, formatName string, number int64, asReport bool) error {
-	block, report, err := e.Block(ctx, number)
-	if err != nil {
-		return err
-	}
-	if asReport {
-		return a.printSealedReport(ctx, e, formatName, block, report)
-	}
-	undoneBy, err := inside.Of(e).Ledger().UndoneBy(ctx, block)
-	if err != nil {
-		// A sound block is shown even if a later one is damaged.
-		a.remark("wapgate: warning: whether block %d was rolled back could not be told: %v", number, err)
-	}
-	return a.print(formatName, struct {
-		*engine.Block
-		UndoneBy []engine.Undoing `json:"undone_by,omitempty"`
-	}{block, undoneBy}, columns(blockFields(block, undoneBy))...)
-}
-
 func blockLines(page *engine.LogPage) []string {
 	rows := [][]string{{"BLOCK", "TIME", "KIND", "BRANCH", "ACTOR", "TABLES", "NOTES"}}
 	for _, b := range page.Blocks {
@@ -158,104 +96,7 @@ func blockLines(page *engine.LogPage) []string {
 			notes = slices.Insert(notes, 0, view.BlockTitle(b))
 		}
 		row := []string{fmt.Sprint(b.Number), utcTime(b.Time), string(b.Kind), b.Branch, b.Actor, strings.Join(tables, ", "), strings.Join(notes, ". ")}
-		rows = append(rows, lists.Map(row, func(cell string) string { return cmp.Or(cell, "-") }))
+		rows = append(rows, dashEmpty(row))
 	}
 	return columns(rows)
-}
-
-func blockFields(b *engine.Block, undoneBy []engine.Undoing) (rows [][]string) {
-	add := func(name string, values ...string) {
-		if value := strings.Join(values, ", "); value != "" {
-			rows = append(rows, []string{name, value})
-		}
-	}
-	add("Block", fmt.Sprint(b.Number))
-	add("Kind", string(b.Kind))
-	if b.Undoes > 0 {
-		add("Undoes", fmt.Sprint("block ", b.Undoes))
-	}
-	for _, mark := range view.MarksOf(b, undoneBy) {
-		if mark.Block > 0 {
-			add("Rollback", mark.Text)
-		}
-	}
-	if b.Erasure {
-		add("Erasure", "older tags were given up, and older reports cut to their kept records")
-	}
-	add("Time", utcTime(b.Time))
-	add("Actor", b.Actor)
-	add("Branch", b.Branch)
-	add("Authors", b.Authors...)
-	if h := b.HandOver; h != nil {
-		add("Hand-over", view.BlockTitle(b))
-		for _, note := range view.HandOverNotes(b) {
-			add("", note)
-		}
-		add("Old key", h.From)
-		add("New key", h.To)
-		add("Reason", h.Reason)
-	}
-	add("Digest", b.Digest)
-	add("Command", b.Command)
-	add("Read", b.Read...)
-	snapshot := func(id *int64) string {
-		if id == nil {
-			return "empty"
-		}
-		return fmt.Sprint(*id)
-	}
-	for _, t := range b.Tables {
-		if b.Kind == ledger.Adopt || b.Erasure && snapshot(t.Before) == snapshot(t.After) {
-			add("Table", t.Name+" at "+snapshot(t.After))
-		} else {
-			add("Table", t.Name+" "+snapshot(t.Before)+" → "+snapshot(t.After))
-		}
-	}
-	add("Did not land", b.Unlanded...)
-	for _, name := range slices.Sorted(maps.Keys(b.KPIs)) {
-		add("KPI", name+" "+format.Relative(new(b.KPIs[name]), nil))
-	}
-	for _, change := range ledger.DefinitionChanges(b) {
-		add("Definition", change.Text)
-	}
-	for _, signed := range view.SignedOf(b) {
-		add("Signed", signed.Text)
-		for _, s := range signed.Signatures {
-			add("", strings.TrimSuffix(fmt.Sprintf("%s %s by %s: %s", s.Kind, s.ID, s.Signer, s.Reason), ": "))
-		}
-	}
-	return rows
-}
-
-func (a *app) printSealedReport(ctx context.Context, e *engine.Engine, formatName string, block *engine.Block, r *engine.Report) error {
-	switch {
-	case block.Report == "":
-		return fmt.Errorf("block %d (%s) has no report", block.Number, block.Kind)
-	case r == nil:
-		return fmt.Errorf("the report of block %d was erased, and nothing was kept of it", block.Number)
-	}
-	r, restricted, err := a.remask(ctx, e, block, r)
-	switch {
-	case err != nil:
-		return err
-	case r == nil:
-		return fmt.Errorf("the report of block %d is not shown: it may hold values of %s, which became restricted after it was stored", block.Number, view.Series(restricted))
-	case len(restricted) > 0 && !r.Erased:
-		r.Notes = append(r.Notes, "The sample rows are left out, because "+view.Series(restricted)+" became restricted after the report was stored.")
-	}
-	return render.Write(a.stdout, formatName, r, render.Detect(a.stdout))
-}
-
-// remask asks the catalog, which alone has the tags in the columns' docs. If that fails, it goes by the config and the ledger.
-func (a *app) remask(ctx context.Context, offline *engine.Engine, block *engine.Block, r *engine.Report) (masked *engine.Report, restricted []string, err error) {
-	a.options.Offline = false
-	err = a.open(ctx, func(e *engine.Engine) (err error) {
-		masked, restricted, err = inside.Of(e).Remask(ctx, block, r)
-		return err
-	})
-	if err == nil {
-		return masked, restricted, nil
-	}
-	a.remark("wapgate: warning: a tag that only the catalog has is not heeded: %v", err)
-	return inside.Of(offline).Remask(ctx, block, r)
 }

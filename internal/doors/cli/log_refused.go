@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -32,10 +31,10 @@ func (a *app) listRefused(ctx context.Context, e *engine.Engine, formatName stri
 	}
 	err = a.print(formatName, page, lines...)
 	for _, file := range page.Unreadable {
-		a.remark("wapgate: warning: %s in the state is left out: %s", file.Key, file.Problem)
+		a.warn("%s in the state is left out: %s", file.Key, file.Problem)
 	}
 	if page.MoreUnreadable > 0 {
-		a.remark("wapgate: warning: %s can't be read either", format.Plural(int64(page.MoreUnreadable), "more record"))
+		a.warn("%s can't be read either", format.Plural(int64(page.MoreUnreadable), "more record"))
 	}
 	if page.Next != "" && formatName != "json" {
 		oldest := page.Records[len(page.Records)-1].Time
@@ -52,7 +51,7 @@ func refusalLines(records []refusal.Record) []string {
 			utcTime(r.Time), r.Door, r.Branch, r.Actor, format.List(r.Tables, 3), r.Label(),
 			format.List(slices.Compact(stops), 3), strings.Join(r.Waited(), "; "),
 		}
-		rows = append(rows, lists.Map(row, func(cell string) string { return cmp.Or(cell, "-") }))
+		rows = append(rows, dashEmpty(row))
 	}
 	return columns(rows)
 }

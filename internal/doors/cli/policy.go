@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 
@@ -64,11 +63,13 @@ policies key yet, one is added, so that audits run the gate.`,
 		}
 		listed := scaffold.Listed(cfg, folder)
 		if !listed && cfg.Path != "" {
-			if listed, err = scaffold.Register(cfg, folder); listed && err == nil {
+			// The gate is written by now, so a config that can't be edited only gets the advice below.
+			if added, err := scaffold.Register(cfg, folder); added && err == nil {
+				listed = true
 				lines = append(lines, fmt.Sprintf("Added %s to `policies` in %s", fromHere(folder), fromHere(cfg.Path)))
 			}
 		}
-		if listed = listed && err == nil; !listed {
+		if !listed {
 			lines = append(lines, fmt.Sprintf("Audits won't run it until wapgate.yaml lists %s under `policies`.", fromHere(folder)))
 		}
 		lines = append(lines, "Next: edit the rule, then run `wapgate policy test`.")
@@ -79,25 +80,14 @@ policies key yet, one is added, so that audits run the gate.`,
 
 // rulesIfAny reads the config's rules. With no config they are those of an empty project here.
 func (a *app) rulesIfAny() (*config.Config, error) {
-	path := cmp.Or(a.options.Config, os.Getenv("WAPGATE_CONFIG"))
-	if path == "" {
-		var err error
-		if path, err = config.Find("."); errors.Is(err, config.ErrNotFound) {
-			return config.Bare(".")
-		} else if err != nil {
-			return nil, err
-		}
+	path, err := config.Locate(a.options.Config)
+	switch {
+	case errors.Is(err, config.ErrNotFound):
+		return config.Bare(".")
+	case err != nil:
+		return nil, err
 	}
 	return config.LoadRules(path)
-}
-
-// fromHere shortens a path that lies under the working folder.
-func fromHere(path string) string {
-	here, _ := os.Getwd() // Rel fails on an empty one
-	if rel, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(rel) {
-		return rel
-	}
-	return path
 }
 
 func (a *app) policyCheckCommand() *cobra.Command {

@@ -86,9 +86,7 @@ func backtestLines(r *engine.Backtest) (lines []string) {
 			when, what = step.Time.Format("2006-01-02 15:04"), step.Name+"  "+what
 		}
 		lines = append(lines, fmt.Sprintf("%s  %-14s  %s", when, cmp.Or(outcome, "error"), what))
-		for _, reason := range reasons(step) {
-			lines = append(lines, "    "+reason)
-		}
+		lines = append(lines, prefixed("    ", reasons(step))...)
 	}
 	if len(r.KPIs) > 0 {
 		rows := [][]string{{"KPI", "moves", "median", "95th percentile", "largest", "limit"}}

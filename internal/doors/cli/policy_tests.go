@@ -26,7 +26,7 @@ don't load or there is no test.`,
   wapgate policy test policies/ --min-coverage 90`,
 	}
 	var opts engine.PolicyOptions
-	format := formatFlag(cmd)
+	formatName := formatFlag(cmd)
 	cmd.Flags().StringVar(&opts.Run, "run", "", "run only the tests whose names match this `REGEXP`")
 	least := cmd.Flags().Float64("min-coverage", 0, "fail if the Rego tests cover less than this `PERCENT` of the policies' lines")
 	verbose := cmd.Flags().BoolP("verbose", "v", false, "also list the tests that pass, with what they print")
@@ -41,7 +41,7 @@ don't load or there is no test.`,
 		if thin {
 			text += fmt.Sprintf("Coverage is under the minimum of %v%%.\n", *least)
 		}
-		if err := a.print(*format, result, linesOf(text)...); err != nil || result.Failed == 0 && !thin {
+		if err := a.print(*formatName, result, linesOf(text)...); err != nil || result.Failed == 0 && !thin {
 			return err
 		}
 		return exitBlocked

@@ -1,12 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/wapgate/wapgate/internal/present/render"
+	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
 // print writes a command's result: as JSON, or else as its lines of text.
@@ -22,6 +27,11 @@ func (a *app) print(formatName string, result any, lines ...string) error {
 func (a *app) remark(format string, args ...any) {
 	a.progress.Stop()
 	_ = printLines(a.stderr, fmt.Sprintf(format, args...))
+}
+
+// warn remarks on a fault that doesn't stop the command.
+func (a *app) warn(format string, args ...any) {
+	a.remark("wapgate: warning: %s", fmt.Sprintf(format, args...))
 }
 
 // printLines writes lines that may hold what other people typed.
@@ -49,6 +59,16 @@ func columns(rows [][]string) []string {
 	return linesOf(text.String())
 }
 
+// dashEmpty puts a dash in each empty cell of a row.
+func dashEmpty(row []string) []string {
+	return lists.Map(row, func(cell string) string { return cmp.Or(cell, "-") })
+}
+
+// prefixed starts each line with a label.
+func prefixed(label string, lines []string) []string {
+	return lists.Map(lines, func(line string) string { return label + line })
+}
+
 // linesOf splits text, whose tabs are indents, into lines.
 func linesOf(text string) []string {
 	return strings.Split(strings.ReplaceAll(strings.TrimSuffix(text, "\n"), "\t", "  "), "\n")
@@ -64,4 +84,15 @@ func (w cleanLines) Write(text []byte) (int, error) {
 	}
 	_, err := io.WriteString(w.Writer, strings.Join(lines, "\n"))
 	return len(text), err
+}
+
+func utcTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// fromHere shortens a path that lies under the working folder.
+func fromHere(path string) string {
+	here, _ := os.Getwd() // Rel fails on an empty one
+	if rel, err := filepath.Rel(here, path); err == nil && filepath.IsLocal(rel) {
+		return rel
+	}
+	return path
 }

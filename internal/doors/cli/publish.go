@@ -26,6 +26,10 @@ func addPublishFlags(cmd *cobra.Command, opts *engine.PublishOptions) *auditFlag
 	return addAuditFlags(cmd, &opts.AuditOptions)
 }
 
+func addRebaseFlag(cmd *cobra.Command, opts *engine.PublishOptions) {
+	cmd.Flags().BoolVar(&opts.Rebase, "rebase", false, "if main has moved, replay the branch on it and audit that")
+}
+
 func (a *app) publishCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "publish BRANCH",
@@ -41,7 +45,7 @@ Publishing twice is harmless, and gives the same block.
 	}
 	var opts engine.PublishOptions
 	flags, branch := addPublishFlags(cmd, &opts), branchArgument(cmd)
-	cmd.Flags().BoolVar(&opts.Rebase, "rebase", false, "if main has moved, replay the branch on it and audit that")
+	addRebaseFlag(cmd, &opts)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return a.runAudit(cmd.Context(), flags, func(e *engine.Engine) (*engine.Report, error) {
 			return e.Publish(cmd.Context(), branch(args), opts)

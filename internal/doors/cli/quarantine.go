@@ -48,10 +48,9 @@ func quarantineLines(result *engine.Quarantined) (lines []string) {
 		for _, reason := range t.Reasons {
 			reasons = append(reasons, []string{"  " + format.Count(reason.Rows), reason.Check})
 		}
-		lines = append(append(lines, t.String()), columns(reasons)...)
+		lines = append(lines, t.String())
+		lines = append(lines, columns(reasons)...)
 	}
-	for _, finding := range result.StillBlocking {
-		lines = append(lines, "Still blocking: "+finding)
-	}
+	lines = append(lines, prefixed("Still blocking: ", result.StillBlocking)...)
 	return append(lines, "Next: wapgate eval "+result.Branch)
 }

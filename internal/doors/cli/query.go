@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -79,10 +78,4 @@ func lastInstantOf(text string, now time.Time) (time.Time, error) {
 		return now, nil
 	}
 	return when.End.Add(-time.Nanosecond), nil
-}
-
-func (a *app) sayUnmasked(leases []string) {
-	if a.progress.Stop(); len(leases) > 0 {
-		a.remark("Unmasked under the lease %s; the ledger has recorded it.", strings.Join(leases, ", "))
-	}
 }

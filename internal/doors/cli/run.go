@@ -46,11 +46,11 @@ metadata files to every governed table.
 	flags.BoolVar(&opts.Reset, "reset", false, "if the branch exists, drop its commits and start over")
 	flags.BoolVar(&opts.Resume, "resume", false, "if the branch exists, keep its commits; a command that had succeeded is not run again")
 	flags.BoolVar(&opts.Once, "once", false, "do nothing if the ledger shows that this job has published a branch of this name")
-	flags.BoolVar(&opts.Rebase, "rebase", false, "if main has moved, replay the branch on it and audit that")
+	addRebaseFlag(cmd, &opts.PublishOptions)
 	flags.BoolVar(&opts.Quarantine, "quarantine", false, "before the audit, move the failing rows to their side tables")
 	serve := flags.Bool("serve-catalog", false, "while the command runs, serve it a catalog in which the branch is main")
 	listen := flags.String("listen", "", "the loopback `ADDR` of that catalog (default: a free port)")
-	lifeFlag(cmd, &opts.Expires, "expires", "let a branch that stays expire after this `DURATION`, such as 7d")
+	durationFlag(cmd, &opts.Expires, "expires", "let a branch that stays expire after this `DURATION`, such as 7d")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case *branch == "":
@@ -114,7 +114,8 @@ func (a *app) runJob(ctx context.Context, args []string, lock job.Lock, env ...s
 	process := exec.CommandContext(ctx, args[0], args[1:]...)
 	process.Env, process.ExtraFiles = append(os.Environ(), env...), lock.Files()
 	process.Stdin, process.Stdout, process.Stderr = a.stdin, a.stderr, a.stderr
-	process.Cancel, process.WaitDelay = func() error { return process.Process.Signal(syscall.SIGTERM) }, 30*time.Second
+	process.Cancel = func() error { return process.Process.Signal(syscall.SIGTERM) }
+	process.WaitDelay = 30 * time.Second
 	switch err := process.Run(); {
 	case ctx.Err() != nil:
 		// A command may exit 0 on a signal, with half of its work done.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/wapgate/wapgate/engine"
@@ -34,7 +33,7 @@ func loopback(address string) (*net.TCPAddr, error) {
 // whileServing serves the view of a branch for as long as job runs, and gives job the variables
 // that reach it. Unless it returns an error, every request has been answered.
 func (a *app) whileServing(ctx context.Context, e *engine.Engine, branch string, address *net.TCPAddr, job func(env ...string) error) error {
-	token, actor := rand.Text(), cmp.Or(a.options.Actor, os.Getenv("WAPGATE_USER"))
+	token, actor := rand.Text(), a.actor()
 	view, err := e.GuardedCatalog(ctx, engine.GuardOptions{Branch: branch, Login: func(r *http.Request) (string, error) {
 		given, isBearer := guard.BearerToken(r)
 		if !isBearer || subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {

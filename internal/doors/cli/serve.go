@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -47,10 +46,10 @@ It reloads the config, keys and policies when their files change, and on SIGHUP.
 	var how serving
 	cmd.Flags().StringVar(&how.listen, "listen", "", "the `ADDR` to listen on (default: server.listen, else 127.0.0.1:8470)")
 	cmd.Flags().BoolVar(&how.underscores, "mcp-underscores", false, "name the MCP tools with underscores, for clients that refuse dots")
-	format := formatFlag(cmd)
+	formatName := formatFlag(cmd)
 	cmd.Flags().Lookup("format").Usage = "how to print the address and the log"
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		how.format = *format
+		how.format = *formatName
 		how.reload = make(chan os.Signal, 1)
 		signal.Notify(how.reload, syscall.SIGHUP)
 		defer signal.Stop(how.reload)
@@ -70,7 +69,7 @@ func (a *app) serve(ctx context.Context, how serving) error {
 	}
 	s, err := server.New(ctx, server.Options{
 		Engine: a.options, Reload: how.reload,
-		Actor: cmp.Or(a.options.Actor, os.Getenv("WAPGATE_USER")), Version: version(), MCPUnderscores: how.underscores, Log: log,
+		Actor: a.actor(), Version: version(), MCPUnderscores: how.underscores, Log: log,
 	})
 	if err != nil {
 		return err

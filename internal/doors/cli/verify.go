@@ -42,7 +42,8 @@ Exit codes: 0 all is well, 1 a fault was found, 2 could not check.`,
 			if err != nil {
 				return fmt.Errorf("--checkpoint: %w", err)
 			}
-			if opts.Checkpoint = string(text); strings.TrimSpace(opts.Checkpoint) == "" {
+			opts.Checkpoint = string(text)
+			if strings.TrimSpace(opts.Checkpoint) == "" {
 				return fmt.Errorf("--checkpoint: %s is empty, and so proves nothing", *earlier)
 			}
 		}
@@ -84,9 +85,7 @@ func verificationLines(v *engine.Verification) (lines []string) {
 	for _, fault := range v.Faults {
 		lines = append(lines, "Fault: "+fault.Message)
 	}
-	for _, note := range v.Notes {
-		lines = append(lines, "Note: "+note)
-	}
+	lines = append(lines, prefixed("Note: ", v.Notes)...)
 	// A ledger that has only ever had one key has nothing to tell.
 	if len(v.Keys) > 1 {
 		lines = append(lines, lists.Map(v.Keys, spanLine)...)
