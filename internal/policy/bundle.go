@@ -32,7 +32,7 @@ func (s *source) addBundle(name string, b config.Bundle) error {
 	switch {
 	case err != nil && strings.Contains(err.Error(), "verification key not provided"):
 		return errors.New("it is signed; give its public key as `key`, so that it can be verified")
-	case err != nil && strings.Contains(err.Error(), "keyword is required"):
+	case err != nil && strings.Contains(err.Error(), v0Symptom):
 		return fmt.Errorf("%w\n%s", plainly(err), v0Advice("FILE"))
 	case err != nil:
 		return plainly(err)

@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,10 +21,8 @@ func readChart(value any) (*report.Chart, error) {
 			Value, Low, High *float64
 		}
 	}
-	dec := json.NewDecoder(strings.NewReader(asJSON(value)))
-	dec.DisallowUnknownFields()
 	switch {
-	case dec.Decode(&given) != nil:
+	case decodeStrictly(value, &given) != nil:
 		return nil, errors.New(`is not {"title": TEXT, "points": [{"label": TEXT, "value": NUMBER, "low": NUMBER, "high": NUMBER}, ...]}`)
 	case strings.TrimSpace(given.Title) == "":
 		return nil, errors.New("has no title")

@@ -144,7 +144,7 @@ func (r *run) gate(ctx context.Context, name string) (report.Gate, error) {
 	if r.Off(name) {
 		return out, nil
 	}
-	found := &tally{tuning: tuning, in: in, byEntry: map[string]*finding{}}
+	found := newTally(tuning, in)
 	if len(programs) == 0 {
 		check, ran := r.Checks[name]
 		if !ran {

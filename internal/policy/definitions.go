@@ -11,7 +11,6 @@ import (
 
 	"github.com/wapgate/wapgate/internal/config"
 	"github.com/wapgate/wapgate/internal/config/rulebook"
-	"github.com/wapgate/wapgate/internal/measure/plan"
 	"github.com/wapgate/wapgate/internal/report"
 )
 
@@ -43,7 +42,7 @@ func (s *source) rules() ([]rulebook.Rule, error) {
 			continue
 		}
 		if declared[path] == nil {
-			declared[path] = &gate{name: name, queries: map[string]plan.Query{}, params: map[string]any{}}
+			declared[path] = newGate(name, module)
 		}
 		if err := declared[path].readMetadata(module); err != nil {
 			return nil, err
@@ -121,7 +120,7 @@ func (r *run) addDefinitionsGate(ctx context.Context, gates []report.Gate) ([]re
 	if err != nil {
 		return nil, err
 	}
-	found := &tally{in: r.Request.Input, byEntry: map[string]*finding{}}
+	found := newTally(config.Gate{}, r.Request.Input)
 	if err := found.add(entries, untuned, false); err != nil {
 		return nil, fmt.Errorf("%w (in the gate %s)", err, g.name)
 	}

@@ -122,10 +122,11 @@ func (f *finding) set(key string, value any) error {
 		if !ok {
 			return fmt.Errorf("is %s, not a string", typeName(value))
 		}
-		*map[string]*string{
+		fields := map[string]*string{
 			"message": &f.Message, "rule": &f.Rule, "table": &f.Table, "kpi": &f.KPI,
 			"next": &f.Next, "role": &f.Role, "lease": &f.lease,
-		}[key] = text
+		}
+		*fields[key] = text
 	}
 	return nil
 }
@@ -141,10 +142,7 @@ func readSample(value any) (*report.Sample, error) {
 	if _, isList := value.([]any); isList {
 		into = &objects
 	}
-	dec := json.NewDecoder(strings.NewReader(asJSON(value)))
-	dec.UseNumber()
-	dec.DisallowUnknownFields()
-	if dec.Decode(into) != nil {
+	if decodeStrictly(value, into) != nil {
 		return nil, errors.New(`is neither a list of a query's rows nor {"columns": [...], "rows": [[...]]}`)
 	}
 	for i, object := range objects {
@@ -174,27 +172,4 @@ func readSample(value any) (*report.Sample, error) {
 		sample.Rows = append(sample.Rows, cells)
 	}
 	return sample, nil
-}
-
-func cellText(v any) string {
-	if text, ok := v.(string); ok {
-		return text
-	}
-	return asJSON(v)
-}
-
-func typeName(v any) string {
-	switch v.(type) {
-	case nil:
-		return "null"
-	case string:
-		return "a string"
-	case bool:
-		return "a boolean"
-	case json.Number:
-		return "a number"
-	case []any:
-		return "a list"
-	}
-	return "an object"
 }

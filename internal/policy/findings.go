@@ -19,14 +19,20 @@ type tally struct {
 	byEntry  map[string]*finding
 }
 
+func newTally(tuning config.Gate, in *facts.Input) *tally {
+	return &tally{tuning: tuning, in: in, byEntry: map[string]*finding{}}
+}
+
 // add takes the entries of a run with params. added marks a user's additions to a built-in gate.
 func (t *tally) add(entries []Entry, params map[string]any, added bool) error {
 	for _, e := range entries {
 		f, err := e.read()
-		if err != nil && e.Place != nil {
-			return fmt.Errorf("%s:%d: an entry of %s has the wrong shape: %w", e.Place.File, e.Place.Line, e.Kind, err)
-		} else if err != nil {
-			return fmt.Errorf("an entry of %s has the wrong shape: %w", e.Kind, err)
+		if err != nil {
+			err = fmt.Errorf("an entry of %s has the wrong shape: %w", e.Kind, err)
+			if e.Place != nil {
+				err = fmt.Errorf("%s:%d: %w", e.Place.File, e.Place.Line, err)
+			}
+			return err
 		}
 		f.added = added
 		mode := modeOf(t.tuning, tablesOf(&f.Finding, t.in), params)
@@ -35,7 +41,8 @@ func (t *tally) add(entries []Entry, params map[string]any, added bool) error {
 		}
 		key := fmt.Sprint(e.Kind, added, asJSON(e.Value))
 		if t.byEntry[key] == nil {
-			t.byEntry[key], t.findings = &f, append(t.findings, &f)
+			t.byEntry[key] = &f
+			t.findings = append(t.findings, &f)
 		}
 		if mode == config.ModeEnforce {
 			t.byEntry[key].enforced = true
@@ -90,7 +97,8 @@ func settle(gate string, findings []*finding) []report.Finding {
 	seen := map[string]int{}
 	for i, f := range findings {
 		f.ID = f.baseID(gate)
-		if seen[f.ID]++; seen[f.ID] > 1 {
+		seen[f.ID]++
+		if seen[f.ID] > 1 {
 			f.ID = fmt.Sprintf("%s-%d", f.ID, seen[f.ID])
 		}
 		out[i] = f.Finding

@@ -28,6 +28,11 @@ type gate struct {
 	params map[string]any
 }
 
+// newGate starts a gate from the first module of its package.
+func newGate(name string, first *ast.Module) *gate {
+	return &gate{name: name, place: first.Package.Location, queries: map[string]plan.Query{}, params: map[string]any{}}
+}
+
 const gatesPrefix = "data.wapgate.gates."
 
 func setNames() []string {
@@ -52,7 +57,7 @@ func findGates(c *ast.Compiler) (map[string]*gate, error) {
 			continue
 		}
 		if gates[name] == nil {
-			gates[name] = &gate{name: name, place: module.Package.Location, queries: map[string]plan.Query{}, params: map[string]any{}}
+			gates[name] = newGate(name, module)
 		}
 		errs = append(errs, gates[name].readRules(c, module), gates[name].readMetadata(module))
 	}

@@ -24,6 +24,9 @@ type program struct {
 	gates    map[string]*gate
 }
 
+// v0Symptom is in OPA's error for a rule in Rego's old syntax.
+const v0Symptom = "keyword is required"
+
 func v0Advice(file string) string {
 	return "convert it with `opa fmt --write --v0-v1 " + file + "`, " +
 		"or by hand: `deny[msg] { ... }` becomes `deny contains msg if { ... }`"
@@ -41,7 +44,7 @@ func parse(files map[string]string) (map[string]*ast.Module, error) {
 		}
 		list, _ := errors.AsType[ast.Errors](err)
 		if _, v0 := ast.ParseModuleWithOpts(name, files[name], ast.ParserOptions{RegoVersion: ast.RegoV0}); v0 == nil &&
-			len(list) > 0 && strings.Contains(list[0].Message, "keyword is required") {
+			len(list) > 0 && strings.Contains(list[0].Message, v0Symptom) {
 			err = at(list[0].Location, "this is Rego's old v0 syntax; %s", v0Advice(name))
 		} else if err = plainly(err); !strings.HasPrefix(err.Error(), name) {
 			err = fmt.Errorf("%s:1: %w", name, err)
@@ -73,7 +76,8 @@ func compile(src *source, typed bool) (*program, error) {
 	txn := storage.NewTransactionOrDie(ctx, p.store)
 	defer p.store.Abort(ctx, txn)
 	p.compiler.WithPathConflictsCheck(storage.NonEmpty(ctx, p.store, txn))
-	if p.compiler.Compile(modules); p.compiler.Failed() {
+	p.compiler.Compile(modules)
+	if p.compiler.Failed() {
 		return nil, plainly(p.compiler.Errors)
 	}
 	p.gates, err = findGates(p.compiler)

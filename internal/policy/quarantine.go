@@ -10,16 +10,21 @@ import (
 
 // PastQuarantineMax returns the findings with which an audit would block a branch that set aside so many rows.
 func (s *Set) PastQuarantineMax(ctx context.Context, aside facts.SetAside) ([]report.Finding, error) {
-	in := &facts.Input{Tables: map[string]*facts.Table{aside.Table: {Name: aside.Table, Changed: true}}}
+	in := inputChanging(aside.Table)
 	in.Quarantine.Tables = []*facts.SetAside{&aside}
 	return s.denials(ctx, "quarantine", in)
 }
 
 // BlockedBy returns the findings with which an audit would block a branch for one expectation.
 func (s *Set) BlockedBy(ctx context.Context, check *facts.Check) ([]report.Finding, error) {
-	in := &facts.Input{Tables: map[string]*facts.Table{check.Table: {Name: check.Table, Changed: true}}}
+	in := inputChanging(check.Table)
 	in.Expectations.Checks = []*facts.Check{check}
 	return s.denials(ctx, "expectations", in)
+}
+
+// inputChanging returns an input that says only that one table changed.
+func inputChanging(table string) *facts.Input {
+	return &facts.Input{Tables: map[string]*facts.Table{table: {Name: table, Changed: true}}}
 }
 
 // denials runs one built-in gate on its own facts.

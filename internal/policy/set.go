@@ -125,7 +125,7 @@ func (s *Set) addNames(goChecks []string) error {
 }
 
 // checkReferences looks for misspelt names in the user's gates; with rows, in columns too.
-func (s *Set) checkReferences(rows map[string][]map[string]any) error {
+func (s *Set) checkReferences(rows Rows) error {
 	var texts []string
 	for _, g := range s.user.gates {
 		for _, q := range g.queries {

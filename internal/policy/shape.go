@@ -143,7 +143,7 @@ func shapeOfData(value any, path string) *shape {
 
 // inputShape narrows the input's type by what the config and the gate declare.
 // rows, once they are known, name each query's columns.
-func inputShape(cfg *config.Config, g *gate, queries []string, rows map[string][]map[string]any) *shape {
+func inputShape(cfg *config.Config, g *gate, queries []string, rows Rows) *shape {
 	whole := shapeOfType(inputschema.Input(), "input")
 	field := whole.member
 	entry := func(name string) shapes {

@@ -45,10 +45,15 @@ func (s *source) addRego(name string, raw []byte) error {
 	}
 	if found := definesSet.FindStringIndex(text); found != nil {
 		return fmt.Errorf("%s:%d: audits skip files that end in _test.rego, so this rule would never run; rename the file",
-			name, strings.Count(text[:found[0]], "\n")+1)
+			name, lineAt(text, found[0]))
 	}
 	s.tests[name] = text
 	return nil
+}
+
+// lineAt returns the number of the line that holds a byte's offset.
+func lineAt(text string, offset int) int {
+	return strings.Count(text[:min(offset, len(text))], "\n") + 1
 }
 
 // builtInPrefix keeps the names of built-in files apart from the user's.
@@ -178,7 +183,7 @@ func (s *source) addData(name string, raw []byte, under []string) error {
 		err = util.Unmarshal([]byte(text), &value)
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("%s:%d: %w", name, strings.Count(text[:min(int(syntax.Offset), len(text))], "\n")+1, err)
+		return fmt.Errorf("%s:%d: %w", name, lineAt(text, int(syntax.Offset)), err)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", name, err)
 	}

@@ -62,7 +62,14 @@ type TestReport struct {
 // AddTest counts a test.
 func AddTest(r *TestReport, result TestResult) {
 	r.Tests = append(r.Tests, result)
-	*map[string]*int{TestPassed: &r.Passed, TestFailed: &r.Failed, TestSkipped: &r.Skipped}[result.Outcome]++
+	switch result.Outcome {
+	case TestPassed:
+		r.Passed++
+	case TestSkipped:
+		r.Skipped++
+	default:
+		r.Failed++
+	}
 }
 
 // Test runs the user's Rego tests whose names match a pattern, with the

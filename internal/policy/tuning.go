@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -73,16 +72,6 @@ func (s *Set) checkParams(name string, t config.Tuning) error {
 		}
 	}
 	return nil
-}
-
-func asJSON(v any) string {
-	var b strings.Builder
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	if err := enc.Encode(v); err != nil {
-		return fmt.Sprint(v)
-	}
-	return strings.TrimSpace(b.String())
 }
 
 // changedTables returns the tables that a finding is about if it names none. The

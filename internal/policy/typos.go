@@ -256,7 +256,8 @@ func (t *typos) member(value shapes, key *ast.Term, loc *ast.Location) shapes {
 		return value.each()
 	}
 	found, missing := value.member(string(name))
-	if loc = cmp.Or(key.Location, loc); loc != nil {
+	loc = cmp.Or(key.Location, loc)
+	if loc != nil {
 		u := use{loc.File, loc.Row, loc.Col, string(name)}
 		if missing == "" {
 			t.fits[u] = true

@@ -26,7 +26,7 @@ func (r *run) judgeExactly(ctx context.Context, p *program, g *gate, e evaluatio
 		if ctx.Err() != nil || shownErr != nil && shownErr.Error() == err.Error() {
 			return nil, err
 		}
-		return nil, at(g.place, "with a withheld figure: %s", withoutFigures(err.Error()))
+		return nil, at(g.place, "%s", withheldFailure(err))
 	}
 	safe := map[string]bool{}
 	for _, entry := range shown {
@@ -41,7 +41,7 @@ func (r *run) judgeExactly(ctx context.Context, p *program, g *gate, e evaluatio
 // Withhold hides the numbers in the outcome of a check that saw a withheld figure.
 func Withhold(entries []Entry, err error) ([]Entry, error) {
 	if err != nil {
-		return nil, errors.New("with a withheld figure: " + withoutFigures(err.Error()))
+		return nil, errors.New(withheldFailure(err))
 	}
 	for i := range entries {
 		entries[i].withheld = true
@@ -62,3 +62,8 @@ func (f *finding) withhold() {
 var numerals = regexp.MustCompile(signPattern + digitsPattern)
 
 func withoutFigures(text string) string { return numerals.ReplaceAllString(text, format.Withheld) }
+
+// withheldFailure words the error of a gate or check that saw a withheld figure.
+func withheldFailure(err error) string {
+	return "with a withheld figure: " + withoutFigures(err.Error())
+}

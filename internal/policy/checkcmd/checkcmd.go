@@ -46,7 +46,9 @@ func Run(ctx context.Context, check config.Check, dir, branch string, rows array
 	defer cancel()
 	cmd := exec.CommandContext(limited, check.Command[0], check.Command[1:]...)
 	stdout, stderr := &tail{limit: maxOutput}, &tail{limit: stderrTail}
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = dir, environment(check.Env, branch), stdout, stderr, pipeGrace
+	cmd.Dir, cmd.Env = dir, environment(check.Env, branch)
+	cmd.Stdout, cmd.Stderr = stdout, stderr
+	cmd.WaitDelay = pipeGrace
 	stopWithChildren(cmd)
 	stdin, err := cmd.StdinPipe()
 	if err == nil {
@@ -93,7 +95,8 @@ func feed(stdin io.WriteCloser, rows array.RecordReader) error {
 	for err == nil && rows.Next() {
 		err = w.Write(rows.RecordBatch())
 	}
-	if err = errors.Join(err, w.Close()); out.broken {
+	err = errors.Join(err, w.Close())
+	if out.broken {
 		err = nil
 	}
 	if readErr := rows.Err(); !errors.Is(readErr, io.EOF) {
