@@ -13,13 +13,10 @@ import (
 )
 
 // copiedFromAside finds the retired keys whose tokens come back in mended rows. A row keeps the token with
-// which it was set aside, whatever key the job that loads it again has. Only an import that made no token
-// is looked at, so a daily load never reads the side table.
+// which it was set aside, whatever key the job that loads it again has. The side table is read only while it
+// holds a retired key that the column has left.
 func (k *keyTrace) copiedFromAside(ctx context.Context, c *tokenColumn) (found []*claim, _ error) {
-	copies := slices.ContainsFunc(c.table.Commits, func(commit lake.Commit) bool {
-		return commit.Summary[lake.KeyImport] != "" && commit.Summary[lake.KeyMaskKey] == ""
-	})
-	if !copies || c.table.rules.Quarantine == nil || k.keys.Named() == "" || c.InCollection() {
+	if c.table.rules.Quarantine == nil || k.keys.Named() == "" || c.InCollection() || !c.mayGainCopies() {
 		return nil, nil
 	}
 	aside, err := k.columnAside(ctx, c)
@@ -27,7 +24,7 @@ func (k *keyTrace) copiedFromAside(ctx context.Context, c *tokenColumn) (found [
 		return nil, err
 	}
 	for _, key := range aside.Keys {
-		if !k.keys.IsRetired(key) || slices.Equal(c.Keys, []string{key}) {
+		if !k.keys.IsRetired(key) || slices.Contains(c.Keys, key) {
 			continue
 		}
 		from, until := k.keys.Tenure(key)
@@ -44,6 +41,19 @@ func (k *keyTrace) copiedFromAside(ctx context.Context, c *tokenColumn) (found [
 		}
 	}
 	return found, nil
+}
+
+// mayGainCopies reports whether a commit adds tokens that it may have copied. Only an import can show that it
+// made them all. A rollback is judged by the keys that the ledger has for what it restores.
+func (c *tokenColumn) mayGainCopies() bool {
+	for i, commit := range c.table.Commits {
+		summary := commit.Summary
+		madeAll := summary[lake.KeyImport] != "" && summary[lake.KeyMaskKey] != "" && summary[lake.KeyCopiedTokens] == ""
+		if _, undoes := undoneBy(commit); !madeAll && !undoes && c.commits[i].of(tokenCells(c.Field)) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // columnAside returns a column's copy in its side table. That has no keys if there is none.

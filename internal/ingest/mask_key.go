@@ -48,7 +48,10 @@ func (im *importer) stateKey(summary map[string]string) (err error) {
 	if !im.madeToken.Load() {
 		return nil
 	}
-	if im.Overwrite && im.Where == "" && !im.copiedToken.Load() {
+	switch {
+	case im.copiedToken.Load():
+		summary[lake.KeyCopiedTokens] = "true"
+	case im.Overwrite && im.Where == "":
 		summary[lake.KeyReloaded] = "true"
 	}
 	im.result.Warnings = append(im.result.Warnings, im.keyWarnings...)

@@ -13,6 +13,10 @@ const KeyMaskKey = "wapgate.mask-key"
 // KeyReloaded marks an import that replaced all of a table's rows, and itself made each of their tokens.
 const KeyReloaded = "wapgate.reloaded"
 
+// KeyCopiedTokens marks an import that made some of its tokens, and found others in its files. The key
+// that it states says nothing of those.
+const KeyCopiedTokens = "wapgate.copied-tokens"
+
 // noteMaskKey records that a job which held a mask key wrote a branch's commits after a snapshot, or else all of them.
 func (r *branchRecord) noteMaskKey(meta table.Metadata, branch string, after int64, id string) error {
 	p, err := positionOf(meta, branch)

@@ -3,6 +3,7 @@ package cli
 import (
 	"testing"
 
+	"github.com/wapgate/wapgate/internal/lake"
 	"github.com/wapgate/wapgate/internal/measure/mask/token"
 	"github.com/wapgate/wapgate/internal/test/laketest"
 )
@@ -30,6 +31,16 @@ func TestTokensThatWereSetAsideBeforeARotationAreNotTakenForNewOnes(t *testing.T
 	s.write("newer.csv", "load,email\n7,"+token.Of([]byte(newKey), person(3))+"\n")
 	s.run(0, "import newer.csv --table crm.visits --branch newer")
 	s.finds(0, "eval newer")
+
+	// A writer that states the new key may still copy an old token.
+	old := token.Of([]byte(oldKey), person(2))
+	s.write("half.csv", "load,email\n7,"+old+"\n7,"+person(1)+"\n")
+	s.under(newKey, 0, "import half.csv --table crm.visits --branch half")
+	s.finds(1, "eval half", "retired_mask_key")
+	s.on("copied").With(lake.KeyMaskKey, newID).Append([]any{7, old})
+	s.finds(1, "eval copied", "retired_mask_key")
+	s.on("daily").With(lake.KeyMaskKey, newID).Append(s.rows(newKey, 1, 4)...)
+	s.finds(0, "eval daily")
 
 	s.on("forget").Delete(laketest.Where("email", token.Of([]byte(newKey), person(2))))
 	s.approve("forget", "cfo")
