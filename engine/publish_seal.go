@@ -96,7 +96,7 @@ func (p *publishing) afterSeal(ctx context.Context, a *audit, block *ledger.Bloc
 // sealSideTags gives each side table of a block the tags that it has from its source.
 func (e *Engine) sealSideTags(ctx context.Context, change *lake.Change, block *ledger.Block) (err error) {
 	for i, t := range block.Tables {
-		if rules, _ := e.cfg.Table(t.Name); rules.SideOf == "" {
+		if !e.cfg.IsSideTable(t.Name) {
 			continue
 		}
 		if block.Tables[i].Tags, err = e.readers.Masks.SideTags(ctx, change, change.Table(t.Name)); err != nil {

@@ -131,22 +131,20 @@ func (k *keyTrace) describe(ctx context.Context) (all []facts.TokenColumn, _ err
 	for i, c := range k.columns {
 		// Only a column that moves on to a key in force parts with the others.
 		movesOn := slices.ContainsFunc(c.added, func(key string) bool { return !slices.Contains(c.Keys, key) && !k.keys.IsRetired(key) })
-		if !movesOn || k.keys.Named() == "" || k.isSide(c.Table) {
+		if !movesOn || k.keys.Named() == "" || k.Config.IsSideTable(c.Table) {
 			continue
 		}
 		others, err := k.allColumns(ctx)
 		if err != nil {
 			return nil, err
 		}
-		all[i].LeftBehind = k.keys.Behind(slices.DeleteFunc(others, func(other maskkey.Column) bool { return other.Name() == c.Name() || k.isSide(other.Table) }))
+		all[i].LeftBehind = k.keys.Behind(slices.DeleteFunc(others, func(other maskkey.Column) bool { return other.Name() == c.Name() || k.Config.IsSideTable(other.Table) }))
 	}
 	return all, nil
 }
 
-func (k *keyTrace) isSide(table string) bool { return slices.Contains(k.Config.SideTables(), table) }
-
 func (k *keyTrace) describeColumn(ctx context.Context, c *tokenColumn) (facts.TokenColumn, error) {
-	f := facts.TokenColumn{Table: c.Table, Column: c.Path, Field: c.ID, Before: c.Keys, Quarantine: k.isSide(c.Table)}
+	f := facts.TokenColumn{Table: c.Table, Column: c.Path, Field: c.ID, Before: c.Keys, Quarantine: k.Config.IsSideTable(c.Table)}
 	claims, err := k.claimsOf(ctx, c)
 	if err != nil {
 		return f, err
@@ -288,7 +286,7 @@ func (k *keyTrace) weigh(ctx context.Context, c *tokenColumn, claim *claim) ([]f
 func (k *keyTrace) search(ctx context.Context, c *tokenColumn, claim *claim) (repeats bool, _ *facts.Unfamiliar, _ error) {
 	// Until a block names a key, only an unusual load is of interest, and that takes a history.
 	unsure := claim.source == byNothing || k.keys.Anonymous(c.Keys)
-	if len(c.Keys) != 1 || k.isSide(c.Table) || c.InCollection() || unsure && k.keys.Named() == "" && len(c.table.Base.Groups) < fewestLoads {
+	if len(c.Keys) != 1 || k.Config.IsSideTable(c.Table) || c.InCollection() || unsure && k.keys.Named() == "" && len(c.table.Base.Groups) < fewestLoads {
 		return false, nil, nil
 	}
 	t, _, err := k.Table(ctx, c.Table)
@@ -322,7 +320,7 @@ func unfamiliarity(added measure.Repeats, earlier []measure.Repeats) *facts.Unfa
 // presumed is the key of tokens that nothing speaks for: that of the tokens which they join, or else the lake's.
 func (k *keyTrace) presumed(c *tokenColumn) string {
 	switch kept := c.kept(); {
-	case k.isSide(c.Table) && k.keys.Named() != "":
+	case k.Config.IsSideTable(c.Table) && k.keys.Named() != "":
 		// Its own old tokens say nothing of the table that the rows come from.
 		return k.keys.Named()
 	case len(kept) == 1:

@@ -34,6 +34,9 @@ func (c *Config) SideTables() (names []string) {
 	return names
 }
 
+// IsSideTable reports whether some table's `quarantine` names that one.
+func (c *Config) IsSideTable(name string) bool { return c.sourceOf(name) != "" }
+
 // sourceOf returns the table whose side table has that name, or "".
 func (c *Config) sourceOf(side string) string {
 	for name, t := range c.Tables {

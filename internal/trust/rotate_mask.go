@@ -36,7 +36,7 @@ type MaskRotation struct {
 	GraceUntil time.Time `json:"grace_until,omitzero"`
 	Adopted    []string  `json:"adopted,omitempty"`
 	// Rewrite names the columns that hold tokens under a retired key. Those of
-	// quarantine tables, which have no source to be loaded from, are in SetAside.
+	// side tables, which have no source to be loaded from, are in SetAside.
 	Rewrite  []string `json:"rewrite"`
 	SetAside []string `json:"set_aside,omitempty"`
 }
@@ -84,7 +84,7 @@ func (c Clerk) RotateMask(ctx context.Context, masks maskkey.Restrictions, req M
 	for _, column := range columns {
 		switch {
 		case !slices.ContainsFunc(column.Keys, keys.IsRetired):
-		case slices.Contains(c.Config.SideTables(), column.Table):
+		case c.Config.IsSideTable(column.Table):
 			result.SetAside = append(result.SetAside, column.Name())
 		default:
 			result.Rewrite = append(result.Rewrite, column.Name())

@@ -199,7 +199,7 @@ restores(column) if {
 	added.retired_by > 0
 }
 
-# Nobody counts people in a quarantine table, and it has no source to be loaded from again.
+# Nobody counts people in a side table, and it has no source to be loaded from again.
 counted contains column if {
 	some column in input.abac.tokens
 	not column.quarantine

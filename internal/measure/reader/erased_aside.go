@@ -16,16 +16,16 @@ import (
 	"github.com/wapgate/wapgate/internal/support/lists"
 )
 
-// Leftovers is what an erasure leaves in a table's quarantine table. It holds no cell.
+// Leftovers is what an erasure leaves in a table's side table. It holds no cell.
 type Leftovers struct {
-	// Rows of the quarantine table have a value, in Columns, that the erasure removed and the table no longer has.
+	// Rows of the side table have a value, in Columns, that the erasure removed and the table no longer has.
 	Rows    int64
 	Columns string
 	// Unchecked counts its rows if the erasure deleted none, and nothing shows that they are other people's.
 	Unchecked int64
 }
 
-// clue is the key, or one restricted field, as both a table and its quarantine table have it.
+// clue is the key, or one restricted field, as both a table and its side table have it.
 type clue struct {
 	label    string
 	personal bool
@@ -34,13 +34,13 @@ type clue struct {
 	inTable, inSide []string
 }
 
-// sideSearch looks for the people of an erasure in a quarantine table.
+// sideSearch looks for the people of an erasure in a side table.
 type sideSearch struct {
 	*Reader
 	table, side *measure.Table
 }
 
-// LeftAside looks in a quarantine table for the rows of those whom an erasure removes from it or from its table.
+// LeftAside looks in a side table for the rows of those whom an erasure removes from it or from its table.
 func (o Opener) LeftAside(ctx context.Context, table, side *lake.TableChange) (left Leftovers, err error) {
 	if side.Head.Files() == 0 {
 		return left, nil
@@ -91,7 +91,7 @@ func (o Opener) LeftAside(ctx context.Context, table, side *lake.TableChange) (l
 }
 
 // erased is the query for a clue's values in the erased rows. A key that is gone from the
-// quarantine table says nothing, since rows are set aside for sharing one.
+// side table says nothing, since rows are set aside for sharing one.
 func (s sideSearch) erased(c clue) string {
 	values := c.of(c.inTable, "removed", s.table.TableChange)
 	if c.isKey {
@@ -137,7 +137,7 @@ func (s sideSearch) clues(key []mask.Field) (clues []clue) {
 	return clues
 }
 
-// extend adds a field of the table to a clue, if the quarantine table has it. That keeps a column for each name that the field has had.
+// extend adds a field of the table to a clue, if the side table has it. That keeps a column for each name that the field has had.
 func (s sideSearch) extend(c *clue, f mask.Field) bool {
 	asText := func(f mask.Field) string { return "nullif(CAST(" + fieldIn("r", f) + " AS VARCHAR), '')" }
 	var copies []string

@@ -25,7 +25,7 @@ func (d *examination) probeMaskKey(ctx context.Context, governed *lake.Lake, mas
 	}
 	for _, c := range columns {
 		switch retired := slices.ContainsFunc(c.Keys, keys.IsRetired); {
-		case retired && slices.Contains(d.state.Config.SideTables(), c.Table):
+		case retired && d.state.Config.IsSideTable(c.Table):
 			d.add("keys", "warn", "%s %s", c.Name(), maskkey.SetAsideAdvice)
 		case len(c.Keys) > 1:
 			d.add("keys", "warn", "%s mixes tokens under the mask keys %s, so one person may count as two; load its table again", c.Name(), strings.Join(c.Keys, " and "))

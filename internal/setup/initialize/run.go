@@ -123,7 +123,7 @@ func (o Options) begin(ctx context.Context, path string) (draft Draft, _ *config
 	if _, hasTables := withoutKeys(old, "tables"); hasTables {
 		cfg, err := parseDraft(old, path)
 		if err == nil && len(draft.Patterns) == 0 {
-			draft.Patterns = slices.DeleteFunc(cfg.Governed(), func(name string) bool { return slices.Contains(cfg.SideTables(), name) })
+			draft.Patterns = slices.DeleteFunc(cfg.Governed(), cfg.IsSideTable)
 		}
 		return draft, cfg, err
 	}

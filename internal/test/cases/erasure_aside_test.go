@@ -13,7 +13,7 @@ import (
 
 const rejectedOrders = "sales.rejected"
 
-// newOrderBookWithRejects has ann and bob in the table as block 1, and some rows in its quarantine table.
+// newOrderBookWithRejects has ann and bob in the table as block 1, and some rows in its side table.
 func newOrderBookWithRejects(t *testing.T, rules string, rejects ...any) (*orderBook, *laketest.Table) {
 	t.Helper()
 	s := newOrderBook(t, "quarantine: {table: "+rejectedOrders+", max: 100}, "+rules)

@@ -14,7 +14,7 @@ import (
 // Padding says what a key with white space around it does.
 const Padding = token.KeyVariable + " starts or ends with white space, such as a file's last newline. That is part of the key, so a job that trims it makes other tokens"
 
-// SetAsideAdvice follows the name of a quarantine table's column that holds tokens under a retired key.
+// SetAsideAdvice follows the name of a side table's column that holds tokens under a retired key.
 const SetAsideAdvice = "has rows that were set aside under a retired mask key, which an erasure can't match with their people; mend them from the source, and delete them"
 
 // Admit says what the abac gate will of tokens under a key, before they are written to some columns.

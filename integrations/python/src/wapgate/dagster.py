@@ -9,7 +9,7 @@ import dagster as dg
 
 from wapgate.client import Client
 
-# The gates that every report has. `anomaly` is only there if a table has `watch`, so it takes `gates=`.
+# The gates that every report has. An opt-in gate, such as `anomaly`, takes `gates=`.
 BUILT_IN_GATES = ("ratio", "abac", "blast_radius", "hitl", "expectations", "schema")
 
 
