@@ -180,7 +180,7 @@ func (e *Engine) auditChange(ctx context.Context, change *lake.Change, req audit
 // newInput holds what no measure gives: who acts, when, and with which rights.
 func (e *Engine) newInput(ctx context.Context, r *reader.Reader, req auditRequest) (*facts.Input, error) {
 	in := &facts.Input{
-		Version: facts.Version, Branch: r.Change.Branch, Action: "publish", Actor: e.actor,
+		Version: facts.Version, Branch: r.Change.Branch, Action: facts.ActionPublish, Actor: e.actor,
 		Now: e.now().UTC().Format(time.RFC3339), People: map[string]facts.Person{},
 	}
 	for name, person := range e.cfg.People {
@@ -188,7 +188,7 @@ func (e *Engine) newInput(ctx context.Context, r *reader.Reader, req auditReques
 	}
 	for _, t := range r.Change.Tables {
 		if t.RollsBack() {
-			in.Action = "rollback"
+			in.Action = facts.ActionRollback
 		}
 	}
 	for _, name := range req.ExpectTables {

@@ -62,7 +62,7 @@ func (e *Engine) quarantineInRun(ctx context.Context, branch string, opts RunOpt
 
 // adviseQuarantine points to the command in the findings that it may mend.
 func adviseQuarantine(cfg *config.Config, a *audit) {
-	if a.input.Action == "rollback" || lake.IsStaged(a.change.Branch) {
+	if a.input.Action == facts.ActionRollback || lake.IsStaged(a.change.Branch) {
 		return
 	}
 	for _, gate := range a.report.Gates {

@@ -66,7 +66,7 @@ func gatherAnomaly(ctx context.Context, s *subject, in *facts.Input) error {
 				return err
 			}
 			// A rollback restores old rows, and a compaction or a delete adds none. Their profiles are still kept, for the next load.
-			if in.Action != "rollback" && (w.empty || in.Tables[w.Name].RowsAdded > 0) {
+			if in.Action != facts.ActionRollback && (w.empty || in.Tables[w.Name].RowsAdded > 0) {
 				in.Anomaly.Tables = append(in.Anomaly.Tables, judged)
 			}
 		}

@@ -42,7 +42,7 @@ func gatherSetAside(ctx context.Context, s *subject, in *facts.Input) error {
 		s.thenTry(func() (err error) {
 			fact := SetAside(source.Name, *source.rules.Quarantine, in.Tables[side.Name].RowsAdded, in.Tables[source.Name].RowsAdded)
 			fact.Reasons = reasons(fact.Rows)
-			if in.Action == "rollback" && fact.Rows > 0 {
+			if in.Action == facts.ActionRollback && fact.Rows > 0 {
 				fact.Restored, err = s.IsExactUndo(ctx)
 			}
 			in.Quarantine.Tables = append(in.Quarantine.Tables, &fact)

@@ -91,12 +91,15 @@ func (k *GateKey) Load(ctx context.Context) (*signing.Signer, error) {
 	})
 }
 
+// PasswordVariable holds the password of a person's key, and of the gate's unless that has its own.
+const PasswordVariable = "WAPGATE_PASSWORD"
+
 // GatePassword returns the password of the gate's key.
 func GatePassword() ([]byte, error) {
 	if password, set := os.LookupEnv("WAPGATE_SIGNER_PASSWORD"); set {
 		return []byte(password), nil
 	}
-	return []byte(os.Getenv("WAPGATE_PASSWORD")), nil
+	return []byte(os.Getenv(PasswordVariable)), nil
 }
 
 // Public returns the public keys that the config lists for the gate, or nil if there is none yet. It writes nothing.

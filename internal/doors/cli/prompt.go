@@ -13,18 +13,17 @@ import (
 	"golang.org/x/term"
 
 	"github.com/wapgate/wapgate/internal/support/panics"
+	"github.com/wapgate/wapgate/internal/trust"
 )
-
-const passwordVariable = "WAPGATE_PASSWORD"
 
 // password returns a key's password. For a new key, a person types it twice.
 func (a *app) password(ctx context.Context, key string, isNew bool) ([]byte, error) {
-	if password, set := os.LookupEnv(passwordVariable); set {
+	if password, set := os.LookupEnv(trust.PasswordVariable); set {
 		return []byte(password), nil
 	}
 	terminal, ok := a.stdin.(*os.File)
 	if !ok || !term.IsTerminal(int(terminal.Fd())) {
-		return nil, errors.New("there is no terminal to ask for the key's password: set " + passwordVariable)
+		return nil, errors.New("there is no terminal to ask for the key's password: set " + trust.PasswordVariable)
 	}
 	fd := int(terminal.Fd())
 	state, err := term.GetState(fd)

@@ -9,13 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wapgate/wapgate/engine"
+	"github.com/wapgate/wapgate/internal/trust"
 	"github.com/wapgate/wapgate/signing"
 )
 
 func (a *app) loadSigner(ctx context.Context, ref string) (*signing.Signer, error) {
 	signer, err := signing.LoadSigner(ctx, ref, func() ([]byte, error) { return a.password(ctx, ref, false) })
-	if _, set := os.LookupEnv(passwordVariable); set && errors.Is(err, signing.ErrWrongPassword) {
-		return nil, fmt.Errorf("%w in %s", err, passwordVariable)
+	if _, set := os.LookupEnv(trust.PasswordVariable); set && errors.Is(err, signing.ErrWrongPassword) {
+		return nil, fmt.Errorf("%w in %s", err, trust.PasswordVariable)
 	}
 	return signer, err
 }

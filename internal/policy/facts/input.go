@@ -14,6 +14,12 @@ const Version = 1
 // Number is an exact decimal, which reaches Rego as a number.
 type Number = json.Number
 
+// The values of [Input.Action].
+const (
+	ActionPublish  = "publish"
+	ActionRollback = "rollback"
+)
+
 // Input is everything that a gate may read.
 type Input struct {
 	Version    int                         `json:"version" jsonschema:"The version of this format."`
