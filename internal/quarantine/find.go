@@ -73,7 +73,9 @@ func (l *load) locate(ctx context.Context, r *reader.Reader, failures []failure)
 		if err != nil {
 			return batch{}, err
 		}
-		equal := lists.Map(l.columns(), func(name string) string { return "r." + name + " IS NOT DISTINCT FROM v." + name })
+		equal := lists.Map(l.Head.Schema.Fields(), func(f iceberg.NestedField) string {
+			return fmt.Sprintf("r.%s IS NOT DISTINCT FROM v.%[1]s", sql.Ident(f.Name))
+		})
 		found, err = l.keep(ctx, r.DB, fmt.Sprintf(
 			"SELECT r.*, v.%s FROM (%s) AS r JOIN %s AS v ON %s QUALIFY row_number() OVER (PARTITION BY v.%s ORDER BY r.%s DESC, r.%s DESC) <= v.%s",
 			reasonsColumn, rows, values, strings.Join(equal, " AND "), valueColumn, scan.UnitColumn, scan.PositionColumn, copiesColumn))
@@ -149,8 +151,4 @@ func (l *load) reasons(ctx context.Context, db *scan.DB) (reasons []Reason, err 
 	return reasons, err
 }
 
-func (l *load) columns() []string {
-	return lists.Map(l.Head.Schema.Fields(), func(f iceberg.NestedField) string { return sql.Ident(f.Name) })
-}
-
-func (l *load) columnList() string { return strings.Join(l.columns(), ", ") }
+func (l *load) columnList() string { return scan.ColumnList(l.Head.Schema.Fields()) }
